@@ -1,0 +1,39 @@
+// Writes the parts of the TypeScript client that have their source on the Rust side.
+// With --check it writes nothing, and fails if a committed file is stale.
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { compile } from "json-schema-to-typescript";
+
+const root = join(import.meta.dirname, "..");
+const read = (path: string): string => readFileSync(join(root, path), "utf8");
+const banner = (source: string): string =>
+  `// Generated from ${source} by scripts/generate-client.ts. Do not edit.`;
+
+async function apiTypes(): Promise<string> {
+  const source = "src/api/openapi.json";
+  const text = read(source).replaceAll("#/components/schemas/", "#/$defs/");
+  const schemas: Record<string, object> = JSON.parse(text).components.schemas;
+  // The compiler wants one root, so it gets a union of every schema.
+  const anyOf = Object.keys(schemas).map((name) => ({ $ref: `#/$defs/${name}` }));
+  const types = await compile({ anyOf, $defs: schemas }, "Schema", {
+    additionalProperties: false,
+    bannerComment: banner(source),
+    ignoreMinAndMaxItems: true,
+    style: { printWidth: 100 },
+  });
+  // It takes a schema with no type for an object, where JSON Schema means any value.
+  return types.replace(/\{\s+\[k: string\]: unknown( \| undefined)?;\s+\}/g, "unknown");
+}
+
+const files = new Map([["client/src/generated/api.ts", await apiTypes()]]);
+
+for (const [path, text] of files) {
+  if (existsSync(join(root, path)) && read(path) === text) continue;
+  if (process.argv.includes("--check")) {
+    console.error(`${path} is stale. Run: node scripts/generate-client.ts`);
+    process.exitCode = 1;
+  } else {
+    mkdirSync(dirname(join(root, path)), { recursive: true });
+    writeFileSync(join(root, path), text);
+  }
+}
