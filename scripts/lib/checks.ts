@@ -1,0 +1,51 @@
+// Formatting, lints and types, for Rust and for JavaScript.
+import fs from 'node:fs';
+import path from 'node:path';
+import { Failure, ROOT, run, step } from './shell.mjs';
+import { ensureLinters, WASM_TARGET } from './toolchain.ts';
+
+const NOT_SOURCE = ['node_modules', 'target', 'build', 'dist'];
+
+export type Check = [title: string, command: string, args: string[]];
+
+export async function rustChecks(): Promise<Check[]> {
+  await ensureLinters();
+  const clippy = (...flags: string[]) => [
+    'clippy',
+    '--locked',
+    '--workspace',
+    '--all-features',
+    ...flags,
+    '--',
+    '-D',
+    'warnings',
+  ];
+  return [
+    ['rustfmt', 'cargo', ['fmt', '--all', '--check']],
+    ['Clippy, native', 'cargo', clippy('--all-targets')],
+    // Without the tests, which need a native SQLite.
+    ['Clippy, Wasm', 'cargo', clippy('--target', WASM_TARGET)],
+  ];
+}
+
+export function javaScriptChecks(): Check[] {
+  const projects = fs.globSync('**/tsconfig.json', {
+    cwd: ROOT,
+    exclude: (entry) => NOT_SOURCE.includes(path.basename(entry)),
+  });
+  return [
+    ['Biome', 'biome', ['check', '--error-on-warnings']],
+    ...projects.sort().map((project): Check => [`Types, ${project}`, 'tsc', ['--noEmit', '--project', project]]),
+  ];
+}
+
+/** Runs them all even if one fails, so that one run shows everything there is to mend. */
+export async function runChecks(checks: Check[]): Promise<void> {
+  const failed: string[] = [];
+  for (const [title, command, args] of checks) {
+    step(title);
+    await run(command, args).catch(() => failed.push(title));
+  }
+  if (failed.length > 0)
+    throw new Failure(`These checks failed: ${failed.join('; ')}. \`npm run format\` mends formatting.`);
+}

@@ -1,0 +1,12 @@
+// npm run setup: installs every tool and readies a local run. The other scripts do as much of this as they need.
+import { ensureLocalToken, migrateLocalDatabase } from './lib/local.ts';
+import { main, step } from './lib/shell.mjs';
+import { ensureBuildTools, ensureLinters } from './lib/toolchain.ts';
+
+await main(async () => {
+  await ensureBuildTools();
+  await ensureLinters();
+  ensureLocalToken();
+  await migrateLocalDatabase();
+  step('Set-up is complete');
+});
