@@ -1,0 +1,36 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Polls until `condition` gives something truthy, and returns that. */
+export async function until(condition, { timeoutMs = 30_000, what = condition } = {}) {
+  const deadline = Date.now() + timeoutMs;
+  for (let pauseMs = 5; ; pauseMs = Math.min(pauseMs * 1.5, 100)) {
+    const value = await condition();
+    if (value) return value;
+    if (Date.now() > deadline) throw new Error(`Gave up after ${timeoutMs} ms on: ${what}`);
+    await sleep(pauseMs);
+  }
+}
+
+/** Holds a handler at `await gate.opened` until the test calls `gate.open()`. */
+export function gate() {
+  const { promise, resolve } = Promise.withResolvers();
+  return { opened: promise, open: resolve };
+}
+
+/** The integers from `first` to `last`, both included. */
+export const range = (first, last) => Array.from({ length: last - first + 1 }, (_, i) => first + i);
+
+/** A repeatable stand-in for `Math.random`: a 64-bit linear congruential generator. */
+export function seededRandom(seed) {
+  let state = BigInt(seed);
+  return () => {
+    state = BigInt.asUintN(64, state * 6364136223846793005n + 1442695040888963407n);
+    return Number(state >> 32n) / 2 ** 32;
+  };
+}
+
+export const shuffled = (items, random) =>
+  items
+    .map((item) => ({ item, rank: random() }))
+    .sort((a, b) => a.rank - b.rank)
+    .map(({ item }) => item);
