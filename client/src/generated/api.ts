@@ -371,7 +371,7 @@ export interface ClaimRequest {
    */
   waitMs?: number;
   /**
-   * A name for operators to see.
+   * A name for operators to see, up to 256 bytes.
    */
   worker?: string;
 }
@@ -469,7 +469,7 @@ export interface Count {
   count: number;
 }
 /**
- * A range at or below the cursor, of at most 100,000 seqs.
+ * A range at or below the cursor, of at most 100,000 seqs and 10,000 turns.
  */
 export interface ReplayRequest {
   /**
