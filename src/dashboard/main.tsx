@@ -1,3 +1,20 @@
-import { render } from "preact";
+import { render, type VNode } from 'preact';
+import { Shell } from './shell/Shell.tsx';
+import { SignIn } from './shell/SignIn.tsx';
+import { startClock } from './state/clock.ts';
+import { readLocation } from './state/route.ts';
+import { resumeSession, session } from './state/session.ts';
+import { startTheme } from './state/theme.ts';
 
-render(<h1>inorder</h1>, document.body);
+function App(): VNode {
+  return session.value.status === 'in' ? <Shell /> : <SignIn />;
+}
+
+addEventListener('hashchange', () => {
+  const token = readLocation();
+  if (token !== null) void resumeSession(token);
+});
+void resumeSession(readLocation());
+startTheme();
+startClock();
+render(<App />, document.body);

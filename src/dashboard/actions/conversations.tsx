@@ -1,0 +1,75 @@
+import type { VNode } from 'preact';
+import { path } from '../api/http.ts';
+import type { Conversation, Count } from '../api/types.ts';
+import { plural, type SeqRange } from '../format.ts';
+import { Action } from './Action.tsx';
+import { skipGapOf } from './gaps.tsx';
+import { change, post, type Question } from './run.ts';
+import { SeqField } from './SeqField.tsx';
+import { TurnActions } from './turns.tsx';
+
+export async function pause(id: string): Promise<string> {
+  await post(path`v1/conversations/${id}/pause`);
+  return 'Paused. Messages are still stored; turns wait.';
+}
+
+async function resume(id: string): Promise<string> {
+  await post(path`v1/conversations/${id}/resume`);
+  return 'Resumed.';
+}
+
+export function replay(id: string, offered: SeqRange, allowed: SeqRange): Question {
+  const bounds = { min: allowed.fromSeq, max: allowed.toSeq };
+  return {
+    title: 'Replay messages',
+    confirm: 'Replay',
+    body: (
+      <>
+        <p>
+          Every stored message of <span class="id">{id}</span> in this range goes to the handler, marked as a replay,
+          even if it was applied before. The cursor stays where it is.
+        </p>
+        <div class="fields">
+          <SeqField label="From seq" name="from" initial={offered.fromSeq} {...bounds} />
+          <SeqField label="To seq" name="to" initial={offered.toSeq} {...bounds} />
+        </div>
+      </>
+    ),
+    async run(form) {
+      const span = { fromSeq: Number(form.get('from')), toSeq: Number(form.get('to')) };
+      const { count } = await post<Count>(path`v1/conversations/${id}/replay`, span);
+      if (count === 0) throw new Error('No message is stored in that range.');
+      return `Replaying in ${plural(count, 'turn')}.`;
+    },
+  };
+}
+
+export function erase({ conversationId, backlog }: Conversation): Question {
+  return {
+    title: 'Erase this conversation?',
+    confirm: 'Erase for good',
+    danger: true,
+    body: (
+      <p>
+        Every body, reply, error and reject of <span class="id">{conversationId}</span> is deleted.
+        {backlog > 0 && ` ${plural(backlog, 'waiting message')} will never be delivered.`} This cannot be undone.
+      </p>
+    ),
+    async run() {
+      await change('DELETE', path`v1/conversations/${conversationId}`);
+      return 'Erased.';
+    },
+  };
+}
+
+/** The actions that would get a conversation moving again. */
+export function Remedies({ of, urgent }: { of: Conversation; urgent?: boolean }): VNode {
+  const look = urgent ? 'primary' : undefined;
+  return (
+    <>
+      {of.paused && <Action label="Resume" look={look} run={() => resume(of.conversationId)} />}
+      {of.gapId !== null && <Action label="Skip gap" look={of.paused ? undefined : look} run={() => skipGapOf(of)} />}
+      {of.turn && <TurnActions turn={of.turn} urgent={urgent && !of.paused} />}
+    </>
+  );
+}

@@ -1,0 +1,57 @@
+import { asError, path } from '../api/http.ts';
+import { layOut } from '../api/json.ts';
+import type { Receipt, Reject } from '../api/types.ts';
+import { change, type Question } from './run.ts';
+
+/** The envelope goes out as it was typed, so that its numbers keep their spelling. */
+async function resubmit(reject: Reject, envelope?: string): Promise<string> {
+  const body = envelope === undefined ? '{}' : `{"envelope":${envelope}}`;
+  const { status } = await change<Receipt>('POST', path`v1/rejects/${reject.id}/retry`, body);
+  return `Accepted: ${status}.`;
+}
+
+export const retryReject = (reject: Reject): Promise<string> => resubmit(reject);
+
+function draft({ payload, payloadEncoding }: Reject): string {
+  if (payloadEncoding === 'json') return layOut(payload, 0);
+  if (payloadEncoding === 'text') return JSON.parse(payload);
+  return layOut('{"conversationId":"","seq":1,"body":null}', 0);
+}
+
+export function correctReject(reject: Reject): Question {
+  return {
+    title: 'Correct and resubmit',
+    confirm: 'Resubmit',
+    body: (
+      <>
+        <p>{reject.message}</p>
+        <label class="field">
+          Envelope
+          <textarea class="source" name="envelope" rows={12} required spellcheck={false} defaultValue={draft(reject)} />
+        </label>
+      </>
+    ),
+    run(form) {
+      const envelope = String(form.get('envelope'));
+      try {
+        JSON.parse(envelope);
+      } catch (thrown) {
+        throw new Error(`That is not JSON: ${asError(thrown).message}`);
+      }
+      return resubmit(reject, envelope);
+    },
+  };
+}
+
+export function discardReject(reject: Reject): Question {
+  return {
+    title: 'Discard this reject?',
+    confirm: 'Discard',
+    danger: true,
+    body: <p>Its payload is deleted and will never be delivered. This cannot be undone.</p>,
+    async run() {
+      await change('DELETE', path`v1/rejects/${reject.id}`);
+      return 'Discarded.';
+    },
+  };
+}

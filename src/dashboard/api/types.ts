@@ -1,0 +1,22 @@
+// The types generated from the OpenAPI document, with users' JSON as `parseAnswer` leaves it.
+import type * as Wire from '../../../client/src/generated/api.ts';
+import type { JsonText } from './json.ts';
+
+export type {
+  Access,
+  Alert,
+  ConversationState,
+  Count,
+  Gap,
+  Receipt,
+  RetryAllOutcome,
+  Series,
+  SeriesPoint,
+  Stats,
+} from '../../../client/src/generated/api.ts';
+
+export type Message = Omit<Wire.Message, 'body'> & { body: JsonText };
+export type Turn = Omit<Wire.TurnRecord, 'reply'> & { reply: JsonText };
+export type Reject = Omit<Wire.Reject, 'payload'> & { payload: JsonText };
+export type Conversation = Omit<Wire.Conversation, 'turn'> & { turn: Turn | null };
+export type Page<Item> = Omit<Wire.MessagePage, 'items'> & { items: Item[] };

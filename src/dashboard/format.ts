@@ -1,0 +1,50 @@
+const whole = new Intl.NumberFormat('en');
+const short = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
+const share = new Intl.NumberFormat('en', { style: 'percent', maximumFractionDigits: 1 });
+
+export const count = (n: number): string => whole.format(n);
+export const compact = (n: number): string => short.format(n);
+export const percent = (ratio: number): string => share.format(ratio);
+export const plural = (n: number, noun: string): string => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
+
+export interface SeqRange {
+  fromSeq: number;
+  toSeq: number;
+}
+
+export const width = ({ fromSeq, toSeq }: SeqRange): number => toSeq - fromSeq + 1;
+
+/** Seqs are identifiers, so they get no thousands separator. */
+export const range = ({ fromSeq, toSeq }: SeqRange): string =>
+  fromSeq === toSeq ? `${fromSeq}` : `${fromSeq}–${toSeq}`;
+
+export const seqs = (span: SeqRange): string => `${width(span) === 1 ? 'seq' : 'seqs'} ${range(span)}`;
+
+/** The two largest units: `45s`, `3m 20s`, `2h 5m`, `4d`. */
+export function age(ms: number): string {
+  const seconds = Math.max(0, Math.floor(ms / 1000));
+  const parts: [number, string][] = [
+    [Math.floor(seconds / 86_400), 'd'],
+    [Math.floor(seconds / 3600) % 24, 'h'],
+    [Math.floor(seconds / 60) % 60, 'm'],
+    [seconds % 60, 's'],
+  ];
+  const first = parts.findIndex(([n]) => n > 0);
+  if (first < 0) return '0s';
+  const shown = parts.slice(first, first + 2).filter(([n]) => n > 0);
+  return shown.map(([n, unit]) => n + unit).join(' ');
+}
+
+/** Like {@link age}, but precise below ten seconds. */
+export function latency(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)}ms`;
+  return ms < 10_000 ? `${Number((ms / 1000).toFixed(1))}s` : age(ms);
+}
+
+export function bytes(n: number): string {
+  if (n >= 1e9) return `${(n / 1e9).toFixed(1)} GB`;
+  return n >= 1e6 ? `${(n / 1e6).toFixed(1)} MB` : `${Math.round(n / 1e3)} KB`;
+}
+
+export const timeOfDay = (ms: number): string =>
+  new Date(ms).toLocaleTimeString('en', { hour: '2-digit', minute: '2-digit', hourCycle: 'h23' });

@@ -1,0 +1,64 @@
+import type { VNode } from 'preact';
+import { Action } from '../../actions/Action.tsx';
+import { erase, pause, replay } from '../../actions/conversations.tsx';
+import { ApiError } from '../../api/http.ts';
+import type { Conversation } from '../../api/types.ts';
+import { seqs } from '../../format.ts';
+import { useLive } from '../../state/live.ts';
+import { route } from '../../state/route.ts';
+import { Icon } from '../../ui/Icon.tsx';
+import { PageHead, Section } from '../../ui/Layout.tsx';
+import { Empty, Loaded } from '../../ui/States.tsx';
+import { type Excerpt, loadExcerpt } from './excerpt.ts';
+import { Seek } from './Seek.tsx';
+import { Status } from './Status.tsx';
+import { Transcript } from './Transcript.tsx';
+
+function Tools(conversation: Conversation): VNode {
+  const { conversationId: id, startSeq, appliedSeq, deliver, paused } = conversation;
+  const last = { fromSeq: appliedSeq, toSeq: appliedSeq };
+  return (
+    <>
+      {deliver && !paused && <Action label="Pause" run={() => pause(id)} />}
+      {deliver && appliedSeq >= startSeq && (
+        <Action label="Replay" run={() => replay(id, last, { fromSeq: startSeq, toSeq: appliedSeq })} />
+      )}
+      <Action label="Erase" look="danger" run={() => erase(conversation)} />
+    </>
+  );
+}
+
+function Body(excerpt: Excerpt): VNode {
+  return (
+    <>
+      <Status {...excerpt} />
+      {excerpt.runs.length > 0 && (
+        <Section title="Transcript" note={seqs(excerpt.span)} tools={<Seek {...excerpt} />}>
+          <Transcript {...excerpt} />
+        </Section>
+      )}
+    </>
+  );
+}
+
+export function ConversationPage({ id }: { id: string }): VNode {
+  const asked = Number(route.value.query.seq);
+  const seq = Number.isSafeInteger(asked) ? asked : undefined;
+  const live = useLive(`${seq} in ${id}`, (get) => loadExcerpt(get, id, seq));
+  const unknown = live.error instanceof ApiError && live.error.status === 404;
+  return (
+    <>
+      <a class="back" href="#/conversations">
+        <Icon name="back" /> Conversations
+      </a>
+      <PageHead title={<span class="id">{id}</span>} tools={live.data && <Tools {...live.data.conversation} />} />
+      {unknown ? (
+        <Empty icon="search" title="No such conversation">
+          Ids are exact and case-sensitive. It will appear here when its first message is stored.
+        </Empty>
+      ) : (
+        <Loaded live={live}>{(excerpt) => <Body {...excerpt} />}</Loaded>
+      )}
+    </>
+  );
+}

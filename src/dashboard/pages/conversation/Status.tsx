@@ -1,0 +1,73 @@
+import type { ComponentChildren, VNode } from 'preact';
+import { Remedies } from '../../actions/conversations.tsx';
+import { count } from '../../format.ts';
+import type { Run } from '../../strip/runs.ts';
+import { Legend, Strip } from '../../strip/Strip.tsx';
+import { Badge, toneOf } from '../../ui/Badge.tsx';
+import { Clipped } from '../../ui/Json.tsx';
+import { Age, Countdown } from '../../ui/Time.tsx';
+import { TurnProgress } from '../../ui/TurnProgress.tsx';
+import { Deadline } from './Deadline.tsx';
+import type { Excerpt } from './excerpt.ts';
+import { revealInTranscript } from './Transcript.tsx';
+
+function Fact({ title, children }: { title: string; children: ComponentChildren }): VNode {
+  return (
+    <div>
+      <dt>{title}</dt>
+      <dd>{children}</dd>
+    </div>
+  );
+}
+
+/** Adds what lies outside the excerpt, so that the strip always spans the whole conversation. */
+function wholeStrip({ conversation: { startSeq, appliedSeq, headSeq }, span, runs }: Excerpt): Run[] {
+  const unread = (fromSeq: number, toSeq: number): Run[] => [
+    { kind: 'passed', fromSeq, toSeq: Math.min(toSeq, appliedSeq) },
+    { kind: 'more', fromSeq: Math.max(fromSeq, appliedSeq + 1), toSeq },
+  ];
+  const all = [...unread(startSeq, span.fromSeq - 1), ...runs, ...unread(span.toSeq + 1, headSeq)];
+  return all.filter(({ fromSeq, toSeq }) => fromSeq <= toSeq);
+}
+
+/** Why the conversation stands where it does, what would move it, and the picture of it. */
+export function Status(excerpt: Excerpt): VNode {
+  const { conversation, runs } = excerpt;
+  const { state, reason, turn, oldestWaitingAt, lockedUntil, missing } = conversation;
+  const resting = conversation.deliver ? 'Nothing is waiting.' : 'A plain log: its messages get no turns.';
+  return (
+    <section class="card status" aria-label="Status">
+      <div class={`verdict ${toneOf(state)}`}>
+        <div>
+          <p>
+            <Badge word={state} /> <strong>{reason ?? resting}</strong>
+          </p>
+          {turn && <TurnProgress turn={turn} />}
+          {turn?.lastError && <Clipped class="error" text={turn.lastError} />}
+        </div>
+        <div class="buttons">
+          <Remedies of={conversation} urgent />
+        </div>
+      </div>
+      <div class="picture">
+        <Strip runs={wholeStrip(excerpt)} cursor={conversation.appliedSeq} onPick={revealInTranscript} />
+        <div class="caption">
+          <Legend runs={runs} />
+          {missing[0] && <Deadline at={missing[0].deadline} />}
+        </div>
+      </div>
+      <dl class="facts">
+        <Fact title="Cursor">{conversation.appliedSeq}</Fact>
+        <Fact title="Head">{conversation.headSeq}</Fact>
+        <Fact title="Backlog">{count(conversation.backlog)}</Fact>
+        <Fact title="Missing">{count(conversation.missingCount)}</Fact>
+        <Fact title="Oldest waiting">{oldestWaitingAt ? <Age at={oldestWaitingAt} /> : '–'}</Fact>
+        {lockedUntil && (
+          <Fact title="Writer’s lock ends">
+            <Countdown at={lockedUntil} />
+          </Fact>
+        )}
+      </dl>
+    </section>
+  );
+}

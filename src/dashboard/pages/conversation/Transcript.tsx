@@ -1,0 +1,124 @@
+import type { VNode } from 'preact';
+import { Action } from '../../actions/Action.tsx';
+import { replay } from '../../actions/conversations.tsx';
+import { TurnActions } from '../../actions/turns.tsx';
+import type { Conversation, Message, Turn } from '../../api/types.ts';
+import { range, seqs } from '../../format.ts';
+import { covers, type Kind, type Run } from '../../strip/runs.ts';
+import { nameOf } from '../../strip/Strip.tsx';
+import { Badge } from '../../ui/Badge.tsx';
+import { Clipped, Json } from '../../ui/Json.tsx';
+import { Ago } from '../../ui/Time.tsx';
+import { TurnProgress } from '../../ui/TurnProgress.tsx';
+import { Deadline } from './Deadline.tsx';
+import { entriesOf } from './entries.ts';
+import type { Excerpt } from './excerpt.ts';
+
+const NOTES: Partial<Record<Kind, string>> = {
+  waiting: 'Waiting for a turn',
+  buffered: 'Held until the seqs before it arrive or are skipped',
+  late: 'Arrived after it was skipped. Only a replay delivers it',
+  missing: 'Has not arrived',
+  skipped: 'Skipped: the conversation went on without it',
+  gone: 'Erased or expired',
+};
+
+const lineId = (run: Run): string => `seq-${run.fromSeq}`;
+
+export function revealInTranscript(run: Run): void {
+  const line = document.getElementById(lineId(run));
+  line?.focus({ preventScroll: true });
+  line?.scrollIntoView({ block: 'center' });
+}
+
+function MessageLine({ run, message }: { run: Run; message: Message }): VNode {
+  const { seq, parentSeq, body, receivedAt } = message;
+  const branches = parentSeq !== null && parentSeq !== seq - 1;
+  return (
+    <div class="line" id={lineId(run)} tabIndex={-1}>
+      <span class={`seq ${run.kind}`} title={nameOf(run.kind)}>
+        {seq}
+      </span>
+      <Json json={body} />
+      <span class="details">
+        {branches && <span>{parentSeq === 0 ? 'new root' : `extends ${parentSeq}`}</span>}
+        <Ago at={receivedAt} />
+      </span>
+    </div>
+  );
+}
+
+function Lines({ runs }: { runs: Run[] }): VNode {
+  return <>{runs.map((run) => run.message && <MessageLine key={run.fromSeq} run={run} message={run.message} />)}</>;
+}
+
+function TurnEntry({ turn, runs }: { turn: Turn; runs: Run[] }): VNode {
+  return (
+    <li class="entry">
+      <div class="entry-head">
+        <Badge word={turn.status} />
+        <span class="turn-name" title={`Turn ${turn.id}`}>
+          Turn of {seqs(turn)}
+        </span>
+        <TurnProgress turn={turn} />
+        {/* The actions of a turn that holds the conversation are at the top of the page. */}
+        <div class="buttons">{!turn.blocking && <TurnActions turn={turn} />}</div>
+      </div>
+      <Lines runs={runs} />
+      {turn.lastError && (
+        <div class="line">
+          <span class="label">Error</span>
+          <Clipped class={turn.status === 'done' ? 'error overcome' : 'error'} text={turn.lastError} />
+        </div>
+      )}
+      {turn.reply !== 'null' && (
+        <div class="line reply">
+          <span class="label">Reply</span>
+          <Json json={turn.reply} />
+        </div>
+      )}
+    </li>
+  );
+}
+
+function HoleEntry({ run, conversation }: { run: Run; conversation: Conversation }): VNode {
+  const awaited = conversation.missing.find((hole) => covers(hole, run.fromSeq));
+  return (
+    <li class={`entry hole ${run.kind}`}>
+      <div class="line" id={lineId(run)} tabIndex={-1}>
+        <span class={`seq ${run.kind}`}>{range(run)}</span>
+        <span>{NOTES[run.kind]}</span>
+        {awaited && <Deadline at={awaited.deadline} />}
+      </div>
+    </li>
+  );
+}
+
+function LooseEntry({ first, runs, id }: { first: Run; runs: Run[]; id: string }): VNode {
+  const span = { fromSeq: first.fromSeq, toSeq: (runs.at(-1) ?? first).toSeq };
+  return (
+    <li class="entry">
+      <div class="entry-head">
+        <Badge word={first.kind} />
+        <span class="details">{NOTES[first.kind]}</span>
+        <div class="buttons">
+          {first.kind === 'late' && <Action label="Replay" run={() => replay(id, span, span)} />}
+        </div>
+      </div>
+      <Lines runs={runs} />
+    </li>
+  );
+}
+
+export function Transcript({ conversation, runs, turns }: Excerpt): VNode {
+  return (
+    <ol class="card">
+      {entriesOf(runs, turns).map(({ key, turn, runs }) => {
+        const [first] = runs;
+        if (turn) return <TurnEntry key={key} turn={turn} runs={runs} />;
+        if (first?.message) return <LooseEntry key={key} first={first} runs={runs} id={conversation.conversationId} />;
+        return first && <HoleEntry key={key} run={first} conversation={conversation} />;
+      })}
+    </ol>
+  );
+}

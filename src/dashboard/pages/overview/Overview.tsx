@@ -1,0 +1,96 @@
+import type { VNode } from 'preact';
+import { withQuery } from '../../api/http.ts';
+import type { Access, Conversation, Page, Series, Stats } from '../../api/types.ts';
+import { bytes, plural } from '../../format.ts';
+import { useGet } from '../../state/live.ts';
+import { choice } from '../../state/route.ts';
+import { access } from '../../state/session.ts';
+import { countIn, STUCK, useStats } from '../../state/stats.ts';
+import { PageHead, Section } from '../../ui/Layout.tsx';
+import { Loaded } from '../../ui/States.tsx';
+import { Tabs } from '../../ui/Tabs.tsx';
+import { ConversationTable } from '../ConversationTable.tsx';
+import { Chart } from './Chart.tsx';
+import { Figures } from './Figures.tsx';
+import { OpenGaps } from './OpenGaps.tsx';
+
+const RANGES = ['hour', 'day'] as const;
+const CHART_PAUSE_MS = 15_000;
+const STUCK_SHOWN = 5;
+
+const DELIVERY: Record<Access['delivery'], string> = {
+  webhook: 'Turns are pushed to a webhook',
+  binding: 'Turns are pushed to a service binding',
+  rust: 'Turns run in a Rust handler',
+  pull: 'Turns wait for workers to pull them',
+  queue: 'This producer sends its messages to the queue',
+};
+
+function headline(stats: Stats): string {
+  const stuck = countIn(stats, STUCK);
+  return stuck === 0
+    ? 'No conversation is stuck'
+    : `${plural(stuck, 'conversation')} ${stuck === 1 ? 'is' : 'are'} stuck`;
+}
+
+function Activity(): VNode {
+  const range = choice('range', RANGES);
+  const live = useGet<Series>(withQuery('v1/stats/series', { range }), CHART_PAUSE_MS);
+  return (
+    <Section
+      title={`The last ${range}`}
+      note={live.data && `in steps of ${plural(live.data.stepMs / 60_000, 'minute')}`}
+      tools={<Tabs name="range" values={RANGES} />}
+    >
+      <Loaded live={live}>
+        {({ points }) => (
+          <div class="charts">
+            <Chart title="Applied" field="applied" tone="good" points={points} />
+            <Chart title="Duplicates" field="duplicates" tone="warn" points={points} />
+            <Chart title="Gaps" field="gaps" tone="bad" points={points} />
+            <Chart title="Mean wait" field="waitMs" tone="busy" points={points} />
+          </div>
+        )}
+      </Loaded>
+    </Section>
+  );
+}
+
+function OtherStuck(): VNode {
+  const state = STUCK.filter((state) => state !== 'gap').join();
+  const live = useGet<Page<Conversation>>(withQuery('v1/conversations', { state, limit: STUCK_SHOWN }));
+  return (
+    <Section
+      title="Failed, retrying or paused"
+      tools={live.data?.nextCursor && <a href="#/conversations?state=stuck">All stuck conversations</a>}
+    >
+      <Loaded live={live}>
+        {({ items }) =>
+          items.length > 0 && (
+            <div class="card">
+              <ConversationTable rows={items} />
+            </div>
+          )
+        }
+      </Loaded>
+    </Section>
+  );
+}
+
+export function Overview(): VNode {
+  const live = useStats();
+  const stats = live.data;
+  const delivery = access.value && DELIVERY[access.value.delivery];
+  return (
+    <>
+      <PageHead
+        title={stats && !live.error ? headline(stats) : 'Overview'}
+        note={[delivery, stats && `${bytes(stats.storageBytes)} stored`].filter(Boolean).join(' · ')}
+      />
+      <OpenGaps />
+      <Loaded live={live}>{(stats) => <Figures {...stats} />}</Loaded>
+      {stats && countIn(stats, STUCK) > stats.conversations.gap && <OtherStuck />}
+      <Activity />
+    </>
+  );
+}

@@ -1,0 +1,35 @@
+import type { VNode } from 'preact';
+import { ApiError } from '../api/http.ts';
+import { useGet } from '../state/live.ts';
+import { useStats } from '../state/stats.ts';
+import { Problem } from '../ui/States.tsx';
+import { Ago } from '../ui/Time.tsx';
+
+const HEALTH_PAUSE_MS = 10_000;
+
+const TITLES = new Map([
+  ['misconfigured', 'A bad setting has stopped delivery.'],
+  ['not_migrated', 'The database is not set up.'],
+  ['canary_late', 'The canary is late.'],
+]);
+
+/** One banner for whatever affects every page. */
+export function Health(): VNode | null {
+  const stats = useStats();
+  const { error } = useGet('healthz', HEALTH_PAUSE_MS);
+  const title = error instanceof ApiError ? TITLES.get(error.code) : undefined;
+  if (stats.error) {
+    return (
+      <Problem title="The dashboard cannot refresh.">
+        {stats.error.message}{' '}
+        {stats.data && (
+          // The age ticks, and a screen reader would read the alert out again every second.
+          <span aria-live="off">
+            What you see is from <Ago at={stats.data.now} />.
+          </span>
+        )}
+      </Problem>
+    );
+  }
+  return error && title ? <Problem title={title}>{error.message}</Problem> : null;
+}

@@ -1,0 +1,65 @@
+import type { VNode } from 'preact';
+import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
+import { Dialog } from '../actions/Dialog.tsx';
+import { Notice } from '../actions/Notice.tsx';
+import { question } from '../actions/run.ts';
+import type { Stats } from '../api/types.ts';
+import { ConversationPage } from '../pages/conversation/ConversationPage.tsx';
+import { syncClock } from '../state/clock.ts';
+import { useLive } from '../state/live.ts';
+import { route } from '../state/route.ts';
+import { countIn, STUCK, StatsContext } from '../state/stats.ts';
+import { PageHead } from '../ui/Layout.tsx';
+import { Health } from './Health.tsx';
+import { Sidebar } from './Sidebar.tsx';
+import { SECTIONS } from './sections.ts';
+
+function CurrentPage(): VNode {
+  const { section, id } = route.value;
+  if (section === 'conversations' && id !== null) return <ConversationPage key={id} id={id} />;
+  const Page = SECTIONS.find(({ path }) => path === section)?.Page;
+  if (Page) return <Page />;
+  return <PageHead title="No such page" note={<a href="#/">Go to the overview</a>} />;
+}
+
+/** The tab's title counts what is stuck. It names no conversation, to keep ids out of window lists. */
+function useTitle(stats?: Stats): void {
+  const stuck = stats ? countIn(stats, STUCK) : 0;
+  const page = SECTIONS.find(({ path }) => path === route.value.section)?.title ?? 'Not found';
+  useEffect(() => {
+    document.title = `${stuck > 0 ? `(${stuck}) ` : ''}${page} · inorder`;
+    return () => {
+      document.title = 'inorder';
+    };
+  }, [stuck, page]);
+}
+
+export function Shell(): VNode {
+  const main = useRef<HTMLElement>(null);
+  const stats = useLive('stats', async (get) => {
+    const fresh = await get<Stats>('v1/stats');
+    syncClock(fresh.now);
+    return fresh;
+  });
+  useTitle(stats.data);
+
+  // A hash change loads no document, so do what a load would: start the new page from its top.
+  const { section, id, query } = route.value;
+  useLayoutEffect(() => {
+    scrollTo(0, 0);
+    main.current?.focus({ preventScroll: true });
+    question.value = null;
+  }, [section, id, query.cursor]);
+
+  return (
+    <StatsContext.Provider value={stats}>
+      <Sidebar />
+      <main ref={main} class="page" tabIndex={-1}>
+        <Health />
+        <CurrentPage />
+        <Notice />
+      </main>
+      {question.value && <Dialog {...question.value} />}
+    </StatsContext.Provider>
+  );
+}

@@ -1,0 +1,48 @@
+import type { VNode } from 'preact';
+import { compact } from '../format.ts';
+import { route } from '../state/route.ts';
+import { canAct, signOut } from '../state/session.ts';
+import { useStats } from '../state/stats.ts';
+import { theme, toggleTheme } from '../state/theme.ts';
+import { Icon } from '../ui/Icon.tsx';
+import { Brand } from './Brand.tsx';
+import { SECTIONS } from './sections.ts';
+
+export function Sidebar(): VNode {
+  const { data: stats, error } = useStats();
+  const otherTheme = theme.value === 'dark' ? 'light' : 'dark';
+  return (
+    <header class="sidebar">
+      <Brand />
+      <nav aria-label="Sections">
+        {SECTIONS.map(({ path, title, icon, badge }) => {
+          const total = stats && badge ? badge.count(stats) : 0;
+          return (
+            <a key={path} href={`#/${path}`} aria-current={path === route.value.section ? 'page' : undefined}>
+              <Icon name={icon} />
+              <span>{title}</span>
+              {badge && total > 0 && (
+                <small class={badge.tone} title={`${total} ${badge.meaning}`}>
+                  {compact(total)}
+                  <span class="unseen"> {badge.meaning}</span>
+                </small>
+              )}
+            </a>
+          );
+        })}
+      </nav>
+      <div class="account">
+        <span class={`pulse ${error ? 'bad' : 'good'}`}>
+          {error ? 'Offline' : 'Live'}
+          {!canAct.value && ' · read only'}
+        </span>
+        <button type="button" class="quiet" title={`Use the ${otherTheme} theme`} onClick={toggleTheme}>
+          <Icon name={otherTheme} />
+        </button>
+        <button type="button" class="quiet" title="Sign out" onClick={() => signOut()}>
+          <Icon name="leave" />
+        </button>
+      </div>
+    </header>
+  );
+}

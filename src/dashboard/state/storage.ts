@@ -1,0 +1,27 @@
+// Web storage throws where the user has blocked it. The dashboard then works, but forgets on reload.
+
+type Key = 'token' | 'theme';
+type Scope = 'tab' | 'device';
+
+function withStorage<T>(scope: Scope, use: (storage: Storage) => T): T | null {
+  try {
+    return use(scope === 'tab' ? sessionStorage : localStorage);
+  } catch {
+    return null;
+  }
+}
+
+export function recall(key: Key, scope?: Scope): string | null {
+  if (!scope) return recall(key, 'tab') ?? recall(key, 'device');
+  return withStorage(scope, (storage) => storage.getItem(`inorder.${key}`));
+}
+
+export function remember(key: Key, value: string, scope: Scope): void {
+  withStorage(scope, (storage) => storage.setItem(`inorder.${key}`, value));
+}
+
+export function forget(key: Key): void {
+  for (const scope of ['tab', 'device'] as const) {
+    withStorage(scope, (storage) => storage.removeItem(`inorder.${key}`));
+  }
+}
