@@ -1,4 +1,4 @@
 export { Api, assertProblem, pathOf } from './api.mjs';
 export { SIGNING_SECRET, startInorder, TOKENS } from './inorder.mjs';
 export { Recorder } from './recorder.mjs';
-export { gate, range, seededRandom, shuffled, until } from './util.mjs';
+export { gate, pick, range, seededRandom, shuffled, TIME, tally, until } from './util.mjs';

@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { randomUUID } from 'node:crypto';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
@@ -111,6 +112,25 @@ class Inorder {
     return summary;
   }
 
+  /**
+   * Sends a marker through the queue to the handler. What was due before it has then had
+   * its chance, so a test can assert that something did not happen.
+   */
+  async flush() {
+    const conversationId = `flush-${randomUUID()}`;
+    await this.queue.send({ conversationId, seq: 1 });
+    await this.reaches(conversationId, { appliedSeq: 1 });
+  }
+
+  /** Waits until a list is not empty, and returns its items. `where` narrows them. */
+  listed(path, query, where = () => true) {
+    const items = async () => {
+      const found = (await this.api.list(path, query)).filter(where);
+      return found.length > 0 && found;
+    };
+    return until(items, { what: `an item in ${path} ${JSON.stringify(query)} ${where}` });
+  }
+
   async start() {
     const { settings, migrationDirs, apart } = this.#options;
     const { SIGNING_SECRET: secret } = { SIGNING_SECRET, ...settings };
@@ -129,6 +149,11 @@ class Inorder {
     const runtime = this.#runtime;
     this.#runtime = undefined;
     await runtime?.kill();
+  }
+
+  /** Deletes what the Durable Objects have stored, alarms included. The runtime must be down. */
+  wipeObjects() {
+    fs.rmSync(path.join(this.#stateDir, 'do'), { recursive: true });
   }
 
   /** Kills the runtime if it is up, and starts it on the same state with these settings changed. */
@@ -184,7 +209,7 @@ class Inorder {
   }
 
   #worker(name, options, settings) {
-    const wrapper = this.#options.probe ? ['probe.mjs', 'heap.mjs'].map(readTestWorker) : [];
+    const wrapper = this.#options.probe ? ['probe.mjs', 'clock.mjs', 'heap.mjs'].map(readTestWorker) : [];
     const variables = {
       ...options.bindings,
       API_TOKEN: TOKENS.admin,

@@ -19,6 +19,14 @@ export class Probe {
     return this.#api.act('/__probe/inject', { kind, times, match });
   }
 
+  /**
+   * Moves the Worker's clock forward, until the next restart. The dispatcher notices at its next wake,
+   * so set a short SWEEP_INTERVAL. Signatures stop verifying once the clock is five minutes ahead.
+   */
+  advanceClock(ms) {
+    return this.#api.act('/__probe/advance', ms);
+  }
+
   heal() {
     return this.#api.act('/__probe/heal');
   }

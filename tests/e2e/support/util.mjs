@@ -34,3 +34,16 @@ export const shuffled = (items, random) =>
     .map((item) => ({ item, rank: random() }))
     .sort((a, b) => a.rank - b.rank)
     .map(({ item }) => item);
+
+/** Only the named fields, for comparing answers that may grow. */
+export const pick = (object, ...names) => Object.fromEntries(names.map((name) => [name, object[name]]));
+
+/** How often each value occurs, such as `{201: 1, 409: 49}`. */
+export function tally(values) {
+  const counts = {};
+  for (const value of values) counts[value] = (counts[value] ?? 0) + 1;
+  return counts;
+}
+
+/** RFC 3339 in UTC with milliseconds. */
+export const TIME = /^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z$/;

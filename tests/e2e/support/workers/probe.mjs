@@ -2,6 +2,7 @@
 // Locally a Worker and its objects share one isolate, and so this module's state.
 
 import { AsyncLocalStorage } from 'node:async_hooks';
+import { advanceClock, shiftAlarms } from './clock.mjs';
 import { memoryBytes } from './heap.mjs';
 
 // Last, since it instantiates the Wasm that heap.mjs watches.
@@ -12,6 +13,7 @@ const zeroCounts = () => ({
   statements: 0,
   rowsRead: 0,
   rowsWritten: 0,
+  maxRowsWrittenPerBatch: 0,
   maxBoundBytes: 0,
   maxParameters: 0,
   maxSqlBytes: 0,
@@ -37,6 +39,7 @@ let faults = [];
 const raise = (name, value) => {
   counts[name] = Math.max(counts[name], value);
 };
+const sum = (values) => values.reduce((total, value) => total + value, 0);
 const byteLength = (value) =>
   typeof value === 'string' ? new TextEncoder().encode(value).length : (value?.byteLength ?? 8);
 
@@ -121,10 +124,10 @@ const wrapDatabase = (db, meter) =>
       const fault = takeFault('d1', texts);
       if (fault?.kind === 'd1-fails') throw new Error('D1_ERROR: Network connection lost.');
       const results = await meter.connection(() => db.batch(statements));
-      for (const { meta } of results) {
-        counts.rowsRead += meta.rows_read;
-        counts.rowsWritten += meta.rows_written;
-      }
+      const rowsWritten = sum(results.map(({ meta }) => meta.rows_written));
+      counts.rowsRead += sum(results.map(({ meta }) => meta.rows_read));
+      counts.rowsWritten += rowsWritten;
+      raise('maxRowsWrittenPerBatch', rowsWritten);
       if (fault?.kind === 'd1-commits-then-stalls') await healed(fault);
       if (fault?.kind === 'd1-commits-then-fails') {
         throw new Error('D1_ERROR: Network connection lost.');
@@ -139,10 +142,7 @@ const wrapQueue = (queue, meter) =>
       const bodies = [...messages].map(({ body }) => body);
       const sizes = bodies.map(byteLength);
       raise('maxQueueMessageBytes', Math.max(...sizes));
-      raise(
-        'maxQueueBatchBytes',
-        sizes.reduce((sum, size) => sum + size, 0),
-      );
+      raise('maxQueueBatchBytes', sum(sizes));
 
       const fault = takeFault('queue', bodies);
       if (fault?.kind === 'queue-swallows') return undefined;
@@ -181,6 +181,7 @@ globalThis.fetch = (...args) => Meter.current.getStore().call(() => realFetch(..
 
 async function control(action, request) {
   if (action === 'inject') faults.push(await request.json());
+  if (action === 'advance') advanceClock(await request.json());
   if (action === 'heal') faults = [];
   if (action === 'reset') counts = zeroCounts();
   return Response.json({ ...counts, memoryBytes: memoryBytes() });
@@ -209,6 +210,7 @@ const wrapObject = (Built) =>
     #object;
 
     constructor(state, env) {
+      shiftAlarms(state.storage);
       this.#object = new Built(state, wrapEnv(env, this.#meter));
     }
 
