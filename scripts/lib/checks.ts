@@ -1,10 +1,12 @@
 // Formatting, lints and types, for Rust and for JavaScript.
 import fs from 'node:fs';
 import path from 'node:path';
-import { Failure, ROOT, run, step } from './shell.mjs';
+import { Failure, inProject, ROOT, run, step } from './shell.mjs';
 import { ensureLinters, WASM_TARGET } from './toolchain.ts';
 
 const NOT_SOURCE = ['node_modules', 'target', 'build', 'dist'];
+/** These have types to check only once their packages have been installed. */
+const OPT_IN_PEERS = 'bench/peers';
 
 export type Check = [title: string, command: string, args: string[]];
 
@@ -33,9 +35,14 @@ export function javaScriptChecks(): Check[] {
     cwd: ROOT,
     exclude: (entry) => NOT_SOURCE.includes(path.basename(entry)),
   });
+  const isCheckable = (project: string) =>
+    path.dirname(project) !== OPT_IN_PEERS || fs.existsSync(inProject(OPT_IN_PEERS, 'node_modules'));
   return [
     ['Biome', 'biome', ['check', '--error-on-warnings']],
-    ...projects.sort().map((project): Check => [`Types, ${project}`, 'tsc', ['--noEmit', '--project', project]]),
+    ...projects
+      .filter(isCheckable)
+      .sort()
+      .map((project): Check => [`Types, ${project}`, 'tsc', ['--noEmit', '--project', project]]),
   ];
 }
 
