@@ -1,0 +1,71 @@
+//! The HTTP API: routes, tokens and problem answers.
+
+mod appending;
+mod auth;
+mod operating;
+mod reading;
+mod request;
+mod response;
+mod routes;
+mod working;
+
+use serde_json::json;
+
+pub use self::request::Incoming;
+use self::request::Request;
+pub use self::response::Response;
+use self::routes::Match;
+use crate::host::App;
+use crate::model::problem::{Code, Problem, Result};
+
+pub async fn handle(app: &App, incoming: &dyn Incoming) -> Response {
+    let (method, target) = (incoming.method(), incoming.target());
+    let (path, query) = target.split_once('?').unwrap_or((&target, ""));
+    let origin = allowed_origin(app, incoming);
+    let response = match (method.as_str(), &origin) {
+        ("OPTIONS", Some(_)) => Ok(Response::preflight()),
+        ("HEAD", _) => answer(app, incoming, "GET", path, query).await,
+        (method, _) => answer(app, incoming, method, path, query).await,
+    };
+    response.unwrap_or_else(|problem| Response::problem(&problem)).shared_with(origin)
+}
+
+async fn answer(
+    app: &App,
+    incoming: &dyn Incoming,
+    method: &str,
+    path: &str,
+    query: &str,
+) -> Result<Response> {
+    let (route, id) = match routes::find(method, path) {
+        Match::Route(route, id) => (route, id),
+        Match::Methods(allowed) => {
+            let detail = format!("This path takes {allowed} only.");
+            let problem = Problem::new(Code::MethodNotAllowed, detail);
+            return Ok(Response::problem(&problem).header("allow", allowed));
+        }
+        Match::None => {
+            let asset = Response::asset(path).filter(|_| method == "GET");
+            let detail = "There is no such route. /openapi.json lists them; percent-encode any id.";
+            return asset.ok_or_else(|| Problem::new(Code::NotFound, detail));
+        }
+    };
+    let access = auth::authorize(&app.settings, incoming, route.need)?;
+    let request = Request { app, incoming, access, id, query };
+    (route.answer)(&request).await.inspect_err(|problem| {
+        if problem.code.status() >= 500 {
+            let (code, cause) = (problem.code, problem.to_string());
+            let fields =
+                json!({ "method": method, "route": route.path, "code": code, "cause": cause });
+            app.log("error", "request_failed", fields);
+        }
+    })
+}
+
+fn allowed_origin(app: &App, incoming: &dyn Incoming) -> Option<String> {
+    let allowed = &app.settings.cors_origins;
+    let origin = (!allowed.is_empty()).then(|| incoming.header("origin"))??;
+    let is_match =
+        |it: &String| it == "*" || it.trim_end_matches('/').eq_ignore_ascii_case(&origin);
+    allowed.iter().any(is_match).then_some(origin)
+}

@@ -1,0 +1,1 @@
+DELETE FROM inorder_rejects WHERE id = :id RETURNING 'true' AS json

@@ -1,0 +1,2 @@
+SELECT json_object('encoding', encoding, 'payload', payload) AS json
+FROM inorder_rejects WHERE id = :id

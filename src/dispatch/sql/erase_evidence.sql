@@ -1,0 +1,1 @@
+DELETE FROM inorder_evidence WHERE conversation = :id

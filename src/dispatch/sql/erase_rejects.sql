@@ -1,0 +1,1 @@
+DELETE FROM inorder_rejects WHERE conversation = :id

@@ -1,0 +1,149 @@
+//! Identifiers. Those of turns and gaps carry their conversation, so every operation is keyed by it.
+
+use std::fmt;
+use std::ops::{Add, Sub};
+use std::rc::Rc;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use serde::{Deserialize, Serialize};
+
+use super::limits;
+use super::problem::{Problem, Result};
+
+/// Deserializing does not check: it is for ids that come back from our own storage or objects.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ConversationId(Rc<str>);
+
+impl ConversationId {
+    pub fn new(id: &str) -> Result<Self> {
+        check_name("conversationId", id, limits::ID_BYTES)?;
+        if matches!(id, "." | "..") {
+            let rule = "cannot be \".\" or \"..\", which no URL path can name";
+            return Err(Problem::invalid("conversationId", rule));
+        }
+        Ok(Self(id.into()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for ConversationId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// Checks a name that a user chose: not empty, not long, and printable.
+pub fn check_name(field: &str, name: &str, max_bytes: usize) -> Result<()> {
+    let length = name.len();
+    if !(1..=max_bytes).contains(&length) {
+        let rule = format!("must be 1 to {max_bytes} bytes of UTF-8, and this is {length}");
+        return Err(Problem::invalid(field, &rule));
+    }
+    match name.chars().find(|c| c.is_control()) {
+        None => Ok(()),
+        Some(control) => {
+            let code = u32::from(control);
+            let rule = format!("holds the control character U+{code:04X}; remove it");
+            Err(Problem::invalid(field, &rule))
+        }
+    }
+}
+
+/// A place in a conversation. Signed, because the cursor stands at -1 before a seq of 0.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct Seq(pub i64);
+
+impl Add<i64> for Seq {
+    type Output = Self;
+
+    fn add(self, count: i64) -> Self {
+        Self(self.0.saturating_add(count))
+    }
+}
+
+impl Sub<i64> for Seq {
+    type Output = Self;
+
+    fn sub(self, count: i64) -> Self {
+        Self(self.0.saturating_sub(count))
+    }
+}
+
+impl Sub for Seq {
+    type Output = i64;
+
+    fn sub(self, other: Self) -> i64 {
+        self.0.saturating_sub(other.0)
+    }
+}
+
+impl fmt::Display for Seq {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Consecutive seqs, both ends included.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct SeqRange {
+    pub from_seq: Seq,
+    pub to_seq: Seq,
+}
+
+impl SeqRange {
+    pub fn new(from_seq: Seq, to_seq: Seq) -> Self {
+        Self { from_seq, to_seq }
+    }
+
+    pub fn count(self) -> i64 {
+        self.to_seq - self.from_seq + 1
+    }
+}
+
+impl fmt::Display for SeqRange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.count() {
+            1 => write!(f, "seq {}", self.from_seq),
+            _ => write!(f, "seqs {} to {}", self.from_seq, self.to_seq),
+        }
+    }
+}
+
+/// Something numbered within a conversation. As text it is safe in a URL and in a header, and has
+/// no full stop, which Standard Webhooks forbids in an id.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Scoped<const PREFIX: char> {
+    pub conversation: ConversationId,
+    pub number: i64,
+}
+
+pub type TurnId = Scoped<'t'>;
+/// Numbered by its last seq.
+pub type GapId = Scoped<'g'>;
+
+impl<const PREFIX: char> Scoped<PREFIX> {
+    pub fn new(conversation: &ConversationId, number: i64) -> Self {
+        let conversation = conversation.clone();
+        Self { conversation, number }
+    }
+
+    pub fn parse(text: &str) -> Option<Self> {
+        let (number, encoded) = text.strip_prefix(PREFIX)?.split_once('_')?;
+        let name = String::from_utf8(URL_SAFE_NO_PAD.decode(encoded).ok()?).ok()?;
+        Some(Self { conversation: ConversationId::new(&name).ok()?, number: number.parse().ok()? })
+    }
+}
+
+impl<const PREFIX: char> fmt::Display for Scoped<PREFIX> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let encoded = URL_SAFE_NO_PAD.encode(self.conversation.as_str());
+        write!(f, "{PREFIX}{}_{encoded}", self.number)
+    }
+}

@@ -1,0 +1,205 @@
+//! The dispatcher. Requests, handler outcomes and timers put work in its inbox and mark a
+//! [`Chore`] as due. Each chore runs at most once at a time, and says when it is next due. The main
+//! one is the round, which does all the waiting appends, settling and claiming in one transaction.
+
+mod calls;
+mod chores;
+mod launch;
+mod round;
+mod schedule;
+
+use std::cell::{RefCell, RefMut};
+use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
+
+use futures_channel::oneshot;
+
+use self::calls::Calls;
+use self::round::{Inbox, WaitingAppend, WaitingClaim};
+use self::schedule::{Chore, Schedule, Wakeup};
+use super::link::{Pull, Pulled, Request};
+use crate::host::App;
+use crate::model::envelope::Envelope;
+use crate::model::ids::{ConversationId, Seq};
+use crate::model::problem::{Code, Problem, Result};
+use crate::model::settings::Delivery;
+use crate::model::tally::Tally;
+use crate::model::time::{Span, Time};
+use crate::model::to_json;
+use crate::ops::{canary, totals};
+use crate::producer::Receipt;
+
+/// Appends that may wait for a round. An isolate has 128 MB.
+const INBOX_BYTES: usize = 16_000_000;
+/// Short of the ten idle seconds after which an object is evicted, and its counts with it.
+const COUNTS_DELAY: Span = Span::seconds(8);
+/// A dispatcher that a request has started serves that request first.
+const FIRST_SWEEP_DELAY: Span = Span(250);
+
+#[derive(Default)]
+pub struct Dispatcher {
+    state: RefCell<State>,
+}
+
+/// Never borrowed across an await.
+#[derive(Default)]
+struct State {
+    is_started: bool,
+    schedule: Schedule,
+    inbox: Inbox,
+    calls: Calls,
+    /// Claims that found nothing, oldest first.
+    watchers: VecDeque<oneshot::Sender<()>>,
+    /// New heads that no notice has carried yet.
+    stamps: BTreeMap<ConversationId, Seq>,
+    counts: Tally,
+    last_alert: i64,
+}
+
+impl Dispatcher {
+    pub async fn handle(self: &Rc<Self>, app: &App, request: &str) -> String {
+        self.start(app.now() + FIRST_SWEEP_DELAY);
+        let done = |result: Result<()>| to_json(&result);
+        match serde_json::from_str(request) {
+            Ok(Request::Append(envelopes)) => to_json(&self.append(app, envelopes).await),
+            Ok(Request::Claim(pull)) => to_json(&self.claim(app, pull).await),
+            Ok(Request::Wake { tally, canary }) => done(self.wake(app, tally, canary).await),
+            Ok(Request::Flush) => {
+                self.drive(app);
+                done(self.write_counts(app).await)
+            }
+            Ok(Request::Ping) => {
+                self.drive(app);
+                to_json(&Result::<_>::Ok(app.settings.delivery))
+            }
+            Err(_) => done(Err(Problem::unavailable("unreadable dispatcher request"))),
+        }
+    }
+
+    pub fn alarm(self: &Rc<Self>, app: &App) {
+        self.start(app.now());
+        self.state().schedule.alarm_rang();
+        self.drive(app);
+    }
+
+    fn state(&self) -> RefMut<'_, State> {
+        self.state.borrow_mut()
+    }
+
+    /// A new dispatcher knows nothing. A sweep finds all the work that there is.
+    fn start(&self, first_sweep: Time) {
+        let mut state = self.state();
+        if !std::mem::replace(&mut state.is_started, true) {
+            state.schedule.by(Chore::Sweep, first_sweep);
+        }
+    }
+
+    async fn append(self: &Rc<Self>, app: &App, envelopes: Vec<Envelope>) -> Result<Vec<Receipt>> {
+        let bytes = envelopes.iter().map(Envelope::size).sum();
+        let (answer, answered) = oneshot::channel();
+        {
+            let inbox = &mut self.state().inbox;
+            if inbox.append_bytes + bytes > INBOX_BYTES {
+                return Err(Problem::unavailable("too many appends are waiting"));
+            }
+            inbox.append_bytes += bytes;
+            inbox.appends.push_back(WaitingAppend { envelopes, bytes, answer });
+        }
+        self.run_now(app, Chore::Round);
+        answered.await.map_err(|_| Problem::unavailable("the append was dropped"))?
+    }
+
+    async fn claim(self: &Rc<Self>, app: &App, pull: Pull) -> Result<Pulled> {
+        if app.settings.delivery != Delivery::Pull {
+            let detail = "This Worker pushes its messages on, so there are no turns to claim. To \
+                          pull them, call a Worker that has no handler and is not a producer.";
+            return Err(Problem::new(Code::PushMode, detail));
+        }
+        app.settings.check()?;
+        let deadline = app.now() + pull.wait;
+        let (answer, answered) = oneshot::channel();
+        self.state().inbox.claims.push_back(WaitingClaim::new(pull, answer));
+        self.run_now(app, Chore::Round);
+        let turns = answered.await.map_err(|_| Problem::unavailable("the claim was dropped"))??;
+        let Some(wait) = (deadline - app.now()).nonzero().filter(|_| turns.is_empty()) else {
+            return Ok(Pulled::Turns(turns));
+        };
+
+        let (watcher, work_arrived) = oneshot::channel();
+        {
+            let watchers = &mut self.state().watchers;
+            watchers.retain(|watcher| !watcher.is_canceled());
+            watchers.push_back(watcher);
+        }
+        Ok(match app.within(wait, work_arrived).await {
+            Some(_) => Pulled::AskAgain,
+            None => Pulled::Turns(turns),
+        })
+    }
+
+    async fn wake(self: &Rc<Self>, app: &App, tally: Tally, canary: Option<Time>) -> Result<()> {
+        self.state().count(tally, app.now());
+        let is_producer = app.settings.delivery == Delivery::Queue;
+        self.run_now(app, if is_producer { Chore::Relay } else { Chore::Round });
+        match canary {
+            Some(sent_at) => canary::record_return(app, sent_at).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn write_counts(&self, app: &App) -> Result<()> {
+        let counts = std::mem::take(&mut self.state().counts);
+        if counts.is_empty() { Ok(()) } else { totals::add(app, counts).await }
+    }
+
+    fn run_now(self: &Rc<Self>, app: &App, chore: Chore) {
+        self.state().schedule.by(chore, Time::default());
+        self.drive(app);
+    }
+
+    /// Starts the chores that are due, and arranges to be back for the next. An invocation that
+    /// has used its allowance starts none, and leaves them to the alarm's.
+    fn drive(self: &Rc<Self>, app: &App) {
+        let now = app.now();
+        let schedule = &mut self.state().schedule;
+        while let Some(chore) = (!app.is_spent()).then(|| schedule.start_next(now)).flatten() {
+            self.spawn(app, async move |dispatcher, app| {
+                let next = dispatcher.run(app, chore).await;
+                if let Err(problem) = &next {
+                    app.log_problem(chore.failure_event(), problem);
+                }
+                dispatcher.state().schedule.finish(chore, next.ok(), app.now());
+            });
+        }
+
+        let Wakeup { timer, alarm } =
+            schedule.wakeup(now, app.settings.sweep_interval, app.is_spent());
+        if let Some(at) = alarm {
+            app.host.set_alarm(at);
+        }
+        if let Some(at) = timer {
+            self.spawn(app, async move |dispatcher, app| {
+                app.host.sleep(at - now).await;
+                dispatcher.state().schedule.timer_rang(at);
+            });
+        }
+    }
+
+    /// Runs `task` in the background, and then whatever it has made due.
+    fn spawn(self: &Rc<Self>, app: &App, task: impl AsyncFnOnce(&Rc<Self>, &App) + 'static) {
+        let (dispatcher, task_app) = (self.clone(), app.clone());
+        app.spawn(async move {
+            task(&dispatcher, &task_app).await;
+            dispatcher.drive(&task_app);
+        });
+    }
+}
+
+impl State {
+    fn count(&mut self, tally: Tally, now: Time) {
+        if !tally.is_empty() {
+            self.counts += tally;
+            self.schedule.by(Chore::Counts, now + COUNTS_DELAY);
+        }
+    }
+}

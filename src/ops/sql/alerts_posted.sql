@@ -1,0 +1,1 @@
+UPDATE inorder_upkeep SET posted_through = max(posted_through, :through)

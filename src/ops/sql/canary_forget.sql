@@ -1,0 +1,1 @@
+UPDATE inorder_upkeep SET canary_awaited_since = NULL

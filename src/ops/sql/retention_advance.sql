@@ -1,0 +1,1 @@
+UPDATE inorder_upkeep SET retention_after = :after

@@ -1,0 +1,261 @@
+//! What a Worker exports: two Durable Objects and three events. The macros are thin shells over
+//! the items here, which are public only so that the macros can name them.
+
+#![allow(missing_docs)]
+
+use std::panic::AssertUnwindSafe;
+use std::rc::Rc;
+
+use futures_util::StreamExt;
+pub use wasm_bindgen;
+use wasm_bindgen::{JsCast, JsValue};
+pub use worker;
+use worker::js_sys::{Array, Promise};
+use worker::wasm_bindgen_futures::future_to_promise;
+
+use super::cloudflare::Cloudflare;
+use super::handler::{self, Handler};
+use super::http;
+use super::js::{self, HttpMessage};
+use super::library::Inorder;
+use crate::api;
+use crate::host::App;
+use crate::model::settings::Settings;
+use crate::objects::dispatcher::Dispatcher;
+use crate::objects::runner::Runner;
+
+/// Exports all that inorder needs: its Durable Objects and the `fetch`, `queue` and `scheduled`
+/// events.
+///
+/// - `handler = Type` gives turns to a [`Handler`](crate::Handler).
+/// - `fetch = function` puts your own routes in front. It has the signature of an
+///   `#[event(fetch)]` function, and passes the other requests to [`Inorder::fetch`].
+///
+/// ```
+/// use inorder::{Done, Handler, HandlerError, Inorder, Turn};
+/// use worker::{Context, Env, Request, Response};
+///
+/// inorder::export!(handler = Counter, fetch = routes);
+///
+/// struct Counter;
+///
+/// impl Handler for Counter {
+///     async fn handle(turn: Turn, _: Env) -> Result<Done, HandlerError> {
+///         Ok(Done::new().reply(&turn.messages.len())?)
+///     }
+/// }
+///
+/// async fn routes(request: Request, env: Env, context: Context) -> worker::Result<Response> {
+///     match request.path().as_str() {
+///         "/hello" => Response::ok("hello"),
+///         _ => Inorder::new(&env, &context).fetch(request).await,
+///     }
+/// }
+/// # fn main() {}
+/// ```
+#[macro_export]
+macro_rules! export {
+    (handler = $handler:ty $(, fetch = $fetch:path)? $(,)?) => {
+        $crate::export_objects!(handler = $handler);
+        $crate::export!(@events $($fetch)?);
+    };
+    ($(fetch = $fetch:path $(,)?)?) => {
+        $crate::export_objects!();
+        $crate::export!(@events $($fetch)?);
+    };
+    (@events $($fetch:path)?) => {
+        const _: () = {
+            use $crate::__exports::wasm_bindgen::{self, JsValue, prelude::wasm_bindgen};
+            use $crate::__exports::{self as exports, worker::js_sys::Promise};
+
+            #[wasm_bindgen(wasm_bindgen = wasm_bindgen, js_name = fetch)]
+            #[allow(unreachable_code)]
+            pub fn inorder_fetch(request: JsValue, env: JsValue, context: JsValue) -> Promise {
+                $(return exports::fetch_with($fetch, request, env, context);)?
+                exports::fetch(request, env, context)
+            }
+
+            #[wasm_bindgen(wasm_bindgen = wasm_bindgen, js_name = queue)]
+            pub fn inorder_queue(batch: JsValue, env: JsValue, context: JsValue) -> Promise {
+                exports::queue(batch, env, context)
+            }
+
+            #[wasm_bindgen(wasm_bindgen = wasm_bindgen, js_name = scheduled)]
+            pub fn inorder_scheduled(_event: JsValue, env: JsValue, context: JsValue) -> Promise {
+                exports::scheduled(env, context)
+            }
+        };
+    };
+}
+
+/// Exports only the Durable Objects, `InorderDispatcher` and `InorderRunner`, for a Worker with
+/// `#[event]` functions of its own. Those call [`Inorder::fetch`], [`Inorder::queue`] and
+/// [`Inorder::scheduled`].
+///
+/// It takes `handler = Type` as [`export!`] does.
+#[macro_export]
+macro_rules! export_objects {
+    ($(handler = $handler:ty $(,)?)?) => {
+        const _: () = {
+            use $crate::__exports::wasm_bindgen::{self, JsValue, prelude::wasm_bindgen};
+            use $crate::__exports::{self as exports, worker::js_sys::Promise};
+
+            #[wasm_bindgen(wasm_bindgen = wasm_bindgen)]
+            pub struct InorderDispatcher(exports::DispatcherObject);
+
+            #[wasm_bindgen(wasm_bindgen = wasm_bindgen)]
+            impl InorderDispatcher {
+                #[wasm_bindgen(constructor)]
+                pub fn new(state: JsValue, env: JsValue) -> Self {
+                    Self(exports::Object::new(state, env)$(.handler::<$handler>())?.into())
+                }
+
+                pub fn fetch(&self, request: JsValue) -> Promise {
+                    self.0.fetch(request)
+                }
+
+                pub fn alarm(&self) {
+                    self.0.alarm();
+                }
+            }
+
+            #[wasm_bindgen(wasm_bindgen = wasm_bindgen)]
+            pub struct InorderRunner(exports::RunnerObject);
+
+            #[wasm_bindgen(wasm_bindgen = wasm_bindgen)]
+            impl InorderRunner {
+                #[wasm_bindgen(constructor)]
+                pub fn new(state: JsValue, env: JsValue) -> Self {
+                    Self(exports::Object::new(state, env)$(.handler::<$handler>())?.into())
+                }
+
+                pub fn fetch(&self, request: JsValue) -> Promise {
+                    self.0.fetch(request)
+                }
+            }
+        };
+    };
+}
+
+fn promise(task: impl Future<Output = Result<JsValue, JsValue>> + 'static) -> Promise {
+    console_error_panic_hook::set_once();
+    future_to_promise(AssertUnwindSafe(task))
+}
+
+pub fn fetch(request: JsValue, env: JsValue, context: JsValue) -> Promise {
+    promise(async move {
+        let Inorder { app } = Inorder::from_raw(env, context);
+        let response = api::handle(&app, request.unchecked_ref::<HttpMessage>()).await;
+        Ok(http::respond(response)?.into())
+    })
+}
+
+pub fn fetch_with(
+    routes: impl AsyncFn(
+        worker::Request,
+        worker::Env,
+        worker::Context,
+    ) -> worker::Result<worker::Response>
+    + 'static,
+    request: JsValue,
+    env: JsValue,
+    context: JsValue,
+) -> Promise {
+    promise(async move {
+        // Whichever route the isolate's first request takes, it has to start the dispatcher.
+        Inorder::from_raw(env.clone(), context.clone());
+        let request = request.unchecked_into::<worker::web_sys::Request>().into();
+        let context = worker::Context::new(context.unchecked_into());
+        let response = routes(request, env.unchecked_into(), context).await?;
+        Ok(worker::web_sys::Response::from(response).into())
+    })
+}
+
+pub fn queue(batch: JsValue, env: JsValue, context: JsValue) -> Promise {
+    promise(async move {
+        let messages: Array = js::property(&batch, "messages").unchecked_into();
+        let messages: Vec<js::Message> = messages.iter().map(JsCast::unchecked_into).collect();
+        Inorder::from_raw(env, context).consume(&messages).await;
+        Ok(JsValue::UNDEFINED)
+    })
+}
+
+pub fn scheduled(env: JsValue, context: JsValue) -> Promise {
+    promise(async move {
+        Inorder::from_raw(env, context).scheduled().await;
+        Ok(JsValue::UNDEFINED)
+    })
+}
+
+/// A Durable Object under construction.
+pub struct Object(Cloudflare);
+
+/// A Durable Object, with its state machine.
+pub struct Running<M> {
+    host: Rc<Cloudflare>,
+    settings: Rc<Settings>,
+    machine: Rc<M>,
+}
+
+pub type DispatcherObject = Running<Dispatcher>;
+pub type RunnerObject = Running<Runner>;
+
+impl Object {
+    pub fn new(state: JsValue, env: JsValue) -> Self {
+        console_error_panic_hook::set_once();
+        Self(Cloudflare { env, lifetime: state.unchecked_into(), handler: None })
+    }
+
+    pub fn handler<H: Handler>(self) -> Self {
+        Self(Cloudflare { handler: Some(handler::erased::<H>()), ..self.0 })
+    }
+}
+
+impl<M: Default> From<Object> for Running<M> {
+    fn from(Object(host): Object) -> Self {
+        Self { settings: host.settings(), host: Rc::new(host), machine: Rc::default() }
+    }
+}
+
+impl<M> Running<M> {
+    fn invocation(&self) -> (Rc<M>, App) {
+        (self.machine.clone(), App::new(self.host.clone(), self.settings.clone()))
+    }
+}
+
+impl DispatcherObject {
+    pub fn fetch(&self, request: JsValue) -> Promise {
+        let (dispatcher, app) = self.invocation();
+        promise(async move {
+            let answer = dispatcher.handle(&app, &http::text(request.unchecked_ref()).await?).await;
+            Ok(HttpMessage::response(&answer.into(), &JsValue::UNDEFINED)?.into())
+        })
+    }
+
+    /// Cannot fail, so the runtime never stops ringing it. The work goes on in the background.
+    pub fn alarm(&self) {
+        let (dispatcher, app) = self.invocation();
+        dispatcher.alarm(&app);
+    }
+}
+
+impl RunnerObject {
+    pub fn fetch(&self, request: JsValue) -> Promise {
+        let (runner, app) = self.invocation();
+        promise(async move {
+            let lines = runner.start(&app, &http::text(request.unchecked_ref()).await?);
+            let (response, writer) = http::streamed()?;
+            app.spawn(async move {
+                let mut lines = lines.ready_chunks(crate::model::limits::CALLS_PER_RUNNER);
+                while let Some(ready) = lines.next().await {
+                    let written = writer.write(&ready.concat().as_bytes().into());
+                    if js::finish::<JsValue>(written).await.is_err() {
+                        return;
+                    }
+                }
+                js::finish::<JsValue>(writer.close()).await.ok();
+            });
+            Ok(response.into())
+        })
+    }
+}

@@ -1,0 +1,163 @@
+//! Handlers that are written in Rust, and run in the same Worker.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_util::future::LocalBoxFuture;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use worker::{D1PreparedStatement, Env};
+
+use super::error::Error;
+use super::library::to_body;
+use crate::dispatch::state::SkipReason;
+use crate::host::{Failure, Handled};
+use crate::model::time::Span;
+
+/// Takes the turns of all conversations, one at a time for each.
+///
+/// A turn can be handled more than once. What [`Done`] carries takes effect exactly once.
+pub trait Handler: 'static {
+    /// Handles one attempt at a turn. An error fails the attempt, and the turn is tried again.
+    fn handle(turn: Turn, env: Env) -> impl Future<Output = Result<Done, HandlerError>>;
+}
+
+/// Consecutive messages of one conversation.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Turn {
+    /// The same at every attempt, as are the messages.
+    pub id: String,
+    /// The conversation that it belongs to.
+    pub conversation_id: String,
+    /// From 1.
+    pub attempt: u32,
+    /// Whether an operator is delivering messages that the cursor has already passed.
+    pub replay: bool,
+    /// In seq order, and never empty.
+    pub messages: Vec<Message>,
+    /// What the cursor has passed unapplied since the last applied turn.
+    pub skipped: Vec<Skipped>,
+    /// Up to `HISTORY_TURNS` earlier turns, oldest first.
+    pub history: Vec<EarlierTurn>,
+}
+
+/// One message of a turn.
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Message {
+    /// Its place in the conversation.
+    pub seq: u64,
+    /// The message that it extends; 0 for a root.
+    pub parent_seq: u64,
+    /// When it was stored, in RFC 3339.
+    pub received_at: String,
+    body: Box<RawValue>,
+}
+
+/// A turn that has been applied.
+#[derive(Debug, Deserialize)]
+#[non_exhaustive]
+pub struct EarlierTurn {
+    /// The id that it was handled under.
+    pub id: String,
+    /// In seq order.
+    pub messages: Vec<Message>,
+    reply: Box<RawValue>,
+}
+
+/// Seqs that the cursor passed without applying them.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Skipped {
+    /// The first of them.
+    pub from_seq: u64,
+    /// The last of them.
+    pub to_seq: u64,
+    /// Why they were passed.
+    pub reason: SkipReason,
+}
+
+impl Message {
+    /// Reads the body. `&serde_json::value::RawValue` gives its JSON text as it was sent.
+    pub fn body<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<T> {
+        serde_json::from_str(self.body.get())
+    }
+}
+
+impl EarlierTurn {
+    /// Reads the reply, if the turn had one.
+    pub fn reply<'a, T: Deserialize<'a>>(&'a self) -> serde_json::Result<Option<T>> {
+        serde_json::from_str(self.reply.get())
+    }
+}
+
+/// A handled turn, with what is to commit together with the cursor.
+#[derive(Default)]
+#[must_use]
+pub struct Done(Handled);
+
+impl Done {
+    /// With no reply and no statements.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Stores `reply` with the turn. Fails if it is over 120,000 bytes of JSON.
+    pub fn reply(mut self, reply: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
+        self.0.reply = Some(to_body("reply", reply)?);
+        Ok(self)
+    }
+
+    /// Adds statements on the `DB` binding. They run in order, in the transaction that moves the
+    /// cursor. If one fails, none has any effect and the attempt fails.
+    pub fn statements(mut self, statements: impl IntoIterator<Item = D1PreparedStatement>) -> Self {
+        self.0.statements.extend(statements.into_iter().map(|it| Rc::new(it) as _));
+        self
+    }
+}
+
+/// A failed attempt. Any error converts into one, so `?` works in a handler.
+#[derive(Debug)]
+#[must_use]
+pub struct HandlerError(Failure);
+
+impl HandlerError {
+    /// Operators see `message` as the turn's last error.
+    pub fn new(message: impl Into<String>) -> Self {
+        Self(Failure::new(message))
+    }
+
+    /// Waits this long, a day at most, in place of the next of `RETRY_DELAYS`.
+    pub fn retry_after(mut self, wait: Duration) -> Self {
+        self.0.retry_after = Some(wait.as_millis().try_into().map_or(Span::MAX, Span));
+        self
+    }
+
+    /// Gives up the remaining attempts.
+    pub fn permanent(mut self) -> Self {
+        self.0.permanent = true;
+        self
+    }
+}
+
+impl<E: std::error::Error> From<E> for HandlerError {
+    fn from(error: E) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+pub(super) type HandlerFn = fn(String, Env) -> LocalBoxFuture<'static, Result<Handled, Failure>>;
+
+pub(super) fn erased<H: Handler>() -> HandlerFn {
+    |json, env| {
+        let turn = serde_json::from_str(&json);
+        Box::pin(async {
+            let done = async { H::handle(turn?, env).await }.await;
+            done.map(|done| done.0).map_err(|error| error.0)
+        })
+    }
+}

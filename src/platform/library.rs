@@ -1,0 +1,228 @@
+//! inorder inside a Worker of your own: its events, and appending from Rust.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use serde::Serialize;
+use wasm_bindgen::{JsCast, JsValue};
+use worker::js_sys::Object;
+use worker::{Context, D1PreparedStatement, Env, MessageBatch, Request, Response};
+
+use super::cloudflare::Cloudflare;
+use super::error::Error;
+use super::http;
+use crate::api;
+use crate::consumer::{self, QueueMessage};
+use crate::host::App;
+use crate::model::body::Body;
+use crate::model::envelope::{self, Source};
+use crate::model::problem::{Code, Problem};
+use crate::model::settings::Settings;
+use crate::model::to_raw;
+use crate::objects::link;
+use crate::producer::{self, Status};
+use crate::store::{Batch, StoreError};
+
+thread_local! {
+    /// The settings, and the `env` that they were read from.
+    static SETTINGS: RefCell<Option<(JsValue, Rc<Settings>)>> = RefCell::default();
+}
+
+/// inorder, for the length of one event.
+pub struct Inorder {
+    pub(super) app: App,
+}
+
+impl Inorder {
+    /// Cheap: make one wherever it is needed.
+    pub fn new(env: &Env, context: &Context) -> Self {
+        Self::from_raw(env.into(), context.as_ref().into())
+    }
+
+    pub(super) fn from_raw(env: JsValue, context: JsValue) -> Self {
+        let host = Cloudflare { env, lifetime: context.unchecked_into(), handler: None };
+        let known = SETTINGS.take();
+        let is_first = known.is_none();
+        let known = known.filter(|(env, _)| Object::is(env, &host.env));
+        let settings = known.map_or_else(|| host.settings(), |(_, settings)| settings);
+        SETTINGS.set(Some((host.env.clone(), settings.clone())));
+
+        let app = App::new(Rc::new(host), settings);
+        if is_first {
+            // A fresh install has no alarm yet, and cron never fires under `wrangler dev`.
+            let caller = app.clone();
+            app.spawn(async move { link::ping_or_log(&caller).await });
+        }
+        Self { app }
+    }
+
+    /// Answers a request to the HTTP API or the dashboard, and any other with 404.
+    pub async fn fetch(&self, request: Request) -> worker::Result<Response> {
+        let request: &super::js::HttpMessage = request.inner().unchecked_ref();
+        let response = http::respond(api::handle(&self.app, request).await)?;
+        Ok(response.unchecked_into::<worker::web_sys::Response>().into())
+    }
+
+    /// Consumes a batch from inorder's queue or its dead-letter queue.
+    pub async fn queue<T>(&self, batch: MessageBatch<T>) {
+        self.consume(&batch.raw_iter().collect::<Vec<_>>()).await;
+    }
+
+    pub(super) async fn consume(&self, messages: &[impl QueueMessage]) {
+        link::wake(&self.app, consumer::consume(&self.app, messages).await).await;
+    }
+
+    /// Call this from a cron trigger. It sets the dispatcher's alarm if that has been lost.
+    pub async fn scheduled(&self) {
+        link::ping_or_log(&self.app).await;
+    }
+
+    /// Appends up to 1,000 envelopes, all or none, and stamps them in order.
+    pub async fn append(
+        &self,
+        envelopes: impl IntoIterator<Item = Envelope>,
+    ) -> Result<Vec<Receipt>, Error> {
+        receipts(link::append(&self.app, &checked(envelopes)?).await)
+    }
+
+    /// As [`append`](Self::append), in one transaction with your own `statements` on the `DB`
+    /// binding: both happen, or neither.
+    ///
+    /// If every envelope is a duplicate, the statements have run before, and are left out. If one
+    /// of them fails, the error's code is `statement_failed`.
+    pub async fn append_with(
+        &self,
+        envelopes: impl IntoIterator<Item = Envelope>,
+        statements: impl IntoIterator<Item = D1PreparedStatement>,
+    ) -> Result<Vec<Receipt>, Error> {
+        let statements: Vec<Rc<dyn Any>> =
+            statements.into_iter().map(|it| Rc::new(it) as _).collect();
+        let also = |batch: &mut Batch, receipts: &[producer::Receipt]| {
+            if receipts.is_empty() || receipts.iter().any(|it| it.status != Status::Duplicate) {
+                batch.add_foreign(&statements);
+            }
+        };
+        let appended = producer::append(&self.app, &checked(envelopes)?, &also).await;
+        receipts(appended.map_err(blame).and_then(|appended| link::announce(&self.app, appended)))
+    }
+}
+
+/// A message to append.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[must_use]
+pub struct Envelope {
+    conversation_id: String,
+    body: Body,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    idempotency_key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    expected_seq: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lock_token: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent_seq: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deliver: Option<bool>,
+}
+
+impl Envelope {
+    /// Fails if `body` is not JSON of at most 120,000 bytes and 64 levels.
+    pub fn new(
+        conversation_id: impl Into<String>,
+        body: &(impl Serialize + ?Sized),
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            conversation_id: conversation_id.into(),
+            body: to_body("body", body)?,
+            idempotency_key: None,
+            expected_seq: None,
+            lock_token: None,
+            parent_seq: None,
+            deliver: None,
+        })
+    }
+
+    /// Makes it safe to append again: the same key in this conversation is a duplicate.
+    pub fn idempotency_key(self, key: impl Into<String>) -> Self {
+        Self { idempotency_key: Some(key.into()), ..self }
+    }
+
+    /// Appends only if the conversation's head is still `seq`, which is 0 for a new one.
+    pub fn expected_seq(self, seq: u64) -> Self {
+        Self { expected_seq: Some(seq), ..self }
+    }
+
+    /// Appends only while `token` holds the conversation's lock.
+    pub fn lock_token(self, token: impl Into<String>) -> Self {
+        Self { lock_token: Some(token.into()), ..self }
+    }
+
+    /// Branches from the message `seq`, or starts a new root with 0.
+    pub fn parent_seq(self, seq: u64) -> Self {
+        Self { parent_seq: Some(seq), ..self }
+    }
+
+    /// `false` on a conversation's first message makes it a plain log, with no turns.
+    pub fn deliver(self, deliver: bool) -> Self {
+        Self { deliver: Some(deliver), ..self }
+    }
+}
+
+/// What became of one envelope.
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Receipt {
+    /// The conversation that it is in.
+    pub conversation_id: String,
+    /// Its place there; for a duplicate, that of the original.
+    pub seq: u64,
+    /// Whether it was new.
+    pub status: Status,
+}
+
+pub(super) fn to_body(field: &str, value: &(impl Serialize + ?Sized)) -> Result<Body, Error> {
+    let not_json = |error| Problem::invalid(field, &format!("cannot be written as JSON: {error}"));
+    let json = serde_json::value::to_raw_value(value).map_err(not_json);
+    json.and_then(|json| Body::new(field, &json)).map_err(Error)
+}
+
+/// Goes through the wire format, so that there is one set of checks.
+fn checked(
+    envelopes: impl IntoIterator<Item = Envelope>,
+) -> Result<Vec<envelope::Envelope>, Error> {
+    let check = |(index, envelope): (usize, Envelope)| {
+        envelope::Envelope::parse(&to_raw(&envelope), Source::Http)
+            .map_err(|it| it.at_index(Some(index)))
+    };
+    let envelopes: Vec<_> =
+        envelopes.into_iter().enumerate().map(check).collect::<Result<_, _>>().map_err(Error)?;
+    envelope::check_batch_length(envelopes.len()).map_err(Error)?;
+    Ok(envelopes)
+}
+
+fn receipts(result: Result<Vec<producer::Receipt>, Problem>) -> Result<Vec<Receipt>, Error> {
+    let public = |receipt: producer::Receipt| Receipt {
+        conversation_id: receipt.conversation_id.to_string(),
+        seq: receipt.seq.0.unsigned_abs(),
+        status: receipt.status,
+    };
+    Ok(result.map_err(Error)?.into_iter().map(public).collect())
+}
+
+/// SQLite's own errors roll the batch back, so the outcome is known.
+fn blame(error: StoreError) -> Problem {
+    let is_refusal = |cause: &str| {
+        ["SQLITE_ERROR", "SQLITE_CONSTRAINT", "SQLITE_MISMATCH"].iter().any(|it| cause.contains(it))
+    };
+    let problem = Problem::from(error);
+    match &problem.cause {
+        Some(cause) if is_refusal(cause) => {
+            Problem::new(Code::StatementFailed, "A statement failed, and nothing was written.")
+                .caused_by(cause)
+        }
+        _ => problem,
+    }
+}

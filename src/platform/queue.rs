@@ -1,0 +1,155 @@
+//! Queue messages, in every content type.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use wasm_bindgen::closure::Closure;
+use wasm_bindgen::{JsCast, JsValue};
+use worker::js_sys::{Array, ArrayBuffer, Map, Object, Set, Uint8Array};
+use worker::{MessageExt, QueueRetryOptionsBuilder, RawMessage};
+
+use super::js;
+use crate::consumer::{self, Payload, QueueMessage};
+use crate::model::time::Span;
+
+impl QueueMessage for js::Message {
+    fn id(&self) -> String {
+        Self::id(self)
+    }
+
+    fn attempts(&self) -> u32 {
+        Self::attempts(self).unwrap_or(1)
+    }
+
+    fn payload(&self) -> Payload {
+        payload(&self.body())
+    }
+
+    fn ack(&self) {
+        Self::ack(self);
+    }
+
+    fn retry(&self, delay: Span) {
+        Self::retry(self, &js::object([("delaySeconds", (delay.whole_seconds() as f64).into())]));
+    }
+}
+
+impl QueueMessage for RawMessage {
+    fn id(&self) -> String {
+        MessageExt::id(self)
+    }
+
+    /// `worker` hides the count, so it is worked out from the message's age.
+    fn attempts(&self) -> u32 {
+        let mut age = worker::Date::now().as_millis().saturating_sub(self.timestamp().as_millis());
+        let is_latest = |&attempt: &u32| {
+            age = age.saturating_sub(consumer::retry_delay(attempt).0.unsigned_abs());
+            age == 0
+        };
+        (1..100).find(is_latest).unwrap_or(100)
+    }
+
+    fn payload(&self) -> Payload {
+        payload(&self.body())
+    }
+
+    fn ack(&self) {
+        MessageExt::ack(self);
+    }
+
+    fn retry(&self, delay: Span) {
+        let options =
+            QueueRetryOptionsBuilder::new().with_delay_seconds(delay.whole_seconds() as u32);
+        self.retry_with_options(&options.build());
+    }
+}
+
+/// As text, since the other content types would rebuild the JSON.
+pub async fn send(queue: &js::Queue, messages: &[String]) -> Result<(), String> {
+    let entry = |text: &String| js::object([("body", text.into()), ("contentType", "text".into())]);
+    js::finish::<JsValue>(queue.send_batch(&messages.iter().map(entry).collect())).await.map(drop)
+}
+
+fn payload(body: &JsValue) -> Payload {
+    if let Some(text) = body.as_string() {
+        return Payload::Bytes(text.into_bytes());
+    }
+    if let Some(bytes) = bytes(body) {
+        return Payload::Bytes(bytes.to_vec());
+    }
+    // Where plain JSON loses a value, it leaves one of these marks.
+    let may_have_lost =
+        |json: &str| ["{}", "null", r#"{"0":"#].iter().any(|mark| json.contains(mark));
+    match js::stringify(body, &JsValue::UNDEFINED) {
+        Ok(Some(json)) if !may_have_lost(&json) || is_too_deep_to_inspect(&json) => {
+            Payload::Bytes(json.into_bytes())
+        }
+        Err(error) if !js::describe(error.clone()).contains("BigInt") => {
+            not_json(js::describe(error), body)
+        }
+        _ => inspect(body),
+    }
+}
+
+/// Such a value is refused anyway, and walking it could exhaust the stack.
+fn is_too_deep_to_inspect(json: &str) -> bool {
+    serde_json::from_str(json).is_ok_and(|json| crate::model::body::compact(json).1 > 100)
+}
+
+/// Turns a v8 value into JSON, noticing what JSON would drop in silence.
+fn inspect(body: &JsValue) -> Payload {
+    let lost = Rc::new(RefCell::new(None));
+    let noted = lost.clone();
+    let replacer = Closure::<dyn Fn(JsValue, JsValue) -> JsValue>::new(move |_, value: JsValue| {
+        if value.is_bigint() {
+            return js::to_text(&value).and_then(|digits| js::raw_json(&digits)).unwrap_or(value);
+        }
+        let Some((kind, rendering)) = beyond_json(&value) else { return value };
+        noted.replace(Some(kind));
+        rendering
+    });
+    match (js::stringify(body, replacer.as_ref()), lost.take()) {
+        (Ok(Some(json)), None) => Payload::Bytes(json.into_bytes()),
+        (Ok(Some(rendering)), Some(kind)) => {
+            Payload::NotJson { reason: format!("it holds {kind}"), rendering }
+        }
+        (Ok(None), _) => not_json("it is undefined".into(), body),
+        (Err(error), _) => not_json(js::describe(error), body),
+    }
+}
+
+/// What kind of value this is, and the nearest thing to it that JSON has.
+fn beyond_json(value: &JsValue) -> Option<(&'static str, JsValue)> {
+    let as_text = || js::to_text(value).unwrap_or_default().into();
+    if value.as_f64().is_some_and(|number| !number.is_finite()) {
+        Some(("a number that is not finite", as_text()))
+    } else if !value.is_object() || value.is_array() {
+        None
+    } else if value.is_instance_of::<Map>() || value.is_instance_of::<Set>() {
+        Some(("a Map or a Set", Array::from(value).into()))
+    } else if let Some(bytes) = bytes(value) {
+        Some(("binary data", Array::from(&bytes).into()))
+    } else {
+        let is_plain = Object::get_prototype_of(value) == Object::get_prototype_of(&Object::new());
+        (!is_plain).then(|| ("an object that is not plain", as_text()))
+    }
+}
+
+fn bytes(value: &JsValue) -> Option<Uint8Array> {
+    if value.is_instance_of::<ArrayBuffer>() {
+        return Some(Uint8Array::new(value));
+    }
+    ArrayBuffer::is_view(value).then(|| {
+        let view: &Uint8Array = value.unchecked_ref();
+        Uint8Array::new_with_byte_offset_and_length(
+            &view.buffer(),
+            view.byte_offset(),
+            view.byte_length(),
+        )
+    })
+}
+
+fn not_json(reason: String, body: &JsValue) -> Payload {
+    let reason = reason.lines().next().unwrap_or_default().into();
+    Payload::NotJson { reason, rendering: js::to_text(body).unwrap_or_default() }
+}

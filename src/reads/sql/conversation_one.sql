@@ -1,0 +1,1 @@
+WITH listed (id, since) AS (SELECT :id, 0)

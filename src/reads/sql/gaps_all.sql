@@ -1,0 +1,1 @@
+WITH eligible AS NOT MATERIALIZED (SELECT position AS id FROM inorder_gaps)

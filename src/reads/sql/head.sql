@@ -1,0 +1,1 @@
+SELECT json_quote(head_seq) AS json FROM inorder_conversations WHERE id = :id

@@ -1,0 +1,1 @@
+WITH eligible AS NOT MATERIALIZED (SELECT id FROM inorder_rejects)
