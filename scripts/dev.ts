@@ -11,7 +11,7 @@ const DATABASE_FLAGS = { env: { type: 'string', short: 'e' }, 'persist-to': { ty
 
 await main(async () => {
   const { values } = parseArgs({ strict: false, options: DATABASE_FLAGS });
-  await buildWorker();
+  await buildWorker({ quick: true });
   ensureLocalToken();
   await migrateLocalDatabase(
     Object.keys(DATABASE_FLAGS).flatMap((flag) => (values[flag] ? [`--${flag}=${values[flag]}`] : [])),

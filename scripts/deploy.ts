@@ -1,0 +1,102 @@
+// npm run deploy [-- --env producer] [--dry-run]: creates what is missing, migrates, deploys, and lists unset secrets.
+import { spawnSync } from 'node:child_process';
+import { parseArgs } from 'node:util';
+import { type Unstable_Config as Config, experimental_readRawConfig, unstable_readConfig } from 'wrangler';
+import { secretsAdvice } from './lib/secrets.ts';
+import { Failure, inProject, main, ROOT, run, step } from './lib/shell.mjs';
+import { buildWorker } from './lib/worker.ts';
+
+await main(async () => {
+  const { values } = parseArgs({ options: { env: { type: 'string' }, 'dry-run': { type: 'boolean' } } });
+  // Without a `--` before them, npm keeps the flags for itself. That must not deploy what was not meant.
+  const isDryRun = values['dry-run'] || process.env.npm_config_dry_run === 'true';
+  if (process.env.npm_config_env) throw new Failure('Put `--` before the flags: npm run deploy -- --env producer');
+  const env = values.env ?? process.env.CLOUDFLARE_ENV ?? '';
+  const config = readConfig(env);
+  // An empty name means the top-level Worker. Wrangler warns when it is not told.
+  const envFlag = `--env=${env}`;
+  const queues = queuesOf(config);
+  const databases = config.d1_databases;
+
+  if (isDryRun) {
+    await buildWorker();
+    step(`Checking ${config.name}, without uploading it`);
+    await run('wrangler', ['deploy', '--dry-run', envFlag]);
+    console.log(`\nA real run would create these if they are missing, apply migrations, and deploy ${config.name}:`);
+    for (const queue of queues) console.log(`  queue     ${queue}`);
+    for (const database of databases) console.log(`  database  ${database.database_name}`);
+    return;
+  }
+
+  // Before the build, which can take minutes.
+  const login = ask(['whoami', '--json']);
+  if (!login.ok) {
+    throw new Failure(
+      `${login.output}\nSign in to Cloudflare first: run \`npx wrangler login\`, or set CLOUDFLARE_API_TOKEN.`,
+    );
+  }
+  await buildWorker();
+
+  for (const queue of queues) await ensureQueue(queue, envFlag);
+  for (const { binding, database_name, database_id } of databases) {
+    if (!database_id) await ensureDatabase(database_name, envFlag);
+    // Before the upload, so that new code never meets an old schema. Without --force, a declined
+    // prompt would count as success.
+    step(`Migrating database ${database_name ?? binding}`);
+    await run('wrangler', ['d1', 'migrations', 'apply', binding, '--remote', '--force', envFlag]);
+  }
+  step(`Deploying ${config.name}`);
+  await run('wrangler', ['deploy', envFlag]);
+
+  const secrets = listNames(['secret', 'list', '--format=json', envFlag]);
+  console.log(`\n${secretsAdvice(config.vars, secrets, env)}`);
+});
+
+function readConfig(env: string): Config {
+  const config = inProject('wrangler.toml');
+  const known = Object.keys(experimental_readRawConfig({ config }).rawConfig.env ?? {});
+  if (env && !known.includes(env)) {
+    throw new Failure(`wrangler.toml has no environment "${env}". It has: ${known.join(', ')}.`);
+  }
+  return unstable_readConfig({ config, env }, { hideWarnings: true });
+}
+
+/** Wrangler would create a producer's queue by itself, but not one that is only consumed. */
+function queuesOf({ queues: { producers = [], consumers = [] } }: Config): string[] {
+  const names = [
+    ...[...producers, ...consumers].map(({ queue }) => queue),
+    ...consumers.map((c) => c.dead_letter_queue),
+  ];
+  return [...new Set(names)].filter((name) => name !== undefined);
+}
+
+async function ensureQueue(name: string, envFlag: string): Promise<void> {
+  const info = ask(['queues', 'info', name, envFlag]);
+  if (info.ok) return;
+  if (!info.output.includes('does not exist')) throw new Failure(`Cannot look up queue ${name}.\n${info.output}`);
+  step(`Creating queue ${name}`);
+  await run('wrangler', ['queues', 'create', name, envFlag], { quiet: true });
+}
+
+async function ensureDatabase(name: string | undefined, envFlag: string): Promise<void> {
+  if (!name) throw new Failure('Each database in wrangler.toml needs a database_name or a database_id.');
+  if (listNames(['d1', 'list', '--json', envFlag]).includes(name)) return;
+  step(`Creating database ${name}`);
+  // Quiet, because Wrangler goes on to advise an edit to wrangler.toml that is not needed: it finds the database by name.
+  await run('wrangler', ['d1', 'create', name, envFlag], { quiet: true });
+}
+
+function listNames(args: string[]): string[] {
+  const { ok, stdout, output } = ask(args);
+  if (!ok) throw new Failure(`\`wrangler ${args.join(' ')}\` failed.\n${output}`);
+  // Wrangler may print a notice, about a proxy for one, ahead of the JSON.
+  const items: { name: string }[] = JSON.parse(stdout.slice(stdout.search(/^\[/m)));
+  return items.map(({ name }) => name);
+}
+
+/** Runs a Wrangler command that changes nothing. */
+function ask(args: string[]): { ok: boolean; stdout: string; output: string } {
+  const { status, stdout, stderr, error } = spawnSync('wrangler', args, { cwd: ROOT, encoding: 'utf8' });
+  if (error) throw new Failure(`Cannot run wrangler: ${error.message}`);
+  return { ok: status === 0, stdout, output: `${stdout}${stderr}`.trim() };
+}
