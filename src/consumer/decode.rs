@@ -60,7 +60,9 @@ pub(super) fn decode(message_id: &str, payload: Payload) -> Decoded {
         Ok(text) => text,
         Err(problem) => return refuse_whole(problem, Encoding::Base64, STANDARD.encode(&bytes)),
     };
-    if let Ok(Notice { content }) = serde_json::from_str(&text) {
+    // Serde would also read an array of one envelope as a notice.
+    if let Some(Ok(Notice { content })) = text.starts_with('{').then(|| serde_json::from_str(&text))
+    {
         return Decoded::Notice(content);
     }
     match values(&text) {

@@ -225,7 +225,7 @@ impl Change {
     }
 
     /// Makes turns that wait for the conversation, and get it before any new one, lowest seq first.
-    fn queue_turns(&mut self, runs: Vec<(SeqRange, i64)>, replay: bool, secret: &str) {
+    fn queue_turns(&mut self, runs: Vec<(SeqRange, i64)>, replay: bool, salt: &str) {
         for (range, bytes) in runs {
             self.conversation.turns_made += 1;
             let turn = Turn {
@@ -235,7 +235,7 @@ impl Change {
                 to: range.to_seq,
                 bytes,
                 replay,
-                secret: secret.into(),
+                salt: salt.into(),
                 attempt: 0,
                 leases: Lease(0),
                 holder: Lease(0),

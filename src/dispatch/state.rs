@@ -41,7 +41,7 @@ pub struct Turn {
     pub bytes: i64,
     #[serde(deserialize_with = "bit")]
     pub replay: bool,
-    pub secret: String,
+    pub salt: String,
     pub attempt: i64,
     /// The last lease that was given out.
     pub leases: Lease,
@@ -126,8 +126,8 @@ impl Turn {
     /// Tokens are derived, not stored, so any that was ever issued can still be recognized.
     /// Cutting the digest short rules out length extension.
     pub fn token(&self, conversation: &ConversationId, Lease(lease): Lease) -> String {
-        let Self { secret, number, .. } = self;
-        let digest = Sha256::digest(format!("{secret} {number} {lease} {conversation}"));
+        let Self { salt, number, .. } = self;
+        let digest = Sha256::digest(format!("{salt} {number} {lease} {conversation}"));
         format!("{lease}_{}", URL_SAFE_NO_PAD.encode(&digest[..18]))
     }
 

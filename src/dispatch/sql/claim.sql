@@ -53,7 +53,7 @@ UPDATE inorder_conversations AS c SET
   turn_to = sized.seq,
   turn_bytes = sized.bytes,
   turn_replay = coalesce(turn_replay, 0),
-  turn_secret = coalesce(turn_secret, :nonce),
+  turn_salt = coalesce(turn_salt, :nonce),
   turn_attempt = coalesce(turn_attempt, 0) + 1,
   turn_leases = coalesce(turn_leases, 0) + 1,
   turn_holder = coalesce(turn_leases, 0) + 1,

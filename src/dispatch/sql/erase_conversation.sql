@@ -12,7 +12,7 @@ UPDATE inorder_conversations SET
   applied_seq = head_seq, erased_through = head_seq,
   backlog = 0, next_at = NULL, waiting_since = NULL, missing_since = NULL, sent_at = NULL,
   has_queued_turns = 0, turn_number = NULL, turn_status = NULL, turn_from = NULL, turn_to = NULL,
-  turn_bytes = NULL, turn_replay = NULL, turn_secret = NULL, turn_attempt = NULL,
+  turn_bytes = NULL, turn_replay = NULL, turn_salt = NULL, turn_attempt = NULL,
   turn_leases = NULL, turn_holder = NULL, turn_worker = NULL, turn_started_at = NULL,
   turn_due_at = NULL, lease_ms = NULL, lease_ceiling = NULL, claim_nonce = NULL
 WHERE id = :id

@@ -5,7 +5,7 @@ SELECT json_object(
   'others', (
     SELECT json_group_array(json_object(
       'number', t.number, 'status', t.status, 'from', t.from_seq, 'to', t.to_seq, 'bytes', t.bytes,
-      'replay', t.replay, 'secret', t.secret, 'attempt', t.attempt, 'leases', t.leases,
+      'replay', t.replay, 'salt', t.salt, 'attempt', t.attempt, 'leases', t.leases,
       'holder', t.holder, 'winner', t.winner, 'worker', t.worker, 'startedAt', t.started_at
     ))
     FROM inorder_turns AS t

@@ -15,7 +15,7 @@ UPDATE inorder_conversations AS c SET
   turn_to = new.turn ->> 'to',
   turn_bytes = new.turn ->> 'bytes',
   turn_replay = new.turn ->> 'replay',
-  turn_secret = new.turn ->> 'secret',
+  turn_salt = new.turn ->> 'salt',
   turn_attempt = new.turn ->> 'attempt',
   turn_leases = new.turn ->> 'leases',
   turn_holder = new.turn ->> 'holder',

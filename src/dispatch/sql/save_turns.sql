@@ -1,11 +1,11 @@
 -- A reply or an error is sent only when it is new.
 INSERT INTO inorder_turns (
-  conversation, number, status, from_seq, to_seq, bytes, replay, secret,
+  conversation, number, status, from_seq, to_seq, bytes, replay, salt,
   attempt, leases, holder, winner, worker, started_at, updated_at, last_error, reply
 )
 SELECT value ->> 'id', value ->> '$.turn.number', value ->> '$.turn.status',
   value ->> '$.turn.from', value ->> '$.turn.to', value ->> '$.turn.bytes',
-  value ->> '$.turn.replay', value ->> '$.turn.secret', value ->> '$.turn.attempt',
+  value ->> '$.turn.replay', value ->> '$.turn.salt', value ->> '$.turn.attempt',
   value ->> '$.turn.leases', value ->> '$.turn.holder', value ->> '$.turn.winner',
   value ->> '$.turn.worker', value ->> '$.turn.startedAt', :now,
   value ->> 'error', value -> 'reply'

@@ -18,7 +18,7 @@ WITH state AS NOT MATERIALIZED (
       'to', c.turn_to,
       'bytes', c.turn_bytes,
       'replay', c.turn_replay,
-      'secret', c.turn_secret,
+      'salt', c.turn_salt,
       'attempt', c.turn_attempt,
       'leases', c.turn_leases,
       'holder', c.turn_holder,

@@ -9,7 +9,7 @@ mod round;
 mod schedule;
 
 use std::cell::{RefCell, RefMut};
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use futures_channel::oneshot;
@@ -48,8 +48,8 @@ struct State {
     schedule: Schedule,
     inbox: Inbox,
     calls: Calls,
-    /// Claims that found nothing, oldest first.
-    watchers: VecDeque<oneshot::Sender<()>>,
+    /// Claims that found nothing. The newest is woken first: its worker is the likeliest to be alive.
+    watchers: Vec<oneshot::Sender<()>>,
     /// New heads that no notice has carried yet.
     stamps: BTreeMap<ConversationId, Seq>,
     counts: Tally,
@@ -129,7 +129,7 @@ impl Dispatcher {
         {
             let watchers = &mut self.state().watchers;
             watchers.retain(|watcher| !watcher.is_canceled());
-            watchers.push_back(watcher);
+            watchers.push(watcher);
         }
         Ok(match app.within(wait, work_arrived).await {
             Some(_) => Pulled::AskAgain,

@@ -252,7 +252,7 @@ impl Dispatcher {
         state.inbox.claims = unserved;
 
         let mut spare = agenda.claimable().saturating_sub(state.inbox.claims.len());
-        while let Some(watcher) = (spare > 0).then(|| state.watchers.pop_front()).flatten() {
+        while let Some(watcher) = (spare > 0).then(|| state.watchers.pop()).flatten() {
             spare -= usize::from(watcher.send(()).is_ok());
         }
         if !state.inbox.claims.is_empty() {
