@@ -3,17 +3,21 @@
 
 #![allow(missing_docs)]
 
+use std::error::Error;
 use std::panic::AssertUnwindSafe;
 use std::rc::Rc;
 
 use futures_util::StreamExt;
+use serde_json::json;
 pub use wasm_bindgen;
 use wasm_bindgen::{JsCast, JsValue};
 pub use worker;
 use worker::js_sys::{Array, Promise};
 use worker::wasm_bindgen_futures::future_to_promise;
+use worker::{Context, Env, FromRequest, IntoResponse, web_sys};
 
 use super::cloudflare::Cloudflare;
+use super::error::with_sources;
 use super::handler::{self, Handler};
 use super::http;
 use super::js::{self, HttpMessage};
@@ -27,7 +31,10 @@ use crate::objects::runner::Runner;
 /// Exports all that inorder needs: its Durable Objects and the `fetch`, `queue` and `scheduled`
 /// events.
 ///
-/// - `handler = Type` gives turns to a [`Handler`](crate::Handler).
+/// Both arguments are optional, and come in this order:
+///
+/// - `handler = Type` gives turns to a [`Handler`]. Without it they go to `HANDLER_URL` or the
+///   `HANDLER` binding, or wait to be pulled.
 /// - `fetch = function` puts your own routes in front. It has the signature of an
 ///   `#[event(fetch)]` function, and passes the other requests to [`Inorder::fetch`].
 ///
@@ -45,10 +52,10 @@ use crate::objects::runner::Runner;
 ///     }
 /// }
 ///
-/// async fn routes(request: Request, env: Env, context: Context) -> worker::Result<Response> {
+/// async fn routes(request: Request, env: Env, _: Context) -> worker::Result<Response> {
 ///     match request.path().as_str() {
 ///         "/hello" => Response::ok("hello"),
-///         _ => Inorder::new(&env, &context).fetch(request).await,
+///         _ => Inorder::new(&env).fetch(request).await,
 ///     }
 /// }
 /// # fn main() {}
@@ -93,6 +100,31 @@ macro_rules! export {
 /// [`Inorder::scheduled`].
 ///
 /// It takes `handler = Type` as [`export!`] does.
+///
+/// ```
+/// use inorder::Inorder;
+/// use worker::{Context, Env, MessageBatch, Request, Response, Result, event};
+/// use worker::{ScheduleContext, ScheduledEvent};
+///
+/// inorder::export_objects!();
+///
+/// #[event(fetch)]
+/// async fn fetch(request: Request, env: Env, _: Context) -> Result<Response> {
+///     Inorder::new(&env).fetch(request).await
+/// }
+///
+/// #[event(queue)]
+/// async fn queue(batch: MessageBatch<()>, env: Env, _: Context) -> Result<()> {
+///     Inorder::new(&env).queue(batch).await;
+///     Ok(())
+/// }
+///
+/// #[event(scheduled)]
+/// async fn scheduled(_: ScheduledEvent, env: Env, _: ScheduleContext) {
+///     Inorder::new(&env).scheduled().await;
+/// }
+/// # fn main() {}
+/// ```
 #[macro_export]
 macro_rules! export_objects {
     ($(handler = $handler:ty $(,)?)?) => {
@@ -150,24 +182,28 @@ pub fn fetch(request: JsValue, env: JsValue, context: JsValue) -> Promise {
     })
 }
 
-pub fn fetch_with(
-    routes: impl AsyncFn(
-        worker::Request,
-        worker::Env,
-        worker::Context,
-    ) -> worker::Result<worker::Response>
-    + 'static,
+/// Takes what `#[event(fetch)]` takes, and like it turns an error into a log line and a 500.
+pub fn fetch_with<Request: FromRequest, Response: IntoResponse, E: Into<Box<dyn Error>>>(
+    routes: impl AsyncFn(Request, Env, Context) -> Result<Response, E> + 'static,
     request: JsValue,
     env: JsValue,
     context: JsValue,
 ) -> Promise {
     promise(async move {
         // Whichever route the isolate's first request takes, it has to start the dispatcher.
-        Inorder::from_raw(env.clone(), context.clone());
-        let request = request.unchecked_into::<worker::web_sys::Request>().into();
-        let context = worker::Context::new(context.unchecked_into());
-        let response = routes(request, env.unchecked_into(), context).await?;
-        Ok(worker::web_sys::Response::from(response).into())
+        let Inorder { app } = Inorder::from_raw(env.clone(), context.clone());
+        let answer = async {
+            let request = Request::from_raw(request.unchecked_into()).map_err(Into::into)?;
+            let context = Context::new(context.unchecked_into());
+            let response = routes(request, env.unchecked_into(), context).await;
+            response.map_err(Into::into)?.into_raw().map_err(Into::into)
+        };
+        let answer: Result<web_sys::Response, Box<dyn Error>> = answer.await;
+        answer.map(JsValue::from).or_else(|error| {
+            app.log("error", "route_failed", json!({ "cause": with_sources(&*error) }));
+            let init = js::object([("status", 500.into())]);
+            Ok(HttpMessage::response(&"Internal Server Error".into(), &init)?.into())
+        })
     })
 }
 

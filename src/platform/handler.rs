@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use worker::{D1PreparedStatement, Env};
 
-use super::error::Error;
+use super::error::{Error, with_sources};
 use super::library::to_body;
 use crate::dispatch::state::SkipReason;
 use crate::host::{Failure, Handled};
@@ -16,9 +16,33 @@ use crate::model::time::Span;
 
 /// Takes the turns of all conversations, one at a time for each.
 ///
-/// A turn can be handled more than once. What [`Done`] carries takes effect exactly once.
+/// Name the type in [`export!`](crate::export). A turn can be handled more than once, so whatever
+/// the handler does itself happens at least once. What [`Done`] carries takes effect exactly once.
+///
+/// ```
+/// use inorder::{Done, Handler, HandlerError, Turn};
+/// use worker::{Env, query};
+///
+/// struct Balances;
+///
+/// impl Handler for Balances {
+///     async fn handle(turn: Turn, env: Env) -> Result<Done, HandlerError> {
+///         let db = env.d1("DB")?;
+///         let mut done = Done::new();
+///         for message in &turn.messages {
+///             let cents: i32 = message.body()?;
+///             let sql = "UPDATE accounts SET cents = cents + ?2 WHERE id = ?1";
+///             done = done.statements([query!(&db, sql, turn.conversation_id, cents)?]);
+///         }
+///         Ok(done)
+///     }
+/// }
+/// ```
 pub trait Handler: 'static {
     /// Handles one attempt at a turn. An error fails the attempt, and the turn is tried again.
+    ///
+    /// The future is dropped at `TURN_TIMEOUT`. Do not panic: that resets the Wasm instance, under
+    /// every other turn and request in it.
     fn handle(turn: Turn, env: Env) -> impl Future<Output = Result<Done, HandlerError>>;
 }
 
@@ -33,7 +57,8 @@ pub struct Turn {
     pub conversation_id: String,
     /// From 1.
     pub attempt: u32,
-    /// Whether an operator is delivering messages that the cursor has already passed.
+    /// Whether an operator is delivering messages that the cursor has already passed. They may
+    /// have been applied before.
     pub replay: bool,
     /// In seq order, and never empty.
     pub messages: Vec<Message>,
@@ -120,7 +145,7 @@ impl Done {
     }
 }
 
-/// A failed attempt. Any error converts into one, so `?` works in a handler.
+/// A failed attempt. Any [`std::error::Error`] converts into one, so `?` works in a handler.
 #[derive(Debug)]
 #[must_use]
 pub struct HandlerError(Failure);
@@ -146,7 +171,7 @@ impl HandlerError {
 
 impl<E: std::error::Error> From<E> for HandlerError {
     fn from(error: E) -> Self {
-        Self::new(error.to_string())
+        Self::new(with_sources(&error))
     }
 }
 

@@ -5,13 +5,14 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use serde::Serialize;
+use wasm_bindgen::prelude::wasm_bindgen;
 use wasm_bindgen::{JsCast, JsValue};
 use worker::js_sys::Object;
-use worker::{Context, D1PreparedStatement, Env, MessageBatch, Request, Response};
+use worker::{D1PreparedStatement, Env, MessageBatch, Request, Response};
 
 use super::cloudflare::Cloudflare;
 use super::error::Error;
-use super::http;
+use super::{http, js};
 use crate::api;
 use crate::consumer::{self, QueueMessage};
 use crate::host::App;
@@ -24,20 +25,31 @@ use crate::objects::link;
 use crate::producer::{self, Status};
 use crate::store::{Batch, StoreError};
 
+#[wasm_bindgen(module = "cloudflare:workers")]
+extern "C" {
+    /// Extends whichever event is running, so that callers need not hand over its context.
+    #[wasm_bindgen(thread_local_v2, js_name = waitUntil)]
+    static WAIT_UNTIL: JsValue;
+}
+
 thread_local! {
     /// The settings, and the `env` that they were read from.
     static SETTINGS: RefCell<Option<(JsValue, Rc<Settings>)>> = RefCell::default();
 }
 
-/// inorder, for the length of one event.
+/// Appends messages, and answers the events that are inorder's.
+///
+/// It uses the bindings `DB`, `QUEUE`, `INORDER_DISPATCHER` and `INORDER_RUNNER`, and reads its
+/// settings from the Worker's variables.
 pub struct Inorder {
     pub(super) app: App,
 }
 
 impl Inorder {
-    /// Cheap: make one wherever it is needed.
-    pub fn new(env: &Env, context: &Context) -> Self {
-        Self::from_raw(env.into(), context.as_ref().into())
+    /// Cheap: make one in the event or handler that needs it, and do not keep it beyond that.
+    pub fn new(env: &Env) -> Self {
+        let context = js::object([("waitUntil", WAIT_UNTIL.with(JsValue::clone))]);
+        Self::from_raw(env.into(), context.into())
     }
 
     pub(super) fn from_raw(env: JsValue, context: JsValue) -> Self {
@@ -58,13 +70,17 @@ impl Inorder {
     }
 
     /// Answers a request to the HTTP API or the dashboard, and any other with 404.
+    ///
+    /// The API checks its own tokens. With `worker`'s `http` feature, pass `request.try_into()?`.
     pub async fn fetch(&self, request: Request) -> worker::Result<Response> {
-        let request: &super::js::HttpMessage = request.inner().unchecked_ref();
+        let request: &js::HttpMessage = request.inner().unchecked_ref();
         let response = http::respond(api::handle(&self.app, request).await)?;
         Ok(response.unchecked_into::<worker::web_sys::Response>().into())
     }
 
     /// Consumes a batch from inorder's queue or its dead-letter queue.
+    ///
+    /// Each message is acknowledged or retried here, so there is no error to handle.
     pub async fn queue<T>(&self, batch: MessageBatch<T>) {
         self.consume(&batch.raw_iter().collect::<Vec<_>>()).await;
     }
@@ -78,7 +94,8 @@ impl Inorder {
         link::ping_or_log(&self.app).await;
     }
 
-    /// Appends up to 1,000 envelopes, all or none, and stamps them in order.
+    /// Appends up to 1,000 envelopes, all or none, and stamps them in order. There is one receipt
+    /// for each.
     pub async fn append(
         &self,
         envelopes: impl IntoIterator<Item = Envelope>,
@@ -89,8 +106,21 @@ impl Inorder {
     /// As [`append`](Self::append), in one transaction with your own `statements` on the `DB`
     /// binding: both happen, or neither.
     ///
-    /// If every envelope is a duplicate, the statements have run before, and are left out. If one
-    /// of them fails, the error's code is `statement_failed`.
+    /// If every envelope is a duplicate, the statements have run before, and are left out. If a
+    /// statement fails, the error's code is `statement_failed`. One that changes no row has not
+    /// failed: use a constraint to refuse an append.
+    ///
+    /// ```no_run
+    /// use inorder::{Envelope, Inorder};
+    /// use worker::{Env, query};
+    ///
+    /// async fn pay(env: &Env, order: &str) -> worker::Result<()> {
+    ///     let event = Envelope::new(order, "paid")?.idempotency_key("payment");
+    ///     let update = query!(&env.d1("DB")?, "UPDATE orders SET paid = 1 WHERE id = ?1", order)?;
+    ///     Inorder::new(env).append_with([event], [update]).await?;
+    ///     Ok(())
+    /// }
+    /// ```
     pub async fn append_with(
         &self,
         envelopes: impl IntoIterator<Item = Envelope>,
@@ -128,7 +158,8 @@ pub struct Envelope {
 }
 
 impl Envelope {
-    /// Fails if `body` is not JSON of at most 120,000 bytes and 64 levels.
+    /// Fails if `body` is not JSON of at most 120,000 bytes and 64 levels. The id, of 1 to 256
+    /// bytes, is checked by the append.
     pub fn new(
         conversation_id: impl Into<String>,
         body: &(impl Serialize + ?Sized),
@@ -186,7 +217,7 @@ pub struct Receipt {
 pub(super) fn to_body(field: &str, value: &(impl Serialize + ?Sized)) -> Result<Body, Error> {
     let not_json = |error| Problem::invalid(field, &format!("cannot be written as JSON: {error}"));
     let json = serde_json::value::to_raw_value(value).map_err(not_json);
-    json.and_then(|json| Body::new(field, &json)).map_err(Error)
+    json.and_then(|json| Body::new(field, &json)).map_err(Error::new)
 }
 
 /// Goes through the wire format, so that there is one set of checks.
@@ -197,9 +228,13 @@ fn checked(
         envelope::Envelope::parse(&to_raw(&envelope), Source::Http)
             .map_err(|it| it.at_index(Some(index)))
     };
-    let envelopes: Vec<_> =
-        envelopes.into_iter().enumerate().map(check).collect::<Result<_, _>>().map_err(Error)?;
-    envelope::check_batch_length(envelopes.len()).map_err(Error)?;
+    let envelopes: Vec<_> = envelopes
+        .into_iter()
+        .enumerate()
+        .map(check)
+        .collect::<Result<_, _>>()
+        .map_err(Error::new)?;
+    envelope::check_batch_length(envelopes.len()).map_err(Error::new)?;
     Ok(envelopes)
 }
 
@@ -209,14 +244,20 @@ fn receipts(result: Result<Vec<producer::Receipt>, Problem>) -> Result<Vec<Recei
         seq: receipt.seq.0.unsigned_abs(),
         status: receipt.status,
     };
-    Ok(result.map_err(Error)?.into_iter().map(public).collect())
+    Ok(result.map_err(Error::new)?.into_iter().map(public).collect())
 }
 
 /// SQLite's own errors roll the batch back, so the outcome is known.
 fn blame(error: StoreError) -> Problem {
-    let is_refusal = |cause: &str| {
-        ["SQLITE_ERROR", "SQLITE_CONSTRAINT", "SQLITE_MISMATCH"].iter().any(|it| cause.contains(it))
-    };
+    const REFUSALS: [&str; 6] = [
+        "SQLITE_AUTH",
+        "SQLITE_CONSTRAINT",
+        "SQLITE_ERROR",
+        "SQLITE_MISMATCH",
+        "SQLITE_TOOBIG",
+        "Wrong number of parameter bindings",
+    ];
+    let is_refusal = |cause: &str| REFUSALS.iter().any(|it| cause.contains(it));
     let problem = Problem::from(error);
     match &problem.cause {
         Some(cause) if is_refusal(cause) => {
