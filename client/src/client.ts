@@ -89,7 +89,7 @@ export class Inorder<Body = unknown, Reply = unknown> {
   /** A conversation's turns with their replies, oldest first unless `order` says otherwise. */
   turns(
     id: string,
-    { signal, ...query }: CallOptions & { order?: 'oldest' | 'newest' } = {},
+    { signal, ...query }: CallOptions & { afterSeq?: number; order?: 'oldest' | 'newest' } = {},
   ): Listing<TurnRecord<Reply>> {
     return this.#transport.list(conversationPath(id, '/turns'), query, signal);
   }

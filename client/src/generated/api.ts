@@ -328,9 +328,9 @@ export interface TurnRecord {
    */
   blocking: boolean;
   /**
-   * When the turn was made.
+   * When its first attempt began. Null until then.
    */
-  startedAt: string;
+  startedAt: string | null;
   /**
    * When it last changed.
    */
@@ -758,6 +758,11 @@ export interface Stats {
     failedAttempts: number;
     optimisticAppends: number;
     conflicts: number;
+    startedTurns: number;
+    /**
+     * The waits of those turns before their first attempts, added up.
+     */
+    waitedMs: number;
   };
   /**
    * The server's clock, to work out ages from.

@@ -1,0 +1,99 @@
+// The client in a Worker over a service binding, with pushed turns, and in a browser.
+import assert from 'node:assert/strict';
+import path from 'node:path';
+import { after, test } from 'node:test';
+import { chromium } from 'playwright-core';
+import { Webhook } from 'standardwebhooks';
+import { handleTurn, verifyTurn } from '../../client/src/index.ts';
+import { bundle, clientOf, ROOT, serve, workerFrom } from './client/support.mjs';
+import { SIGNING_SECRET, startInorder, TOKENS } from './support/index.mjs';
+
+const app = await workerFrom('app', path.join(import.meta.dirname, 'client/push-worker.mjs'), {
+  serviceBindings: { INORDER: 'inorder' },
+  bindings: { TOKEN: TOKENS.producer, SIGNING_SECRET },
+});
+const inorder = await startInorder({
+  delivery: 'pull',
+  workers: [app],
+  overrides: { serviceBindings: { HANDLER: 'app' } },
+});
+after(() => inorder.stop());
+const client = clientOf(inorder);
+const say = (conversationId, text) => inorder.apiOf('app').act('/say', { conversationId, text });
+
+const EVENT = JSON.stringify({ type: 'turn', data: { id: 't1', messages: [{ body: 'hi' }] } });
+function signed(body, { secret = SIGNING_SECRET, at = new Date() } = {}) {
+  return {
+    'Webhook-Id': 't1',
+    'Webhook-Timestamp': String(Math.floor(at / 1000)),
+    'Webhook-Signature': new Webhook(secret).sign('t1', at, body),
+  };
+}
+const push = (body, headers) => new Request('http://127.0.0.1/', { method: 'POST', body, headers });
+
+test('a Worker appends over a binding, and its reply to the signed push is stored', async () => {
+  assert.deepEqual(await say('bound', 'grüß'), [{ conversationId: 'bound', seq: 1, status: 'stored' }]);
+  await inorder.reaches('bound', { appliedSeq: 1 });
+  assert.equal((await client.turns('bound').toArray())[0].reply, 'GRÜSS');
+});
+
+test('a pushed turn that throws is retried, as late as it asks', async () => {
+  const waitOf = async (text) => {
+    await say(text, text);
+    const { turn } = await inorder.reaches(text, { state: 'retrying' });
+    return Date.parse(turn.nextAttemptAt) - Date.parse(turn.updatedAt);
+  };
+  assert.ok((await waitOf('wait')) > 3_000_000);
+  assert.ok((await waitOf('break')) < 60_000);
+  await assert.rejects(client.work({ handle() {} }), { code: 'push_mode' });
+});
+
+test('a push that is unsigned, altered, stale or signed by another gets 401', async () => {
+  const status = async (body, headers) => (await inorder.apiOf('app').post('/', body, { headers })).status;
+  assert.equal(await status(EVENT, signed(EVENT)), 200);
+  assert.equal(await status(EVENT, {}), 401);
+  assert.equal(await status(EVENT.replace('hi', 'ho'), signed(EVENT)), 401);
+  assert.equal(await status(EVENT, signed(EVENT, { at: new Date(Date.now() - 3_600_000) })), 401);
+  assert.equal(await status(EVENT, signed(EVENT, { secret: `whsec_${btoa('another secret')}` })), 401);
+  assert.equal(await status('{"type":"alerts"}', signed('{"type":"alerts"}')), 204);
+});
+
+test('a missing secret is an error, and only `unsigned` skips the check', async () => {
+  await assert.rejects(handleTurn(push(EVENT), { secret: undefined }, assert.fail), /secret is not set/);
+  const response = await handleTurn(push(EVENT), { unsigned: true }, (turn) => turn.id);
+  assert.deepEqual(await response.json(), { reply: 't1' });
+});
+
+test('verifyTurn takes bytes and plain headers, but not a parsed body', () => {
+  assert.equal(verifyTurn(Buffer.from(EVENT), signed(EVENT), SIGNING_SECRET).id, 't1');
+  assert.throws(() => verifyTurn(EVENT, {}, SIGNING_SECRET), { code: 'bad_signature' });
+  assert.throws(() => verifyTurn(JSON.parse(EVENT), signed(EVENT), SIGNING_SECRET), /as it arrived/);
+});
+
+const executablePath = process.env.INORDER_BROWSER;
+test('a page writes through its own origin', { skip: !executablePath && 'INORDER_BROWSER is not set' }, async (t) => {
+  const script = await bundle(path.join(ROOT, 'client/src/index.ts'), { platform: 'browser' });
+  const site = await serve(async ({ method, url, body }) => {
+    if (url === '/client.js') return new Response(script, { headers: { 'content-type': 'text/javascript' } });
+    if (!url.startsWith('/inorder/')) return new Response('', { headers: { 'content-type': 'text/html' } });
+    const { status, text } = await inorder.api.request(method, url.slice('/inorder'.length), body || undefined);
+    return new Response(text, { status });
+  });
+  t.after(site.stop);
+  const browser = await chromium.launch({ executablePath });
+  t.after(() => browser.close());
+  const page = await browser.newPage();
+  await page.goto(site.url);
+
+  const seen = await page.evaluate(async () => {
+    const { Inorder, InorderError } = await import('/client.js');
+    const inorder = new Inorder({ url: '/inorder' });
+    await inorder.append({ conversationId: 'page', body: 'first', deliver: false });
+    await inorder.optimistic('page', (history) => [`after ${history.length}`]);
+    await inorder.withLock('page', (lock) => lock.append([`after ${lock.headSeq}`]));
+    const error = await inorder.append({ conversationId: 'page', body: 'x', expectedSeq: 1 }).catch((error) => error);
+    const bodies = (await inorder.messages('page').toArray()).map(({ body }) => body);
+    return { bodies, code: error instanceof InorderError && error.code };
+  });
+  assert.deepEqual(seen, { bodies: ['first', 'after 1', 'after 2'], code: 'conversation_changed' });
+});
