@@ -13,8 +13,8 @@ const OPERATIONS_PER_QUEUE_MESSAGE = 3;
 const LONE_SENDS = 20;
 /** Longer than a notice waits for company, so that lone messages share nothing. */
 const QUIET_MS = 400;
-/** Apart, the producer follows its envelopes with a `headSeq`, up to two default sweeps later. */
-const HEAD_NOTICE_MS = 61_000;
+/** Apart, the producer follows its envelopes with a `headSeq`, at most one and a half default sweeps later. */
+const HEAD_NOTICE_MS = 47_000;
 
 type Counts = Record<
   'rowsWritten' | 'rowsRead' | 'd1RoundTrips' | 'queueMessagesReceived' | 'objectRequests' | 'alarms',

@@ -21,7 +21,8 @@ await main(async () => {
     await run('cargo', ['test', '--locked', '--workspace']);
   }
 
-  await buildWorker();
+  // A whole run tests what is deployed. A partial one need not wait for wasm-opt.
+  await buildWorker({ quick: patterns.length > 0 });
   const browser = await ensureBrowser();
   if (!browser && process.env.CI) throw new Failure(`There is no browser to test with. ${HOW_TO_GET_A_BROWSER}`);
   step('End-to-end tests');
