@@ -35,12 +35,11 @@ export class Api {
   }
 
   /** Starts a request and leaves its body to the caller. */
-  open(method, path, { headers, signal } = {}) {
+  open(method, path, { headers } = {}) {
     const authorization = this.#token ? { authorization: `Bearer ${this.#token}` } : {};
     const request = http.request(this.#origin(), {
       method,
       path,
-      signal,
       agent: false,
       headers: { ...authorization, ...headers },
     });
@@ -48,6 +47,16 @@ export class Api {
       request.on('error', reject).on('response', resolve);
     }).then(readResponse);
     return { request, response };
+  }
+
+  /** Posts JSON, and returns a function that hangs up. That resets the connection: workerd ignores a plain close. */
+  postToAbandon(path, body) {
+    const { request, response } = this.open('POST', path);
+    request.end(JSON.stringify(body));
+    return () => {
+      request.socket.resetAndDestroy();
+      return assert.rejects(response);
+    };
   }
 
   /** A string or bytes go as they are, and anything else as JSON. */
