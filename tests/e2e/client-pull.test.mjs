@@ -143,6 +143,14 @@ test('a stop finishes the turn in hand and takes no other', async (t) => {
   await client.complete((await client.claim())[0]);
 });
 
+test('a stop handles the turn that its last claim brings', async (t) => {
+  const { stop, ended } = working(t, { waitMs: 25_000, handle: () => 'just in time' });
+  stop();
+  await append('last claim', 1);
+  await ended;
+  assert.equal((await transcript('last claim'))[0].reply, 'just in time');
+});
+
 test('it rides out lost claims and lost answers', async (t) => {
   const lost = new Set();
   const flaky = meddledClientOf(inorder, async (path, forward) => {
