@@ -10,13 +10,15 @@ use crate::store::{Query, sql};
 
 /// Overdue conversations of each kind in one round.
 const STEP: i64 = 200;
+/// Claimable turns are counted this far, which is how many waiting workers one round can wake.
+const PULLED_COUNT: i64 = 32;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Agenda {
     /// Those that [`Change::tend`](super::Change::tend) has something to do for.
     pub overdue: Vec<ConversationId>,
-    /// Turns that could be claimed, counted only as far as was asked.
+    /// Turns that could be claimed, counted only as far as is of use.
     pub first_attempts: usize,
     pub retries: usize,
     lease_ends_at: Option<Time>,
@@ -27,7 +29,8 @@ pub struct Agenda {
 }
 
 impl Agenda {
-    pub fn query(settings: &Settings, now: Time, count: usize) -> Query {
+    pub fn query(settings: &Settings, now: Time) -> Query {
+        let count = if settings.delivery.is_push() { 1 } else { PULLED_COUNT };
         bind_readiness(sql!("ready", "agenda"), settings)
             .bind("now", now)
             .bind("gap_timeout", settings.gap_timeout)

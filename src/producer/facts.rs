@@ -73,8 +73,12 @@ struct Wanted<'a> {
 }
 
 impl Facts {
-    /// No facts at all, if `envelopes` are plain enough for the guard alone to check them.
-    pub fn assume<'a>(envelopes: impl IntoIterator<Item = &'a Envelope>) -> Option<Self> {
+    /// The first try reads nothing, if `envelopes` are plain enough for the guard alone to check.
+    pub async fn for_try<'a>(
+        app: &App,
+        envelopes: impl Iterator<Item = &'a Envelope> + Clone,
+        tries: usize,
+    ) -> Result<Self, StoreError> {
         let is_plain = |envelope: &Envelope| {
             envelope.unstamped().is_some_and(|message| {
                 message.expected_seq.is_none()
@@ -83,7 +87,10 @@ impl Facts {
                     && message.deliver.is_none()
             })
         };
-        envelopes.into_iter().all(is_plain).then(Self::default)
+        if tries == 0 && envelopes.clone().all(is_plain) {
+            return Ok(Self::default());
+        }
+        Self::read(app, envelopes).await
     }
 
     pub async fn read<'a>(

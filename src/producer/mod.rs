@@ -33,10 +33,7 @@ pub async fn append(
     also: &dyn Fn(&mut Batch, &[Receipt]),
 ) -> Result<Appended, StoreError> {
     for tries in 0..GUARDED_TRIES {
-        let facts = match Facts::assume(envelopes).filter(|_| tries == 0) {
-            Some(assumed) => assumed,
-            None => Facts::read(app, envelopes).await?,
-        };
+        let facts = Facts::for_try(app, envelopes.iter(), tries).await?;
         let mut plan = Plan::new(&facts, &app.settings, app.now());
         let receipts = plan.admit(envelopes);
         let mut batch = Batch::default();

@@ -44,7 +44,9 @@ impl Sql {
                     names.push(name);
                     names.len() - 1
                 });
-                text += &format!("?{}{rest}", index + 1);
+                // SQLite compiles a statement again at each call if its plan could depend on a bare
+                // parameter, as in `LIMIT ?`. That cost more than running it.
+                text += &format!("(+?{}){rest}", index + 1);
             }
             if !code.is_empty() {
                 text.push(' ');

@@ -33,7 +33,7 @@ impl Dispatcher {
                     dispatcher.listen(app, runner, calls, events).await;
                 });
             };
-            stream::iter(placed).for_each_concurrent(CONCURRENT_LAUNCHES, |it| start(it)).await;
+            stream::iter(placed).for_each_concurrent(CONCURRENT_LAUNCHES, start).await;
         });
     }
 

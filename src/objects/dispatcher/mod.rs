@@ -4,18 +4,20 @@
 
 mod calls;
 mod chores;
+mod inbox;
 mod launch;
+mod pulls;
 mod round;
 mod schedule;
+mod transaction;
 
 use std::cell::{RefCell, RefMut};
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use futures_channel::oneshot;
-
 use self::calls::Calls;
-use self::round::{Inbox, WaitingAppend, WaitingClaim};
+use self::inbox::Inbox;
+use self::pulls::Pulls;
 use self::schedule::{Chore, Schedule, Wakeup};
 use super::link::{Pull, Pulled, Request};
 use crate::host::App;
@@ -29,8 +31,6 @@ use crate::model::to_json;
 use crate::ops::{canary, totals};
 use crate::producer::Receipt;
 
-/// Appends that may wait for a round. An isolate has 128 MB.
-const INBOX_BYTES: usize = 16_000_000;
 /// Short of the ten idle seconds after which an object is evicted, and its counts with it.
 const COUNTS_DELAY: Span = Span::seconds(8);
 /// A dispatcher that a request has started serves that request first.
@@ -48,12 +48,13 @@ struct State {
     schedule: Schedule,
     inbox: Inbox,
     calls: Calls,
-    /// Claims that found nothing. The newest is woken first: its worker is the likeliest to be alive.
-    watchers: Vec<oneshot::Sender<()>>,
+    pulls: Pulls,
     /// New heads that no notice has carried yet.
     stamps: BTreeMap<ConversationId, Seq>,
     counts: Tally,
     last_alert: i64,
+    /// What the last round carried, or half of what the one before did.
+    recent_arrivals: usize,
 }
 
 impl Dispatcher {
@@ -95,16 +96,7 @@ impl Dispatcher {
     }
 
     async fn append(self: &Rc<Self>, app: &App, envelopes: Vec<Envelope>) -> Result<Vec<Receipt>> {
-        let bytes = envelopes.iter().map(Envelope::size).sum();
-        let (answer, answered) = oneshot::channel();
-        {
-            let inbox = &mut self.state().inbox;
-            if inbox.append_bytes + bytes > INBOX_BYTES {
-                return Err(Problem::unavailable("too many appends are waiting"));
-            }
-            inbox.append_bytes += bytes;
-            inbox.appends.push_back(WaitingAppend { envelopes, bytes, answer });
-        }
+        let answered = self.state().inbox.add_append(envelopes)?;
         self.run_now(app, Chore::Round);
         answered.await.map_err(|_| Problem::unavailable("the append was dropped"))?
     }
@@ -117,20 +109,14 @@ impl Dispatcher {
         }
         app.settings.check()?;
         let deadline = app.now() + pull.wait;
-        let (answer, answered) = oneshot::channel();
-        self.state().inbox.claims.push_back(WaitingClaim::new(pull, answer));
+        let answered = self.state().pulls.add(pull);
         self.run_now(app, Chore::Round);
         let turns = answered.await.map_err(|_| Problem::unavailable("the claim was dropped"))??;
         let Some(wait) = (deadline - app.now()).nonzero().filter(|_| turns.is_empty()) else {
             return Ok(Pulled::Turns(turns));
         };
 
-        let (watcher, work_arrived) = oneshot::channel();
-        {
-            let watchers = &mut self.state().watchers;
-            watchers.retain(|watcher| !watcher.is_canceled());
-            watchers.push(watcher);
-        }
+        let work_arrived = self.state().pulls.watch();
         Ok(match app.within(wait, work_arrived).await {
             Some(_) => Pulled::AskAgain,
             None => Pulled::Turns(turns),

@@ -91,6 +91,10 @@ impl Schedule {
         }
     }
 
+    pub fn has_failed(&self, chore: Chore) -> bool {
+        self.chores.get(&chore).is_some_and(|entry| entry.failures > 0)
+    }
+
     /// The alarm is always set, at most `fallback` away, so that work resumes after a crash. One
     /// that is set early enough is left alone: setting it is a write.
     pub fn wakeup(&mut self, now: Time, fallback: Span, needs_fresh_invocation: bool) -> Wakeup {
