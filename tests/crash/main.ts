@@ -1,0 +1,8 @@
+// npm run test:crash: the run in crashes.test.mjs, which takes minutes. SEED=N picks another one.
+import { main, run } from '../../scripts/lib/shell.mjs';
+import { buildWorker } from '../../scripts/lib/worker.ts';
+
+await main(async () => {
+  await buildWorker();
+  await run(process.execPath, ['--test', '--test-reporter=spec', 'tests/crash/*.test.mjs']);
+});
