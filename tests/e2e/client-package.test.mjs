@@ -3,7 +3,8 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import { after, test } from 'node:test';
-import { codeBlocks, copyCheckout, ROOT, run, SHELL_ENV, workerFrom } from './client/support.mjs';
+import { copyCheckout, ROOT, run, SHELL_ENV, workerFrom } from './client/support.mjs';
+import { codeBlocks } from './support/docs.mjs';
 import { SIGNING_SECRET, startInorder, TOKENS } from './support/index.mjs';
 import { readMigrations } from './support/project.mjs';
 

@@ -4,7 +4,8 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { after, beforeEach, test } from 'node:test';
 import twilio from 'twilio';
-import { codeBlocks, copyCheckout, launch, run, SHELL_ENV, serve, workerFrom } from './client/support.mjs';
+import { copyCheckout, launch, run, SHELL_ENV, serve, workerFrom } from './client/support.mjs';
+import { codeBlocks } from './support/docs.mjs';
 import { gate, range, startInorder, TOKENS, until } from './support/index.mjs';
 import { readBindings } from './support/project.mjs';
 

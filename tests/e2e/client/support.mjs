@@ -10,8 +10,9 @@ import { promisify } from 'node:util';
 import { build } from 'esbuild';
 import { Inorder } from '../../../client/src/index.ts';
 import { TOKENS } from '../support/index.mjs';
+import { ROOT } from '../support/project.mjs';
 
-export const ROOT = path.resolve(import.meta.dirname, '../../..');
+export { ROOT };
 
 export const clientOf = (inorder, options) => new Inorder({ url: inorder.url, token: TOKENS.admin, ...options });
 
@@ -91,12 +92,6 @@ export function copyCheckout(...more) {
   }
   fs.symlinkSync(path.join(ROOT, 'node_modules'), path.join(checkout, 'node_modules'));
   return checkout;
-}
-
-/** The fenced blocks of a Markdown file in one language. */
-export function codeBlocks(file, language) {
-  const blocks = fs.readFileSync(path.join(ROOT, file), 'utf8').matchAll(/^```(\w*)\n(.*?)^```$/gms);
-  return [...blocks].filter((block) => block[1] === language).map((block) => block[2]);
 }
 
 /** The environment for a documented command: this Node first, and npm quiet and from its cache. */
