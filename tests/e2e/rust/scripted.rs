@@ -1,0 +1,127 @@
+// A dependant that does as the test says: its handler asks the SCRIPT binding what to make of each
+// turn, and its route appends whatever it is sent.
+
+use std::error::Error as _;
+use std::time::Duration;
+
+use inorder::{Done, Envelope, Handler, HandlerError, Inorder, Message, Receipt, Turn};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+use worker::{Context, D1PreparedStatement, Env, Method, Request, RequestInit, Response, Result};
+
+inorder::export!(handler = Scripted, fetch = routes);
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+struct Script {
+    append: Vec<Draft>,
+    sql: Option<Vec<String>>,
+    reply: Option<Value>,
+    error: Option<String>,
+    retry_after_ms: Option<u64>,
+    panic: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+struct Draft {
+    id: String,
+    body: Value,
+    key: Option<String>,
+    expected_seq: Option<u64>,
+    lock_token: Option<String>,
+    parent_seq: Option<u64>,
+    deliver: Option<bool>,
+}
+
+struct Scripted;
+
+impl Handler for Scripted {
+    async fn handle(turn: Turn, env: Env) -> Result<Done, HandlerError> {
+        let mut init = RequestInit::new();
+        init.with_method(Method::Post).with_body(Some(describe(&turn)?.to_string().into()));
+        let mut answer = env.service("SCRIPT")?.fetch("https://script/", Some(init)).await?;
+        let script: Script = serde_json::from_str(&answer.text().await?)?;
+
+        assert!(!script.panic, "as scripted");
+        if !script.append.is_empty() {
+            append(&env, script.append, None).await?;
+        }
+        if let Some(error) = script.error.map(HandlerError::new) {
+            return Err(match script.retry_after_ms {
+                Some(wait) => error.retry_after(Duration::from_millis(wait)),
+                None => error,
+            });
+        }
+        let done = Done::new().statements(prepare(&env, script.sql)?.unwrap_or_default());
+        Ok(match script.reply {
+            Some(reply) => done.reply(&reply)?,
+            None => done,
+        })
+    }
+}
+
+async fn routes(mut request: Request, env: Env, _: Context) -> Result<Response> {
+    if request.path() != "/append" {
+        return Inorder::new(&env).fetch(request).await;
+    }
+    let script: Script = serde_json::from_str(&request.text().await?)?;
+    match append(&env, script.append, prepare(&env, script.sql)?).await {
+        Ok(receipts) => Response::from_json(&receipts),
+        Err(error) => Response::from_json(&json!({
+            "code": error.code(),
+            "index": error.index(),
+            "headSeq": error.head_seq(),
+            "text": error.to_string(),
+            "source": error.source().map(ToString::to_string),
+        })),
+    }
+}
+
+async fn append(
+    env: &Env,
+    drafts: Vec<Draft>,
+    statements: Option<Vec<D1PreparedStatement>>,
+) -> Result<Vec<Receipt>, inorder::Error> {
+    let envelope = |draft: Draft| {
+        let it = Envelope::new(draft.id, &draft.body)?;
+        let it = draft.key.into_iter().fold(it, Envelope::idempotency_key);
+        let it = draft.expected_seq.into_iter().fold(it, Envelope::expected_seq);
+        let it = draft.lock_token.into_iter().fold(it, Envelope::lock_token);
+        let it = draft.parent_seq.into_iter().fold(it, Envelope::parent_seq);
+        Ok(draft.deliver.into_iter().fold(it, Envelope::deliver))
+    };
+    let envelopes = drafts.into_iter().map(envelope).collect::<Result<Vec<_>, inorder::Error>>()?;
+    match statements {
+        Some(statements) => Inorder::new(env).append_with(envelopes, statements).await,
+        None => Inorder::new(env).append(envelopes).await,
+    }
+}
+
+fn prepare(env: &Env, sql: Option<Vec<String>>) -> Result<Option<Vec<D1PreparedStatement>>> {
+    let db = env.d1("DB")?;
+    Ok(sql.map(|texts| texts.iter().map(|text| db.prepare(text)).collect()))
+}
+
+fn describe(turn: &Turn) -> serde_json::Result<Value> {
+    let messages = |messages: &[Message]| {
+        let one = |it: &Message| Ok((it.seq, it.parent_seq, it.body::<&RawValue>()?.to_string()));
+        messages.iter().map(one).collect::<serde_json::Result<Vec<_>>>()
+    };
+    let mut history = Vec::new();
+    for it in &turn.history {
+        history.push(json!({ "messages": messages(&it.messages)?, "reply": it.reply::<Value>()? }));
+    }
+    let skipped: Vec<_> =
+        turn.skipped.iter().map(|it| (it.from_seq, it.to_seq, it.reason)).collect();
+    Ok(json!({
+        "id": turn.id,
+        "conversationId": turn.conversation_id,
+        "attempt": turn.attempt,
+        "replay": turn.replay,
+        "messages": messages(&turn.messages)?,
+        "skipped": skipped,
+        "history": history,
+    }))
+}
