@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { asError } from '../api/http.ts';
+import { Sentence } from '../ui/Sentence.tsx';
 import { notice, type Question, question } from './run.ts';
 
 export function Dialog({ title, body, confirm, danger, run }: Question): VNode {
@@ -38,7 +39,9 @@ export function Dialog({ title, body, confirm, danger, run }: Question): VNode {
         {body}
         {problem && (
           <p class="banner bad" role="alert">
-            {problem}
+            <span>
+              <Sentence text={problem} />
+            </span>
           </p>
         )}
         <div class="buttons">

@@ -1,6 +1,7 @@
 import { asError, path } from '../api/http.ts';
 import { layOut } from '../api/json.ts';
 import type { Receipt, Reject } from '../api/types.ts';
+import { Sentence } from '../ui/Sentence.tsx';
 import { change, type Question } from './run.ts';
 
 /** The envelope goes out as it was typed, so that its numbers keep their spelling. */
@@ -24,7 +25,9 @@ export function correctReject(reject: Reject): Question {
     confirm: 'Resubmit',
     body: (
       <>
-        <p>{reject.message}</p>
+        <p>
+          <Sentence text={reject.message} />
+        </p>
         <label class="field">
           Envelope
           <textarea class="source" name="envelope" rows={12} required spellcheck={false} defaultValue={draft(reject)} />
@@ -43,15 +46,15 @@ export function correctReject(reject: Reject): Question {
   };
 }
 
-export function discardReject(reject: Reject): Question {
+export function deleteReject(reject: Reject): Question {
   return {
-    title: 'Discard this reject?',
-    confirm: 'Discard',
+    title: 'Delete this reject?',
+    confirm: 'Delete',
     danger: true,
     body: <p>Its payload is deleted and will never be delivered. This cannot be undone.</p>,
     async run() {
       await change('DELETE', path`v1/rejects/${reject.id}`);
-      return 'Discarded.';
+      return 'Deleted.';
     },
   };
 }

@@ -14,6 +14,8 @@ export class ApiError extends Error {
   }
 }
 
+export type Get = <T>(url: string) => Promise<T>;
+
 export type Query = Record<string, string | number | null | undefined>;
 
 /** Adds the parameters that have a value. */

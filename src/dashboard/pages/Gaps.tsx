@@ -25,7 +25,7 @@ const EXPLANATIONS = {
 };
 
 function outcome({ status, missing, late }: Gap): string {
-  if (status === 'open') return `Blocked until ${plural(missing, 'message')} arrive${missing === 1 ? 's' : ''}.`;
+  if (status === 'open') return `Blocking, with ${plural(missing, 'message')} missing.`;
   if (status === 'filled') return 'Everything arrived in the end.';
   return `Went on without ${plural(missing, 'message')}.${late > 0 ? ` ${count(late)} came late.` : ''}`;
 }

@@ -1,11 +1,12 @@
 import type { VNode } from 'preact';
 import { Action } from '../actions/Action.tsx';
-import { correctReject, discardReject, retryReject } from '../actions/rejects.tsx';
+import { correctReject, deleteReject, retryReject } from '../actions/rejects.tsx';
 import type { Reject } from '../api/types.ts';
 import { ConversationLink } from '../ui/ConversationLink.tsx';
 import { Json } from '../ui/Json.tsx';
 import { PageHead } from '../ui/Layout.tsx';
 import { PagedList } from '../ui/PagedList.tsx';
+import { Sentence } from '../ui/Sentence.tsx';
 import { Empty } from '../ui/States.tsx';
 import { Ago } from '../ui/Time.tsx';
 
@@ -27,10 +28,12 @@ function Entry({ reject }: { reject: Reject }): VNode {
         <div class="buttons">
           <Action label="Correct and resubmit" run={() => correctReject(reject)} />
           {payloadEncoding === 'json' && <Action label="Retry" run={() => retryReject(reject)} />}
-          <Action label="Discard" look="danger" run={() => discardReject(reject)} />
+          <Action label="Delete" look="danger" run={() => deleteReject(reject)} />
         </div>
       </div>
-      <p>{reject.message}</p>
+      <p>
+        <Sentence text={reject.message} />
+      </p>
       <div class="payload">
         <Json json={reject.payload} />
       </div>

@@ -2,10 +2,11 @@ import type { VNode } from 'preact';
 import { ApiError } from '../api/http.ts';
 import { useGet } from '../state/live.ts';
 import { useStats } from '../state/stats.ts';
+import { Sentence } from '../ui/Sentence.tsx';
 import { Problem } from '../ui/States.tsx';
 import { Ago } from '../ui/Time.tsx';
 
-const HEALTH_PAUSE_MS = 10_000;
+const HEALTH_EVERY_MS = 9000;
 
 const TITLES = new Map([
   ['misconfigured', 'A bad setting has stopped delivery.'],
@@ -16,7 +17,7 @@ const TITLES = new Map([
 /** One banner for whatever affects every page. */
 export function Health(): VNode | null {
   const stats = useStats();
-  const { error } = useGet('healthz', HEALTH_PAUSE_MS);
+  const { error } = useGet('healthz', HEALTH_EVERY_MS);
   const title = error instanceof ApiError ? TITLES.get(error.code) : undefined;
   if (stats.error) {
     return (
@@ -31,5 +32,9 @@ export function Health(): VNode | null {
       </Problem>
     );
   }
-  return error && title ? <Problem title={title}>{error.message}</Problem> : null;
+  return error && title ? (
+    <Problem title={title}>
+      <Sentence text={error.message} />
+    </Problem>
+  ) : null;
 }

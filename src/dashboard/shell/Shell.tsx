@@ -6,7 +6,7 @@ import { question } from '../actions/run.ts';
 import type { Stats } from '../api/types.ts';
 import { ConversationPage } from '../pages/conversation/ConversationPage.tsx';
 import { syncClock } from '../state/clock.ts';
-import { useLive } from '../state/live.ts';
+import { refreshAll, useLive } from '../state/live.ts';
 import { route } from '../state/route.ts';
 import { countIn, STUCK, StatsContext } from '../state/stats.ts';
 import { PageHead } from '../ui/Layout.tsx';
@@ -43,12 +43,13 @@ export function Shell(): VNode {
   });
   useTitle(stats.data);
 
-  // A hash change loads no document, so do what a load would: start the new page from its top.
+  // A hash change loads no document, so do what a load would: start from the top, with fresh counts.
   const { section, id, query } = route.value;
   useLayoutEffect(() => {
     scrollTo(0, 0);
     main.current?.focus({ preventScroll: true });
     question.value = null;
+    refreshAll();
   }, [section, id, query.cursor]);
 
   return (

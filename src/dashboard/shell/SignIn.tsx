@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { session, signIn } from '../state/session.ts';
+import { Sentence } from '../ui/Sentence.tsx';
 import { Brand } from './Brand.tsx';
 
 async function submit(form: FormData): Promise<void> {
@@ -33,7 +34,9 @@ export function SignIn(): VNode {
           </label>
           {current.problem && (
             <p class="banner bad" role="alert">
-              {current.problem}
+              <span>
+                <Sentence text={current.problem} />
+              </span>
             </p>
           )}
           <button type="submit" class="primary">

@@ -1,6 +1,6 @@
 import { signal } from '@preact/signals';
 import { useEffect, useState } from 'preact/hooks';
-import { asError } from '../api/http.ts';
+import { asError, type Get } from '../api/http.ts';
 import { visible } from './clock.ts';
 import { call } from './session.ts';
 
@@ -12,19 +12,20 @@ export interface Live<T> {
   error?: Error;
 }
 
-export type Get = <T>(url: string) => Promise<T>;
-
 const revision = signal(0);
 
 export function refreshAll(): void {
   revision.value++;
 }
 
+/** All parts of a screen refresh on the same beat, so that a count never contradicts the list below it. */
+const untilNextBeat = (everyMs: number): number => everyMs - (performance.now() % everyMs) + 1;
+
 /**
- * Runs `load` now, and again after each pause while the tab is visible.
+ * Runs `load` now, and again every `everyMs` while the tab is visible.
  * `key` names what is loaded: a new key drops the old data, and cancels requests for it.
  */
-export function useLive<T>(key: string, load: (get: Get) => Promise<T>, pauseMs = REFRESH_MS): Live<T> {
+export function useLive<T>(key: string, load: (get: Get) => Promise<T>, everyMs = REFRESH_MS): Live<T> {
   const [state, setState] = useState<Live<T> & { key: string }>({ key });
 
   useEffect(() => {
@@ -39,7 +40,7 @@ export function useLive<T>(key: string, load: (get: Get) => Promise<T>, pauseMs 
       );
       if (signal.aborted) return;
       setState((old) => ({ key, data: old.key === key ? old.data : undefined, ...result }));
-      timer = setTimeout(refresh, result.error ? REFRESH_MS : pauseMs);
+      timer = setTimeout(refresh, untilNextBeat(result.error ? REFRESH_MS : everyMs));
     }
     void refresh();
     return () => {
@@ -51,6 +52,6 @@ export function useLive<T>(key: string, load: (get: Get) => Promise<T>, pauseMs 
   return state.key === key ? state : {};
 }
 
-export function useGet<T>(url: string, pauseMs?: number): Live<T> {
-  return useLive(url, (get) => get<T>(url), pauseMs);
+export function useGet<T>(url: string, everyMs?: number): Live<T> {
+  return useLive(url, (get) => get<T>(url), everyMs);
 }

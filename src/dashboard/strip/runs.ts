@@ -1,5 +1,5 @@
 import type { Conversation, Gap, Message } from '../api/types.ts';
-import type { SeqRange } from '../format.ts';
+import { type SeqRange, width } from '../format.ts';
 
 /**
  * `buffered` waits behind a missing seq, `waiting` only for its turn. `gone` was erased or has expired.
@@ -52,10 +52,23 @@ export function runsOf(span: SeqRange, conversation: Conversation, messages: Mes
   return [...runs, ...absentRuns({ fromSeq, toSeq: span.toSeq }, conversation, gaps)];
 }
 
+/** Adds what lies before and after `runs`, so that the strip spans the whole conversation. */
+export function wholeOf({ startSeq, appliedSeq, headSeq }: Conversation, runs: Run[]): Run[] {
+  const unread = (fromSeq: number, toSeq: number): Run[] => [
+    { kind: 'passed', fromSeq, toSeq: Math.min(toSeq, appliedSeq) },
+    { kind: 'more', fromSeq: Math.max(fromSeq, appliedSeq + 1), toSeq },
+  ];
+  const [first, last] = [runs[0]?.fromSeq ?? headSeq + 1, runs.at(-1)?.toSeq ?? headSeq];
+  const all = [...unread(startSeq, first - 1), ...runs, ...unread(last + 1, headSeq)];
+  return all.filter(({ fromSeq, toSeq }) => fromSeq <= toSeq);
+}
+
 /** The first hole of a conversation and what lies around it, from its summary alone. */
-export function outlineOf({ startSeq, appliedSeq, headSeq, missing: [hole, next] }: Conversation): Run[] {
+export function outlineOf({ startSeq, appliedSeq, headSeq, missingCount, missing: [hole, next] }: Conversation): Run[] {
   if (!hole) return [];
-  const bufferedTo = next ? next.fromSeq - 1 : headSeq;
+  // The summary may leave out holes that are far from the cursor.
+  const isOnlyHole = missingCount === width(hole);
+  const bufferedTo = isOnlyHole ? headSeq : (next?.fromSeq ?? hole.toSeq + 1) - 1;
   const runs: Run[] = [
     { kind: 'passed', fromSeq: startSeq, toSeq: appliedSeq },
     { kind: 'waiting', fromSeq: appliedSeq + 1, toSeq: hole.fromSeq - 1 },

@@ -4,7 +4,7 @@ import { conversationHref } from '../state/route.ts';
 /** `seq` opens the conversation at that place rather than at its cursor. */
 export function ConversationLink({ id, seq }: { id: string; seq?: number }): VNode {
   return (
-    <a class="id" href={conversationHref(id, seq)}>
+    <a class="id" title={id} href={conversationHref(id, seq)}>
       {id}
     </a>
   );

@@ -21,5 +21,5 @@ export const Ago = ({ at }: Props): VNode => (
 );
 
 export const Countdown = ({ at }: Props): VNode => (
-  <Relative at={at} text={(ms) => (ms < 0 ? `in ${age(999 - ms)}` : 'due now')} />
+  <Relative at={at} text={(ms) => (ms < 0 ? `in ${age(999 - ms)}` : 'now')} />
 );

@@ -9,7 +9,7 @@ export function TurnProgress({ turn }: { turn: Turn }): VNode {
   const running = status === 'running';
   return (
     <span class="details">
-      {status === 'failed' && <b>{turn.blocking ? 'Blocks its conversation' : 'Given up'}</b>}
+      {status === 'failed' && <b>{turn.blocking ? 'Blocking' : 'Given up'}</b>}
       {turn.replay && <b>Replay</b>}
       {attempt === 0 ? (
         <span>Not run yet</span>
@@ -28,7 +28,7 @@ export function TurnProgress({ turn }: { turn: Turn }): VNode {
       )}
       {running && leaseExpiresAt && (
         <span>
-          lease end <Countdown at={leaseExpiresAt} />
+          lease ends <Countdown at={leaseExpiresAt} />
         </span>
       )}
       {status === 'retrying' && nextAttemptAt && (

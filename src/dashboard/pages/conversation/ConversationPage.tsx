@@ -1,7 +1,6 @@
 import type { VNode } from 'preact';
 import { Action } from '../../actions/Action.tsx';
 import { erase, pause, replay } from '../../actions/conversations.tsx';
-import { ApiError } from '../../api/http.ts';
 import type { Conversation } from '../../api/types.ts';
 import { seqs } from '../../format.ts';
 import { useLive } from '../../state/live.ts';
@@ -13,6 +12,8 @@ import { type Excerpt, loadExcerpt } from './excerpt.ts';
 import { Seek } from './Seek.tsx';
 import { Status } from './Status.tsx';
 import { Transcript } from './Transcript.tsx';
+
+const LONG_ID = 48;
 
 function Tools(conversation: Conversation): VNode {
   const { conversationId: id, startSeq, appliedSeq, deliver, paused } = conversation;
@@ -41,24 +42,28 @@ function Body(excerpt: Excerpt): VNode {
   );
 }
 
+function Unknown(): VNode {
+  return (
+    <Empty icon="search" title="No such conversation">
+      Ids are exact and case-sensitive. It will appear here when its first message is stored.
+    </Empty>
+  );
+}
+
 export function ConversationPage({ id }: { id: string }): VNode {
   const asked = Number(route.value.query.seq);
   const seq = Number.isSafeInteger(asked) ? asked : undefined;
   const live = useLive(`${seq} in ${id}`, (get) => loadExcerpt(get, id, seq));
-  const unknown = live.error instanceof ApiError && live.error.status === 404;
   return (
     <>
       <a class="back" href="#/conversations">
         <Icon name="back" /> Conversations
       </a>
-      <PageHead title={<span class="id">{id}</span>} tools={live.data && <Tools {...live.data.conversation} />} />
-      {unknown ? (
-        <Empty icon="search" title="No such conversation">
-          Ids are exact and case-sensitive. It will appear here when its first message is stored.
-        </Empty>
-      ) : (
-        <Loaded live={live}>{(excerpt) => <Body {...excerpt} />}</Loaded>
-      )}
+      <PageHead
+        title={<span class={id.length > LONG_ID ? 'id long' : 'id'}>{id}</span>}
+        tools={live.data && <Tools {...live.data.conversation} />}
+      />
+      <Loaded live={live}>{(excerpt) => (excerpt ? <Body {...excerpt} /> : <Unknown />)}</Loaded>
     </>
   );
 }

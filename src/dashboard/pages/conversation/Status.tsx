@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { Remedies } from '../../actions/conversations.tsx';
 import { count } from '../../format.ts';
-import type { Run } from '../../strip/runs.ts';
+import { wholeOf } from '../../strip/runs.ts';
 import { Legend, Strip } from '../../strip/Strip.tsx';
 import { Badge, toneOf } from '../../ui/Badge.tsx';
 import { Clipped } from '../../ui/Json.tsx';
@@ -20,19 +20,8 @@ function Fact({ title, children }: { title: string; children: ComponentChildren 
   );
 }
 
-/** Adds what lies outside the excerpt, so that the strip always spans the whole conversation. */
-function wholeStrip({ conversation: { startSeq, appliedSeq, headSeq }, span, runs }: Excerpt): Run[] {
-  const unread = (fromSeq: number, toSeq: number): Run[] => [
-    { kind: 'passed', fromSeq, toSeq: Math.min(toSeq, appliedSeq) },
-    { kind: 'more', fromSeq: Math.max(fromSeq, appliedSeq + 1), toSeq },
-  ];
-  const all = [...unread(startSeq, span.fromSeq - 1), ...runs, ...unread(span.toSeq + 1, headSeq)];
-  return all.filter(({ fromSeq, toSeq }) => fromSeq <= toSeq);
-}
-
 /** Why the conversation stands where it does, what would move it, and the picture of it. */
-export function Status(excerpt: Excerpt): VNode {
-  const { conversation, runs } = excerpt;
+export function Status({ conversation, runs }: Excerpt): VNode {
   const { state, reason, turn, oldestWaitingAt, lockedUntil, missing } = conversation;
   const resting = conversation.deliver ? 'Nothing is waiting.' : 'A plain log: its messages get no turns.';
   return (
@@ -50,7 +39,7 @@ export function Status(excerpt: Excerpt): VNode {
         </div>
       </div>
       <div class="picture">
-        <Strip runs={wholeStrip(excerpt)} cursor={conversation.appliedSeq} onPick={revealInTranscript} />
+        <Strip runs={wholeOf(conversation, runs)} cursor={conversation.appliedSeq} onPick={revealInTranscript} />
         <div class="caption">
           <Legend runs={runs} />
           {missing[0] && <Deadline at={missing[0].deadline} />}

@@ -1,7 +1,7 @@
-import { path, withQuery } from '../../api/http.ts';
+import { findConversation } from '../../api/conversation.ts';
+import { type Get, path, withQuery } from '../../api/http.ts';
 import type { Conversation, Gap, Message, Page, Turn } from '../../api/types.ts';
 import type { SeqRange } from '../../format.ts';
-import type { Get } from '../../state/live.ts';
 import { covers, type Run, runsOf } from '../../strip/runs.ts';
 
 /** As many messages as fill one line of the strip on a laptop. */
@@ -20,10 +20,11 @@ export interface Excerpt {
   gaps: Gap[];
 }
 
-/** Reads around `seq`, or else around the cursor. */
-export async function loadExcerpt(get: Get, id: string, seq?: number): Promise<Excerpt> {
+/** Reads around `seq`, or else around the cursor. Gives null for an unknown conversation. */
+export async function loadExcerpt(get: Get, id: string, seq?: number): Promise<Excerpt | null> {
   const base = path`v1/conversations/${id}`;
-  const conversation = await get<Conversation>(base);
+  const conversation = await findConversation(get, id);
+  if (!conversation) return null;
   const { startSeq, appliedSeq, headSeq } = conversation;
   const fromSeq = Math.max(startSeq, Math.min((seq ?? appliedSeq + 1) - HALF, headSeq - MESSAGES + 1));
   const afterSeq = fromSeq > startSeq ? fromSeq - 1 : null;

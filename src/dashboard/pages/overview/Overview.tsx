@@ -12,10 +12,10 @@ import { Tabs } from '../../ui/Tabs.tsx';
 import { ConversationTable } from '../ConversationTable.tsx';
 import { Chart } from './Chart.tsx';
 import { Figures } from './Figures.tsx';
-import { OpenGaps } from './OpenGaps.tsx';
+import { LatestGaps } from './LatestGaps.tsx';
 
 const RANGES = ['hour', 'day'] as const;
-const CHART_PAUSE_MS = 15_000;
+const CHART_EVERY_MS = 15_000;
 const STUCK_SHOWN = 5;
 
 const DELIVERY: Record<Access['delivery'], string> = {
@@ -35,7 +35,7 @@ function headline(stats: Stats): string {
 
 function Activity(): VNode {
   const range = choice('range', RANGES);
-  const live = useGet<Series>(withQuery('v1/stats/series', { range }), CHART_PAUSE_MS);
+  const live = useGet<Series>(withQuery('v1/stats/series', { range }), CHART_EVERY_MS);
   return (
     <Section
       title={`The last ${range}`}
@@ -87,7 +87,7 @@ export function Overview(): VNode {
         title={stats && !live.error ? headline(stats) : 'Overview'}
         note={[delivery, stats && `${bytes(stats.storageBytes)} stored`].filter(Boolean).join(' · ')}
       />
-      <OpenGaps />
+      <LatestGaps />
       <Loaded live={live}>{(stats) => <Figures {...stats} />}</Loaded>
       {stats && countIn(stats, STUCK) > stats.conversations.gap && <OtherStuck />}
       <Activity />

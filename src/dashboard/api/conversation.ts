@@ -1,0 +1,11 @@
+import { type Get, withQuery } from './http.ts';
+import type { Conversation, Page } from './types.ts';
+
+/**
+ * Reads a conversation from the list, where an id sorts before all that it is a prefix of. The list looks
+ * for holes only near the cursor; the conversation's own route would read its whole buffer at every refresh.
+ */
+export async function findConversation(get: Get, id: string): Promise<Conversation | null> {
+  const { items } = await get<Page<Conversation>>(withQuery('v1/conversations', { prefix: id, limit: 1 }));
+  return items.find(({ conversationId }) => conversationId === id) ?? null;
+}

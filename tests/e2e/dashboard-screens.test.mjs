@@ -1,0 +1,111 @@
+// Every screen, in both themes and at both widths.
+import assert from 'node:assert/strict';
+import { after, before, describe, test } from 'node:test';
+import axe from 'axe-core';
+import { answer, DESKTOP, launch, needsBrowser, PHONE, press, routeOf, visit, withPage } from './dashboard/browser.mjs';
+import { EMPTY_SCREENS, GAPPED, SCENE_SETTINGS, SCREENS, stageScene } from './dashboard/scene.mjs';
+import { startInorder, TOKENS } from './support/index.mjs';
+
+const VIEWPORTS = { desktop: DESKTOP, phone: PHONE };
+
+const DIALOGS = [
+  [routeOf(GAPPED), 'Transcript', 'Skip gap'],
+  [routeOf(GAPPED), 'Transcript', 'Erase'],
+  ['/gaps?status=skipped', GAPPED, 'Replay'],
+  ['/rejects', 'unknown_field', 'Correct and resubmit'],
+];
+
+/** Fails on any finding of axe, whatever its impact, and on a page that scrolls sideways. */
+async function audit(page, screen) {
+  if (await page.evaluate(() => !window.axe)) await page.evaluate(axe.source);
+  const { violations } = await page.evaluate(() => window.axe.run({ resultTypes: ['violations'] }));
+  const findings = violations.flatMap(({ id, nodes }) =>
+    nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`),
+  );
+  assert.deepEqual(findings, [], `${screen}\n${findings.join('\n')}`);
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${screen} is too wide`);
+}
+
+describe('dashboard screens', needsBrowser, () => {
+  let inorder;
+  let browser;
+  before(async () => {
+    inorder = await startInorder({ settings: SCENE_SETTINGS });
+    browser = await launch();
+  });
+  after(() => Promise.all([browser?.close(), inorder?.stop()]));
+
+  async function auditAll(page, screens) {
+    for (const [route, text] of screens) {
+      await visit(page, route, text);
+      for (const [name, viewport] of Object.entries(VIEWPORTS)) {
+        await page.setViewportSize(viewport);
+        await audit(page, `${route} on a ${name}`);
+      }
+    }
+  }
+
+  for (const colorScheme of ['light', 'dark']) {
+    test(`empty, offline and signed-out screens are accessible in the ${colorScheme} theme`, () =>
+      withPage(browser, inorder.url, { colorScheme }, async (page) => {
+        await auditAll(page, EMPTY_SCREENS);
+        await page.context().setOffline(true);
+        await auditAll(page, [['/gaps', 'cannot refresh']]);
+        await press(page, 'Sign out');
+        await auditAll(page, [['/', 'Stay signed in']]);
+      }));
+  }
+
+  describe('with data', () => {
+    let endScene;
+    before(async () => {
+      endScene = await stageScene(inorder);
+    });
+    after(() => endScene?.());
+
+    for (const colorScheme of ['light', 'dark']) {
+      test(`every screen and dialog is accessible in the ${colorScheme} theme`, () =>
+        withPage(browser, inorder.url, { colorScheme }, async (page) => {
+          await auditAll(page, SCREENS);
+          for (const [route, text, name] of DIALOGS) {
+            await visit(page, route, text);
+            await page.getByRole('button', { name }).first().click();
+            await page.getByRole('dialog').waitFor();
+            await audit(page, `the dialog of ${name}`);
+            await answer(page, 'Cancel');
+          }
+        }));
+    }
+
+    test('a read token sees every screen, and no action on any', async () => {
+      const actionsSeenBy = async (token) => {
+        const labels = new Set();
+        await withPage(browser, inorder.url, { token }, async (page) => {
+          for (const [route, text] of SCREENS) {
+            await visit(page, route, text);
+            // The strip's cells and "Show all" only move the view.
+            const buttons = page.locator('main button:not(.seq, [aria-expanded])');
+            for (const label of await buttons.allTextContents()) labels.add(label);
+          }
+        });
+        return [...labels].sort();
+      };
+      assert.deepEqual(await actionsSeenBy(TOKENS.read), []);
+      assert.deepEqual(await actionsSeenBy(TOKENS.admin), [
+        'Acknowledge',
+        'Acknowledge all',
+        'Correct and resubmit',
+        'Delete',
+        'Erase',
+        'Pause',
+        'Replay',
+        'Resume',
+        'Retry',
+        'Retry all',
+        'Skip gap',
+        'Skip turn',
+        'Split',
+      ]);
+    });
+  });
+});

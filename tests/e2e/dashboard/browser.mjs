@@ -1,0 +1,80 @@
+import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import path from 'node:path';
+import { chromium } from 'playwright-core';
+import { TOKENS } from '../support/index.mjs';
+
+const NAMES = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable'];
+const NO_BROWSER =
+  'No browser found. Install Chromium or Chrome, and put it on the PATH or its path in INORDER_BROWSER.';
+
+const executablePath =
+  process.env.INORDER_BROWSER ||
+  (process.env.PATH ?? '')
+    .split(path.delimiter)
+    .flatMap((directory) => NAMES.map((name) => path.join(directory, name)))
+    .find((file) => fs.existsSync(file));
+
+if (!executablePath && process.env.CI) throw new Error(NO_BROWSER);
+
+/** Options for a suite that needs the browser. */
+export const needsBrowser = { skip: executablePath ? false : NO_BROWSER };
+
+export const DESKTOP = { width: 1360, height: 900 };
+export const PHONE = { width: 375, height: 740 };
+
+export const launch = () => chromium.launch({ executablePath });
+
+/**
+ * Runs `use` in a fresh browser profile, signed in by link unless `token` is null.
+ * Fails if the page throws, breaks its content security policy, or asks another origin for anything.
+ */
+export async function withPage(browser, origin, { token = TOKENS.admin, ...options }, use) {
+  const context = await browser.newContext({ viewport: DESKTOP, ...options });
+  try {
+    const page = await context.newPage();
+    const faults = [];
+    page.on('pageerror', (error) => faults.push(error.stack));
+    page.on('request', (request) => request.url().startsWith(`${origin}/`) || faults.push(request.url()));
+    await page.exposeFunction('reportViolation', (directive) => faults.push(`CSP: ${directive}`));
+    await page.addInitScript(() => {
+      addEventListener('securitypolicyviolation', (event) => window.reportViolation(event.violatedDirective));
+    });
+    await page.goto(token === null ? origin : `${origin}/#token=${token}`);
+    await page.getByRole('button', { name: token === null ? 'Sign in' : 'Sign out' }).waitFor();
+    await use(page, faults);
+    assert.deepEqual(faults, []);
+  } finally {
+    await context.close();
+  }
+}
+
+/** Goes to a route, and waits until it shows `text` and has nothing left to load. */
+export async function visit(page, route, text) {
+  await page.evaluate(async (hash) => {
+    location.hash = hash;
+    // Until the next frame, the page before is still there to be mistaken for this one.
+    await new Promise((resolve) => setTimeout(() => requestAnimationFrame(resolve)));
+  }, route);
+  await page.getByRole('main').getByText(text).first().waitFor();
+  await page.waitForFunction(() => !document.querySelector('[aria-label=Loading]'));
+}
+
+export const routeOf = (conversationId) => `/conversations/${encodeURIComponent(conversationId)}`;
+
+export const button = (scope, name) => scope.getByRole('button', { name, exact: true });
+export const press = (scope, name) => button(scope, name).click();
+export const rowOf = (page, text) => page.getByRole('row').filter({ hasText: text });
+
+/** Presses a button of the open dialog, and waits for the dialog to close. */
+export async function answer(page, name) {
+  await press(page.getByRole('dialog'), name);
+  await page.getByRole('dialog').waitFor({ state: 'detached' });
+}
+
+/** The strip as a screen reader hears it, such as `['seq 1: applied', 'cursor']`. */
+export const stripOf = (page) =>
+  page
+    .getByRole('list', { name: 'Seqs' })
+    .locator('li > *')
+    .evaluateAll((cells) => cells.map((cell) => cell.ariaLabel ?? cell.textContent));
