@@ -28,7 +28,8 @@ async function start(t, settings, script = () => ({})) {
 }
 
 test('a turn has its bodies as they were sent, what was skipped, and earlier replies', async (t) => {
-  const script = ({ messages: [[seq]] }) => [{}, { reply: 'plain' }, { reply: { n: 2 }, sql: [effect('x')] }][seq] ?? {};
+  const script = ({ messages: [[seq]] }) =>
+    [{}, { reply: 'plain' }, { reply: { n: 2 }, sql: [effect('x')] }][seq] ?? {};
   const { inorder, turns } = await start(t, { HISTORY_TURNS: '5', GAP_TIMEOUT: '50ms' }, script);
   for (const seq of [1, 2, 3, 6]) {
     await inorder.api.act('/v1/messages', `{"conversationId":"c","seq":${seq},"body":{"z":1.50,"a":${seq}}}`);
@@ -136,7 +137,11 @@ for (const [method, sql] of Object.entries({ append: undefined, append_with: [] 
     assert.equal((await inorder.api.list(pathOf('c', '/messages')))[2].parentSeq, 1);
 
     const conflict = await send({ id: 'other' }, { expectedSeq: 2 });
-    assert.deepEqual(pick(conflict, 'code', 'index', 'headSeq'), { code: 'conversation_changed', index: 1, headSeq: 3 });
+    assert.deepEqual(pick(conflict, 'code', 'index', 'headSeq'), {
+      code: 'conversation_changed',
+      index: 1,
+      headSeq: 3,
+    });
     assert.deepEqual(pick(await send({}, { id: '' }), 'code', 'index'), { code: 'invalid_field', index: 1 });
     assert.equal((await send(...range(1, 1001).map(() => ({})))).code, 'too_large');
     assert.equal((await send({ deliver: false })).code, 'delivery_mismatch');
