@@ -107,7 +107,7 @@ scenario('alerts, health, stats, metrics and erasing are as shown', {}, async (i
   const { payload } = await until(() => inorder.alerts.calls[0]);
   const shown = JSON.parse(codeBlocks(PAGE, 'json')[0], (_, value) => (value === '…' ? undefined : value));
   assert.partialDeepStrictEqual(payload, shown);
-  for (const heading of ['Getting alerts', 'Health', 'Stats', 'Metrics', 'Erasing']) await follow(heading);
+  for (const heading of ['Getting alerts', 'Health', 'Stats', 'Erasing']) await follow(heading);
   assert.deepEqual(await inorder.api.list(pathOf('order-7', '/messages')), []);
 
   const metrics = (await inorder.api.get('/metrics')).text;
