@@ -40,6 +40,9 @@ mod platform;
 mod producer;
 mod reads;
 mod store;
+#[cfg(test)]
+#[path = "../tests/native/mod.rs"]
+mod tests;
 
 pub use dispatch::state::SkipReason;
 pub use platform::error::Error;

@@ -1,0 +1,265 @@
+//! The checker's own tests. Each bad history is a small step from a sound one, and must trip the
+//! checker with its anomaly and no other.
+
+use std::collections::BTreeSet;
+use std::ops::RangeInclusive;
+
+use super::Anomaly::{self, *};
+use super::{Rules, check};
+use crate::tests::sim::history::Write::*;
+use crate::tests::sim::history::{
+    Attempt, Delivery, Ending, Entry, Event, Final, Label, Record, Seq, Write,
+};
+
+const TIMEOUT: i64 = 30_000;
+const LEASE: i64 = 10_000;
+const FIRST: Attempt = Attempt(1, 1);
+const RETRY: Attempt = Attempt(1, 2);
+const NEXT: Attempt = Attempt(2, 1);
+
+/// A history being written. Events go to the conversation that was last named.
+#[derive(Clone, Default)]
+struct Story {
+    rules: Rules,
+    entries: Vec<Entry>,
+    conversation: &'static str,
+    now: i64,
+}
+
+fn label(seq: Seq) -> Label {
+    seq * 100
+}
+
+fn turn(Attempt(number, lease): Attempt, status: &str, seqs: RangeInclusive<Seq>) -> Write {
+    let (from, to) = seqs.into_inner();
+    let reply = (status == "done").then_some(lease);
+    Turn(Record { number, status: status.into(), from, to, is_replay: false, lease, reply })
+}
+
+fn alert(kind: &str) -> Write {
+    Alert(kind.into())
+}
+
+/// A conversation that has accepted these seqs.
+fn accepted(seqs: &[Seq]) -> Story {
+    let rules =
+        Rules { gap_timeout: TIMEOUT, widest_skip: 1, turn_max_messages: 3, ..Rules::default() };
+    Story { rules, ..Story::default() }.open("a", seqs)
+}
+
+impl Story {
+    fn then(mut self, event: Event) -> Self {
+        self.entries.push(Entry { at: self.now, conversation: self.conversation.into(), event });
+        self
+    }
+
+    fn after(self, millis: i64) -> Self {
+        Self { now: self.now + millis, ..self }
+    }
+
+    fn under(mut self, change: impl FnOnce(&mut Rules)) -> Self {
+        change(&mut self.rules);
+        self
+    }
+
+    fn open(self, conversation: &'static str, seqs: &[Seq]) -> Self {
+        let accept = |story: Self, &seq| {
+            let stored = story.then(Event::Evidence(seq)).commit([Stored(seq, label(seq))]);
+            stored.then(Event::Accepted(seq, label(seq)))
+        };
+        seqs.iter().fold(Self { conversation, ..self }.then(Event::Opened(1, false)), accept)
+    }
+
+    fn commit(self, writes: impl Into<Vec<Write>>) -> Self {
+        self.then(Event::Committed(writes.into()))
+    }
+
+    fn deliver(self, attempt: Attempt, seqs: RangeInclusive<Seq>, skipped: &[Seq]) -> Self {
+        let (messages, skipped) = (seqs.map(|seq| (seq, label(seq))).collect(), skipped.into());
+        self.then(Event::Delivered(Delivery { attempt, messages, is_replay: false, skipped }))
+    }
+
+    fn lease(self, attempt: Attempt) -> Self {
+        let until = self.now + LEASE;
+        self.commit([Leased(attempt, until)])
+    }
+
+    fn start(self, attempt: Attempt, seqs: RangeInclusive<Seq>) -> Self {
+        self.lease(attempt).deliver(attempt, seqs, &[])
+    }
+
+    fn end(self, attempt: Attempt, ending: Ending) -> Self {
+        self.then(Event::Ended(attempt, ending))
+    }
+
+    fn record(self, attempt: Attempt, seqs: RangeInclusive<Seq>) -> Self {
+        self.commit([turn(attempt, "done", seqs.clone()), Cursor(*seqs.end()), Free])
+    }
+
+    fn apply(self, attempt: Attempt, seqs: RangeInclusive<Seq>) -> Self {
+        self.start(attempt, seqs.clone()).end(attempt, Ending::Succeeded).record(attempt, seqs)
+    }
+
+    fn show(self, is_idle: bool, seqs: &[Seq]) -> Self {
+        let messages = seqs.iter().map(|&seq| (seq, label(seq), "applied".into())).collect();
+        self.then(Event::Final(Final { is_idle, messages }))
+    }
+
+    fn anomalies(&self) -> BTreeSet<Anomaly> {
+        check(&self.rules, &self.entries).iter().map(|finding| finding.anomaly).collect()
+    }
+
+    #[track_caller]
+    fn is_sound(self) {
+        assert_eq!(self.anomalies(), BTreeSet::new());
+    }
+
+    #[track_caller]
+    fn trips(self, anomaly: Anomaly) {
+        assert_eq!(self.anomalies(), BTreeSet::from([anomaly]));
+    }
+}
+
+#[test]
+fn a_lost_message() {
+    let applied = || accepted(&[1, 2]).apply(FIRST, 1..=2);
+    applied().show(true, &[1, 2]).is_sound();
+    applied().show(true, &[1]).trips(Lost);
+    accepted(&[]).then(Event::Accepted(1, label(1))).trips(Lost);
+    accepted(&[1]).commit([Erased(1), Cleared(1), Cursor(1)]).trips(Lost);
+
+    let expiring = |story: Story| story.under(|rules| rules.has_retention = true);
+    expiring(applied()).commit([Deleted(1)]).is_sound();
+    expiring(accepted(&[1])).commit([Deleted(1)]).trips(Lost);
+}
+
+#[test]
+fn a_message_lost_between_producer_and_consumer() {
+    let stamped = || accepted(&[]).then(Event::CommittedApart(vec![Stored(1, label(1))]));
+    let dropped = || stamped().then(Event::Dropped(1));
+    dropped().then(Event::DroppedHead(1)).show(true, &[]).is_sound();
+    dropped().show(true, &[]).trips(Lost);
+    stamped().then(Event::DroppedHead(1)).show(true, &[]).trips(Lost);
+}
+
+#[test]
+fn a_seq_with_two_bodies() {
+    accepted(&[1]).then(Event::Accepted(1, label(1))).is_sound();
+    accepted(&[1]).then(Event::Accepted(1, 7)).trips(TwoBodies);
+    accepted(&[1]).commit([Stored(1, 7)]).trips(TwoBodies);
+    accepted(&[]).commit([Stored(1, 7)]).start(FIRST, 1..=1).trips(TwoBodies);
+}
+
+#[test]
+fn a_message_with_two_seqs() {
+    accepted(&[1]).commit([Stored(2, label(1))]).trips(TwoSeqs);
+}
+
+#[test]
+fn a_writer_who_is_overtaken() {
+    let expecting = || accepted(&[1]).then(Event::Expects(7, 2));
+    expecting().commit([Stored(2, 7)]).is_sound();
+    expecting().commit([Stored(2, 8), Stored(3, 7)]).trips(Interleaved);
+}
+
+#[test]
+fn erased_text_that_comes_back() {
+    let erased =
+        || accepted(&[1]).then(Event::AskedToErase).commit([Erased(1), Cleared(1), Cursor(1)]);
+    erased().show(true, &[]).is_sound();
+    erased().show(true, &[1]).trips(Resurrected);
+    erased().commit([Stored(1, label(1))]).trips(Resurrected);
+}
+
+#[test]
+fn turns_out_of_order() {
+    accepted(&[1, 2]).apply(FIRST, 1..=1).apply(NEXT, 2..=2).is_sound();
+    accepted(&[1, 2]).lease(FIRST).deliver(FIRST, 2..=2, &[1]).trips(Reordered);
+    accepted(&[1, 2]).apply(FIRST, 1..=2).commit([Cursor(1)]).trips(Reordered);
+    accepted(&[1, 2, 3, 4]).start(FIRST, 1..=4).trips(Reordered);
+
+    let failed = || accepted(&[1, 2]).start(FIRST, 1..=1).end(FIRST, Ending::Failed);
+    failed().start(RETRY, 1..=1).is_sound();
+    failed().start(RETRY, 1..=2).trips(Reordered);
+}
+
+#[test]
+fn a_skip_without_a_record() {
+    let overdue = || accepted(&[2]).after(TIMEOUT);
+    let skipped = || overdue().commit([Gap(1, 1), alert("gap"), Cursor(1)]);
+    skipped().lease(FIRST).deliver(FIRST, 2..=2, &[1]).is_sound();
+    skipped().lease(FIRST).deliver(FIRST, 2..=2, &[]).trips(SilentSkip);
+    skipped().commit([Late(1, label(1)), alert("late")]).is_sound();
+    skipped().commit([Late(1, label(1))]).trips(SilentSkip);
+    overdue().commit([Gap(1, 1), Cursor(1)]).trips(SilentSkip);
+    overdue().commit([Cursor(1)]).trips(SilentSkip);
+
+    accepted(&[1]).commit([Cursor(1)]).trips(SilentSkip);
+    let failed = || accepted(&[1]).start(FIRST, 1..=1).end(FIRST, Ending::Failed);
+    failed().record(FIRST, 1..=1).trips(SilentSkip);
+    failed().commit([turn(FIRST, "failed", 1..=1), Stalled]).trips(SilentSkip);
+}
+
+#[test]
+fn a_skip_that_is_early_or_against_the_policy() {
+    let skip = |to| [Gap(1, to), alert("gap"), Cursor(to)];
+    accepted(&[2]).after(TIMEOUT - 1).commit(skip(1)).trips(HastySkip);
+    accepted(&[1, 2]).after(TIMEOUT).commit([Gap(1, 1), alert("gap")]).trips(HastySkip);
+    accepted(&[3]).after(TIMEOUT).then(Event::AskedToSkipGap(2)).commit(skip(2)).is_sound();
+    accepted(&[3]).after(TIMEOUT).commit(skip(2)).trips(HastySkip);
+
+    let give_up = [turn(FIRST, "failed", 1..=1), alert("turn_failed"), Cursor(1), Free];
+    let given_up = accepted(&[1]).start(FIRST, 1..=1).commit(give_up);
+    given_up.clone().under(|rules| rules.skips_failures = true).is_sound();
+    given_up.trips(HastySkip);
+}
+
+#[test]
+fn a_turn_recorded_twice() {
+    let lapsed = accepted(&[1]).start(FIRST, 1..=1).after(LEASE).start(RETRY, 1..=1);
+    let won = || lapsed.clone().end(FIRST, Ending::Succeeded).record(FIRST, 1..=1);
+    won().then(Event::WonComplete(FIRST)).is_sound();
+    won().then(Event::WonComplete(RETRY)).trips(RecordedTwice);
+    won().then(Event::WonCommit(RETRY)).trips(RecordedTwice);
+    won().commit([turn(RETRY, "done", 1..=1)]).trips(RecordedTwice);
+}
+
+#[test]
+fn a_handlers_writes_apart_from_the_cursor() {
+    let handled = || accepted(&[1]).start(FIRST, 1..=1).end(FIRST, Ending::SucceededWithEffect);
+    let done = || turn(FIRST, "done", 1..=1);
+    handled().commit([done(), Cursor(1), Effect(FIRST)]).is_sound();
+    handled().commit([done(), Cursor(1)]).trips(TornCommit);
+    handled().commit([done(), Effect(FIRST)]).trips(TornCommit);
+    handled().commit([Effect(FIRST)]).trips(TornCommit);
+}
+
+#[test]
+fn two_live_leases() {
+    let running = || accepted(&[1]).start(FIRST, 1..=1);
+    running().after(LEASE).start(RETRY, 1..=1).is_sound();
+    running().after(LEASE - 1).start(RETRY, 1..=1).trips(TwoLeases);
+    running().deliver(RETRY, 1..=1, &[]).trips(TwoLeases);
+    accepted(&[1]).commit([Paused(true)]).start(FIRST, 1..=1).trips(TwoLeases);
+
+    let renewing = running().under(|rules| rules.renewed_for = 2 * LEASE);
+    renewing.after(LEASE).start(RETRY, 1..=1).trips(TwoLeases);
+}
+
+#[test]
+fn a_starved_conversation() {
+    let overtaken = || accepted(&[1]).open("flood", &[1, 2]).after(1).apply(FIRST, 1..=1);
+    overtaken().is_sound();
+    overtaken().apply(NEXT, 2..=2).trips(Starved);
+
+    let beside_free_slots = || accepted(&[1]).under(|rules| rules.longest_wait = Some(500));
+    beside_free_slots().after(500).start(FIRST, 1..=1).is_sound();
+    beside_free_slots().after(501).start(FIRST, 1..=1).trips(Starved);
+}
+
+#[test]
+fn work_left_at_the_end() {
+    let applied = || accepted(&[1]).apply(FIRST, 1..=1);
+    applied().show(false, &[1]).trips(Unsettled);
+    applied().then(Event::Evidence(2)).show(true, &[1]).trips(Unsettled);
+}

@@ -1,0 +1,166 @@
+//! One conversation's messages: what was accepted, stored, missed and removed.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Anomaly::*;
+use super::Judge;
+use crate::tests::sim::history::{Final, Label, Seq, Write};
+
+#[derive(Default)]
+pub struct Log {
+    pub start: Seq,
+    pub cursor: Seq,
+    /// Each seq that the product was shown, and when.
+    pub evidence: Vec<(Seq, i64)>,
+    pub dropped: BTreeSet<Seq>,
+    pub dropped_head: Option<Seq>,
+    pub rejected: BTreeSet<Label>,
+    pub may_be_erased: bool,
+    pub may_skip_through: Option<Seq>,
+    is_plain: bool,
+    erased_through: Option<Seq>,
+    /// The first body of each seq, in either database.
+    bodies: BTreeMap<Seq, Label>,
+    /// The seq of each message whose idempotency key must still be known.
+    seqs: BTreeMap<Label, Seq>,
+    expected: BTreeMap<Label, Seq>,
+    stamped_apart: BTreeSet<Seq>,
+    /// In the database that delivers, at any time.
+    stored: BTreeSet<Seq>,
+    cleared: BTreeSet<Seq>,
+    gaps: Vec<(Seq, Seq)>,
+}
+
+impl Log {
+    pub fn open(&mut self, start: Seq, is_plain: bool) {
+        (self.start, self.cursor, self.is_plain) = (start, start - 1, is_plain);
+    }
+
+    pub fn expect(&mut self, label: Label, seq: Seq) {
+        self.expected.insert(label, seq);
+    }
+
+    pub fn body(&self, seq: Seq) -> Option<Label> {
+        self.bodies.get(&seq).copied()
+    }
+
+    pub fn is_stored(&self, seq: Seq) -> bool {
+        self.stored.contains(&seq)
+    }
+
+    pub fn is_erased(&self, seq: Seq) -> bool {
+        Some(seq) <= self.erased_through
+    }
+
+    pub fn needs_no_record(&self, seq: Seq) -> bool {
+        self.is_plain || self.is_erased(seq)
+    }
+
+    pub fn has_next(&self) -> bool {
+        !self.is_plain && self.is_stored(self.cursor + 1)
+    }
+
+    /// A seq whose body has gone takes any body for a duplicate.
+    pub fn accept(&self, judge: &mut Judge, seq: Seq, label: Label) {
+        let is_gone = self.is_erased(seq) || self.cleared.contains(&seq);
+        if !is_gone && !self.rejected.contains(&label) {
+            let body = self.body(seq);
+            judge.require(body.is_some(), Lost, ("accepted and not stored", seq));
+            judge.require(body.is_none_or(|it| it == label), TwoBodies, ("accepted", seq, label));
+        }
+    }
+
+    pub fn apart(&mut self, judge: &mut Judge, write: &Write) {
+        match *write {
+            Write::Stored(seq, label) => {
+                self.bind(judge, seq, label);
+                self.stamped_apart.insert(seq);
+            }
+            Write::Deleted(seq) => self.seqs.retain(|_, it| *it != seq),
+            _ => {}
+        }
+    }
+
+    pub fn store(&mut self, judge: &mut Judge, seq: Seq, label: Label, is_late: bool) {
+        let is_gone = self.is_erased(seq) || self.cleared.contains(&seq);
+        judge.require(!is_gone, Resurrected, ("stored again", seq));
+        let is_passed = seq <= self.cursor;
+        judge.require(
+            is_late == is_passed || is_gone,
+            Lost,
+            ("on the wrong side of the cursor", seq),
+        );
+        match self.stamped_apart.contains(&seq) {
+            true => {
+                judge.require(self.body(seq) == Some(label), TwoBodies, ("relayed", seq, label))
+            }
+            false => self.bind(judge, seq, label),
+        }
+        self.stored.insert(seq);
+    }
+
+    fn bind(&mut self, judge: &mut Judge, seq: Seq, label: Label) {
+        let first_body = *self.bodies.entry(seq).or_insert(label);
+        judge.require(first_body == label, TwoBodies, (seq, first_body, label));
+        let first_seq = *self.seqs.entry(label).or_insert(seq);
+        judge.require(first_seq == seq, TwoSeqs, (label, first_seq, seq));
+        if let Some(expected) = self.expected.remove(&label) {
+            judge.require(expected == seq, Interleaved, ("expected", expected, "got", seq));
+        }
+    }
+
+    pub fn clear(&mut self, judge: &mut Judge, seq: Seq, is_applied: bool, forgets_key: bool) {
+        let may_expire = judge.rules.has_retention && (is_applied || self.is_plain);
+        judge.require(may_expire || self.is_erased(seq), Lost, ("removed", seq));
+        self.cleared.insert(seq);
+        if forgets_key && !self.stamped_apart.contains(&seq) {
+            self.seqs.retain(|_, it| *it != seq);
+        }
+    }
+
+    pub fn erase(&mut self, judge: &mut Judge, through: Seq) {
+        judge.require(self.may_be_erased, Lost, "erased unasked");
+        self.erased_through = Some(through);
+    }
+
+    pub fn flag(&mut self, judge: &mut Judge, from: Seq, to: Seq) {
+        let rules = judge.rules;
+        let known_since = self.evidence.iter().find(|(seq, _)| *seq >= to).map(|(_, at)| at);
+        let is_due =
+            known_since.is_some_and(|at| at + rules.gap_timeout <= judge.at + 2 * rules.skew);
+        judge.require(is_due, HastySkip, ("flagged before its deadline", from, to));
+        let is_missing = self.stored.range(from..=to).next().is_none();
+        judge.require(is_missing, HastySkip, ("flagged and not missing", from, to));
+        let is_new = self.gaps.iter().all(|&(_, end)| end < from);
+        judge.require(is_new, RecordedTwice, ("flagged again", from, to));
+        self.gaps.push((from, to));
+    }
+
+    pub fn pass_missing(&self, judge: &mut Judge, seq: Seq) {
+        let gap = self.gaps.iter().find(|(from, to)| (*from..=*to).contains(&seq));
+        judge.require(gap.is_some(), SilentSkip, ("passed with no gap", seq));
+        let is_narrow = gap.is_none_or(|(from, to)| to - from < judge.rules.widest_skip);
+        judge.require(is_narrow || Some(seq) <= self.may_skip_through, HastySkip, ("unasked", seq));
+    }
+
+    pub fn finish(&self, judge: &mut Judge, shown: &Final) {
+        let kept = self.stored.difference(&self.cleared).map(|seq| (*seq, self.bodies[seq]));
+        let listed = || shown.messages.iter().map(|&(seq, label, _)| (seq, label));
+        for (seq, label) in kept {
+            judge.require(listed().any(|it| it == (seq, label)), Lost, ("not listed", seq));
+        }
+        for (seq, _) in listed() {
+            judge.require(!self.is_erased(seq), Resurrected, ("still listed", seq));
+        }
+
+        let relayed = self.stamped_apart.iter().filter(|&&seq| !self.needs_no_record(seq));
+        for &seq in relayed.filter(|&&seq| !self.is_stored(seq)) {
+            judge.require(self.dropped.contains(&seq), Lost, ("never sent", seq));
+            // Only if the queue also loses the `headSeq` can the consumer not know of it.
+            let is_unknowable = Some(seq) <= self.dropped_head;
+            judge.require(seq <= self.cursor || is_unknowable, Lost, ("never flagged", seq));
+        }
+        let head = self.evidence.iter().map(|(seq, _)| seq).chain(&self.stored).max();
+        judge.require(head <= Some(&self.cursor) || self.is_plain, Unsettled, ("short of", head));
+    }
+}

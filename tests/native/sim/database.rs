@@ -1,0 +1,108 @@
+//! D1, as real SQLite with the real migrations and the limits that only production enforces.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
+
+use rusqlite::limits::Limit;
+use rusqlite::types::{FromSql, ToSqlOutput, ValueRef};
+use rusqlite::{Connection, StatementStatus, params_from_iter};
+
+use super::history::Write;
+use crate::store::{Parameter, Rows, Statement};
+
+/// A Rust handler's own statement.
+pub struct UserSql(pub String);
+
+pub struct Database {
+    pub connection: Connection,
+    /// SQLite's virtual machine steps: a count of work that does not depend on the machine.
+    pub steps: Cell<i64>,
+    /// The text of each of the product's statements that has run.
+    pub executed: RefCell<BTreeSet<&'static str>>,
+}
+
+impl Database {
+    pub fn new() -> Self {
+        Self::restore("", 0)
+    }
+
+    /// Loads a dump that has had the first `applied` migrations, and applies the others.
+    pub fn restore(dump: &str, applied: usize) -> Self {
+        let connection = Connection::open_in_memory().unwrap();
+        connection.set_prepared_statement_cache_capacity(256);
+        connection.execute_batch("PRAGMA temp_store = MEMORY").unwrap();
+        for (limit, value) in [
+            (Limit::SQLITE_LIMIT_LENGTH, 2_000_000),
+            (Limit::SQLITE_LIMIT_SQL_LENGTH, 100_000),
+            (Limit::SQLITE_LIMIT_VARIABLE_NUMBER, 100),
+            (Limit::SQLITE_LIMIT_COMPOUND_SELECT, 5),
+            (Limit::SQLITE_LIMIT_LIKE_PATTERN_LENGTH, 50),
+            (Limit::SQLITE_LIMIT_EXPR_DEPTH, 100),
+        ] {
+            connection.set_limit(limit, value).unwrap();
+        }
+        connection.execute_batch(dump).unwrap();
+        for (_, migration) in &crate::MIGRATIONS[applied..] {
+            connection.execute_batch(migration).unwrap();
+        }
+        Self { connection, steps: Cell::default(), executed: RefCell::default() }
+    }
+
+    /// From now on, [`Self::take_writes`] tells what has been committed.
+    pub fn with_journal(self) -> Self {
+        self.connection.execute_batch(include_str!("journal.sql")).unwrap();
+        self
+    }
+
+    pub fn batch(&self, statements: &[Statement]) -> Result<Rows, String> {
+        self.command("BEGIN");
+        let results: Result<_, _> = statements.iter().map(|it| self.run(it)).collect();
+        self.command(if results.is_ok() { "COMMIT" } else { "ROLLBACK" });
+        let by_statement = results.map_err(|error| format!("D1_ERROR: {error}"))?;
+        Ok(Rows { by_statement, database_bytes: 0 })
+    }
+
+    /// Each with its conversation.
+    pub fn take_writes(&self) -> Vec<(String, Write)> {
+        let Ok(mut read) = self.connection.prepare_cached("SELECT * FROM journal") else {
+            return Vec::new();
+        };
+        let rows = read.query_map([], |row| Ok((row.get(0)?, row.get::<_, String>(1)?))).unwrap();
+        let parse = |(id, json): (_, String)| (id, serde_json::from_str(&json).expect(&json));
+        let writes = rows.map(Result::unwrap).map(parse).collect();
+        self.command("DELETE FROM journal");
+        writes
+    }
+
+    /// The first column of each row.
+    pub fn column<T: FromSql>(&self, sql: &str) -> Vec<T> {
+        let mut statement = self.connection.prepare(sql).unwrap();
+        statement.query_map([], |row| row.get(0)).unwrap().map(Result::unwrap).collect()
+    }
+
+    fn command(&self, sql: &str) {
+        self.connection.prepare_cached(sql).unwrap().execute([]).unwrap();
+    }
+
+    fn run(&self, statement: &Statement) -> rusqlite::Result<Vec<String>> {
+        let query = match statement {
+            Statement::Own(query) => query,
+            Statement::Foreign(foreign) => {
+                let UserSql(sql) = foreign.downcast_ref().unwrap();
+                return self.connection.execute(sql, []).map(|_| Vec::new());
+            }
+        };
+        self.executed.borrow_mut().insert(&query.sql.text);
+        let values = query.parameters().map(|parameter| match parameter {
+            Parameter::Null => ValueRef::Null,
+            Parameter::Number(number) => ValueRef::Real(*number),
+            Parameter::Text(text) => ValueRef::Text(text.as_bytes()),
+        });
+        let mut prepared = self.connection.prepare_cached(&query.sql.text)?;
+        let values = params_from_iter(values.map(ToSqlOutput::Borrowed));
+        let rows = prepared.query_map(values, |row| row.get("json"))?.collect();
+        let steps = prepared.reset_status(StatementStatus::VmStep);
+        self.steps.update(|total| total + i64::from(steps));
+        rows
+    }
+}

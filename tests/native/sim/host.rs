@@ -1,0 +1,222 @@
+//! The product's `Host`, for one invocation. It holds the product to Cloudflare's limits.
+
+use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use futures_util::future::LocalBoxFuture;
+use futures_util::{StreamExt, stream};
+
+use super::history::Event;
+use super::site::{ALERT_URL, Instance, Site};
+use super::world::World;
+use super::{handlers, queue};
+use crate::host::{Answer, Call, Chunks, Failure, Handled, Host, Post};
+use crate::model::time::{Span, Time};
+use crate::store::{Rows, Statement, Store, StoreError};
+
+const STATEMENTS_PER_INVOCATION: usize = 1_000;
+const CALLS_PER_RUNNER: usize = 5;
+/// A sweep takes about ten. A loop that never waits would send well over a hundred.
+const FRUITLESS_BATCHES_PER_SECOND: u32 = 50;
+
+pub struct Invocation {
+    world: Rc<World>,
+    site: Rc<Site>,
+    instance: Rc<Instance>,
+    statements: Cell<usize>,
+}
+
+/// Counts a handler call until it ends or is dropped.
+struct OpenCall<'a>(&'a Instance);
+
+impl Invocation {
+    pub fn new(world: &Rc<World>, site: &Rc<Site>, instance: &Rc<Instance>) -> Rc<Self> {
+        let (world, site, instance) = (world.clone(), site.clone(), instance.clone());
+        instance.fruitless.take();
+        Rc::new(Self { world, site, instance, statements: Cell::new(0) })
+    }
+
+    fn count_batch(&self, statements: usize) {
+        let world = &self.world;
+        self.statements.update(|count| count + statements);
+        let is_allowed = self.statements.get() <= STATEMENTS_PER_INVOCATION;
+        world.require(is_allowed, "over 1,000 statements in one invocation");
+
+        let (since, count) = self.instance.fruitless.get();
+        let is_recent = world.now() < since + 1_000;
+        self.instance.fruitless.set(if is_recent { (since, count + 1) } else { (world.now(), 1) });
+        world.require(count != FRUITLESS_BATCHES_PER_SECOND, "the dispatcher spins");
+    }
+
+    fn open_call(&self) -> OpenCall<'_> {
+        let (world, calls) = (&self.world, &self.instance.handler_calls);
+        calls.update(|count| count + 1);
+        world.require(calls.get() <= CALLS_PER_RUNNER, "over five calls in one runner");
+        // A dispatcher that has lost track of calls fills their slots again.
+        let in_all: usize = self.site.runners().iter().map(|it| it.handler_calls.get()).sum();
+        let is_allowed = in_all <= self.site.settings.concurrency || world.has_had_faults.get();
+        world.require(is_allowed, "more calls than CONCURRENCY");
+        OpenCall(&self.instance)
+    }
+}
+
+impl Drop for OpenCall<'_> {
+    fn drop(&mut self) {
+        self.0.handler_calls.update(|count| count - 1);
+    }
+}
+
+impl Store for Invocation {
+    fn batch<'a>(&'a self, statements: &'a [Statement]) -> Call<'a, Rows> {
+        self.count_batch(statements.len());
+        let copy = |statement: &Statement| match statement {
+            Statement::Own(query) => Statement::Own(query.clone()),
+            Statement::Foreign(foreign) => Statement::Foreign(foreign.clone()),
+        };
+        let statements: Vec<_> = statements.iter().map(copy).collect();
+        let (site, sender) = (self.site.clone(), self.instance.clone());
+        Box::pin(self.world.call("D1", self.world.platform().d1, async move |world| {
+            if site.is_down.get() {
+                return Err("D1_ERROR: D1 DB is overloaded.".into());
+            }
+            if let Some((_, millis)) = site.hold.get().filter(|(sql, _)| has(&statements, sql)) {
+                site.hold.take();
+                world.sleep(millis).await;
+            }
+            let changes = site.database.connection.total_changes();
+            let rows = site.database.batch(&statements).inspect_err(|error| judge(world, error))?;
+            if site.database.connection.total_changes() > changes {
+                sender.fruitless.take();
+                record_writes(world, &site);
+            }
+            Ok(rows)
+        }))
+    }
+}
+
+fn has(statements: &[Statement], sql: &str) -> bool {
+    statements.iter().any(|it| matches!(it, Statement::Own(query) if query.sql.text.contains(sql)))
+}
+
+/// SQLite itself may refuse a batch only for a guard, or for a handler's bad statement.
+fn judge(world: &World, error: &str) {
+    match StoreError::from(error.to_owned()) {
+        StoreError::Stale => world.see("a guard aborts a batch"),
+        StoreError::Unknown(error) => world.require(error.contains("effects"), &error),
+    }
+}
+
+fn record_writes(world: &World, site: &Site) {
+    let mut by_conversation = BTreeMap::<_, Vec<_>>::new();
+    for (conversation, write) in site.database.take_writes() {
+        by_conversation.entry(conversation).or_default().push(write);
+    }
+    let event = if site.is_producer { Event::CommittedApart } else { Event::Committed };
+    by_conversation.into_iter().for_each(|(id, writes)| world.record(&id, event(writes)));
+}
+
+impl Host for Invocation {
+    fn now(&self) -> Time {
+        Time(self.world.now() + self.instance.process.skew)
+    }
+
+    fn random(&self) -> u128 {
+        self.world.random()
+    }
+
+    fn sleep(&self, span: Span) -> LocalBoxFuture<'static, ()> {
+        Box::pin(self.world.sleep(span.0))
+    }
+
+    fn spawn(&self, task: LocalBoxFuture<'static, ()>) {
+        self.world.executor.spawn(&self.instance.process, task);
+    }
+
+    fn log(&self, line: &str) {
+        let world = &self.world;
+        world.trace(format_args!("log {line}"));
+        let is_error = line.contains(r#""level":"error""#);
+        world.require(
+            !line.contains("unreadable") && (!is_error || world.has_had_faults.get()),
+            line,
+        );
+    }
+
+    fn send_to_queue<'a>(&'a self, messages: &'a [String]) -> Call<'a, ()> {
+        let (world, sizes) = (&self.world, messages.iter().map(|message| message.len() + 100));
+        let fits = sizes.clone().all(|size| size <= 128_000) && sizes.sum::<usize>() <= 256_000;
+        world.require(fits && messages.len() <= 100, "a send is too large for the queue");
+        let messages = messages.to_vec();
+        Box::pin(world.call("send", world.platform().queue_sends, async |world| {
+            messages.into_iter().for_each(|text| queue::send(world, text));
+            Ok(())
+        }))
+    }
+
+    fn post(&self, post: Post) -> Call<'_, Answer> {
+        Box::pin(async move {
+            if post.url.as_deref() == Some(ALERT_URL) {
+                self.world.see("alerts are posted");
+                self.world.pause(1..=50).await;
+                return Ok(Answer { status: 200, retry_after: None, body: Some(Vec::new()) });
+            }
+            let _call = self.open_call();
+            handlers::webhook(&self.world, &post.body).await
+        })
+    }
+
+    fn run_handler(&self, turn: String) -> LocalBoxFuture<'_, Result<Handled, Failure>> {
+        Box::pin(async move {
+            let _call = self.open_call();
+            handlers::rust(&self.world, &turn).await
+        })
+    }
+
+    fn call_dispatcher(&self, request: String) -> Call<'_, String> {
+        let site = self.site.clone();
+        Box::pin(self.world.call("dispatcher", self.world.platform().objects, async move |world| {
+            let object = site.dispatcher(world);
+            let (app, dispatcher) = (site.enter(world, &object.instance), object.machine.clone());
+            let handle = async move { dispatcher.handle(&app, &request).await };
+            let answer = world.executor.start(&object.instance.process, handle);
+            answer.await.map_err(|_| "The Durable Object was reset.".into())
+        }))
+    }
+
+    fn call_runner(&self, runner: usize, request: String) -> Call<'_, Chunks> {
+        let site = self.site.clone();
+        Box::pin(self.world.call("runner", self.world.platform().objects, async move |world| {
+            let runner = site.runner(world, runner);
+            let lines = runner.machine.start(&site.enter(world, &runner.instance), &request);
+            let world = world.clone();
+            Ok(lines.flat_map(move |line| in_pieces(&world, line)).boxed_local())
+        }))
+    }
+
+    fn set_alarm(&self, at: Time) {
+        self.site.set_alarm(&self.world, &self.instance, at.0);
+    }
+}
+
+/// A stream keeps no boundaries, and can break in the middle of a line.
+fn in_pieces(world: &Rc<World>, line: String) -> Chunks {
+    if line.contains("Refused") {
+        world.see("a runner is full");
+    }
+    let mut head = line.into_bytes();
+    let tail = head.split_off(world.between(0..=head.len() as i64) as usize);
+    let tail = match world.strikes("stream breaks", world.platform().objects.lost) {
+        true => Err("Network connection lost.".into()),
+        false => Ok(tail),
+    };
+    let world = world.clone();
+    let arrive = move |piece| {
+        let delay = world.pause(0..=2);
+        async {
+            delay.await;
+            piece
+        }
+    };
+    stream::iter([Ok(head), tail]).then(arrive).boxed_local()
+}

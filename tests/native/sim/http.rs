@@ -1,0 +1,154 @@
+//! A client of the HTTP API.
+
+use std::rc::Rc;
+
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
+
+use super::site::{Site, TOKEN};
+use super::world::World;
+use crate::api::{self, Incoming};
+use crate::host::Call;
+
+#[derive(Clone, Copy)]
+pub struct Client<'a> {
+    world: &'a Rc<World>,
+    site: &'a Rc<Site>,
+}
+
+#[derive(Debug, Default)]
+pub struct Reply {
+    /// 0 if none came.
+    pub status: u16,
+    pub json: Value,
+}
+
+struct Request {
+    method: &'static str,
+    target: String,
+    content: String,
+}
+
+impl World {
+    pub fn api<'a>(self: &'a Rc<Self>) -> Client<'a> {
+        Client { world: self, site: &self.main }
+    }
+
+    pub fn stamping_api<'a>(self: &'a Rc<Self>) -> Client<'a> {
+        Client { world: self, site: &self.stamping }
+    }
+}
+
+impl Client<'_> {
+    pub async fn get(self, target: &str) -> Reply {
+        self.send("GET", target, String::new()).await
+    }
+
+    pub async fn post(self, target: &str, content: Value) -> Reply {
+        self.send("POST", target, content.to_string()).await
+    }
+
+    pub async fn delete(self, target: &str) -> Reply {
+        self.send("DELETE", target, String::new()).await
+    }
+
+    /// Posts until the outcome is known, with growing waits.
+    pub async fn insist(self, target: &str, content: Value) -> Reply {
+        let mut wait = 200;
+        loop {
+            let reply = self.post(target, content.clone()).await;
+            if !reply.is_unsure() {
+                return reply;
+            }
+            self.world.pause(0..=wait).await;
+            wait = (wait * 2).min(30_000);
+        }
+    }
+
+    /// One page, or nothing if the request fails.
+    pub async fn items(self, target: &str) -> Vec<Value> {
+        serde_json::from_value(self.get(target).await.json["items"].take()).unwrap_or_default()
+    }
+
+    pub async fn send(self, method: &'static str, target: &str, content: String) -> Reply {
+        let Self { world, site } = self;
+        world.trace(format_args!("{method} {target} {content:.200}"));
+        let request = Request { method, target: target.into(), content };
+        world.pause(1..=5).await;
+        let response = site.invoke(world, async move |app| api::handle(app, &request).await).await;
+        let Ok(response) = response else { return Reply::default() };
+
+        world.trace(format_args!("{} to {target} {:.200}", response.status, response.body));
+        let json = serde_json::from_str(&response.body).unwrap_or_default();
+        let reply = Reply { status: response.status, json };
+        if method != "GET" {
+            let mut words = target.split('/').skip(2);
+            let (noun, verb) = (words.next().unwrap(), words.last().unwrap_or_default());
+            let verb = if method == "DELETE" { "delete" } else { verb };
+            world.seen.borrow_mut().insert(format!("{noun} {verb}: {}", reply.code()));
+        }
+        reply
+    }
+}
+
+impl Reply {
+    pub fn is_ok(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    pub fn is_unsure(&self) -> bool {
+        self.status == 0 || self.status >= 500
+    }
+
+    /// The problem's code, or `ok`.
+    pub fn code(&self) -> &str {
+        if self.is_ok() { "ok" } else { self.json["code"].as_str().unwrap_or("no answer") }
+    }
+
+    #[track_caller]
+    pub fn ok(self) -> Value {
+        assert!(self.is_ok(), "{self:?}");
+        self.json
+    }
+}
+
+impl Incoming for Request {
+    fn method(&self) -> String {
+        self.method.into()
+    }
+
+    fn target(&self) -> String {
+        self.target.clone()
+    }
+
+    fn header(&self, name: &str) -> Option<String> {
+        (name == "authorization").then(|| format!("Bearer {TOKEN}"))
+    }
+
+    fn content(&self) -> Call<'_, Option<Vec<u8>>> {
+        Box::pin(async { Ok(Some(self.content.as_bytes().into())) })
+    }
+
+    fn has_hung_up(&self) -> bool {
+        false
+    }
+}
+
+pub fn conversation_path(id: &str) -> String {
+    format!("/v1/conversations/{}", utf8_percent_encode(id, NON_ALPHANUMERIC))
+}
+
+#[track_caller]
+pub fn text(json: &Value) -> &str {
+    json.as_str().unwrap()
+}
+
+#[track_caller]
+pub fn number(json: &Value) -> i64 {
+    json.as_i64().unwrap()
+}
+
+#[track_caller]
+pub fn list(json: &Value) -> &[Value] {
+    json.as_array().unwrap()
+}

@@ -1,0 +1,87 @@
+//! A deterministic simulation: the product's own code and SQL, on real SQLite, under a virtual
+//! clock and faults. One seed picks everything, so it replays the run.
+//!
+//! `INORDER_SEEDS=0..20000` picks the seeds. `INORDER_SEEDS=17` runs one, and prints its trace.
+
+mod checker;
+pub mod database;
+pub mod executor;
+pub mod faults;
+mod handlers;
+pub mod history;
+mod host;
+pub mod http;
+mod operator;
+mod producers;
+pub mod queue;
+mod run;
+mod scenario;
+pub mod site;
+pub mod world;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::Mutex;
+use std::{panic, thread};
+
+const DEFAULT_SEEDS: Range<u64> = 0..500;
+
+/// What the default seeds must come across, so that no change leaves a part of the simulation idle.
+const EXPECTED: &str = include_str!("expected.txt");
+
+#[test]
+fn the_promises_hold_under_faults() {
+    let seeds = std::env::var("INORDER_SEEDS").map_or(DEFAULT_SEEDS, |text| parse_seeds(&text));
+    let is_traced = seeds.end - seeds.start == 1;
+    let pending = Mutex::new(seeds.clone());
+    let next_seed = || pending.lock().unwrap().next();
+    let (seen, failed) = (Mutex::new(BTreeMap::<_, u32>::new()), Mutex::new(BTreeSet::new()));
+    let work = || {
+        while let Some(seed) = next_seed() {
+            let failure = match panic::catch_unwind(|| run::run(seed, is_traced)) {
+                Ok(outcome) => {
+                    let mut seen = seen.lock().unwrap();
+                    outcome.seen.into_iter().for_each(|it| *seen.entry(it).or_default() += 1);
+                    outcome.failures.into_iter().next()
+                }
+                Err(_) => Some("panicked".into()),
+            };
+            if let Some(failure) = failure {
+                println!("seed {seed} {failure}");
+                failed.lock().unwrap().insert(seed);
+            }
+        }
+    };
+    thread::scope(|scope| {
+        (0..thread::available_parallelism().unwrap().get()).for_each(|_| drop(scope.spawn(work)));
+    });
+
+    let (seen, failed) = (seen.into_inner().unwrap(), failed.into_inner().unwrap());
+    println!("seeds {seeds:?}, and in how many of them each thing happened: {seen:#?}");
+    if let Some(first) = failed.first() {
+        let count = failed.len();
+        panic!("{count} seeds failed. Replay one: INORDER_SEEDS={first} cargo test the_promises");
+    }
+    if seeds == DEFAULT_SEEDS {
+        let unseen: Vec<_> = EXPECTED.lines().filter(|it| !seen.contains_key(*it)).collect();
+        assert!(unseen.is_empty(), "no seed came across {unseen:?}");
+    }
+}
+
+#[test]
+fn a_seed_replays_its_run() {
+    for seed in 0..4 {
+        let history = |seed| run::run(seed, false).history;
+        let first = history(seed);
+        assert!(first == history(seed) && first != history(seed + 1), "seed {seed}");
+    }
+}
+
+fn parse_seeds(text: &str) -> Range<u64> {
+    let parse =
+        |text: &str| text.parse().expect("INORDER_SEEDS is a seed, or a range such as 0..9");
+    match text.split_once("..") {
+        Some((from, to)) => parse(from)..parse(to),
+        None => parse(text)..parse(text) + 1,
+    }
+}

@@ -1,0 +1,169 @@
+//! One deployment: a Worker, its database and its Durable Objects, entered as `src/platform` does.
+
+use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use futures_channel::oneshot;
+
+use super::database::Database;
+use super::executor::Process;
+use super::host::Invocation;
+use super::world::World;
+use crate::host::App;
+use crate::model::settings::{Handlers, Settings};
+use crate::objects::dispatcher::Dispatcher;
+use crate::objects::link;
+use crate::objects::runner::Runner;
+
+pub const TOKEN: &str = "admin";
+pub const ALERT_URL: &str = "https://alerts.example/";
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Mode {
+    Webhook,
+    Binding,
+    Rust,
+    Pull,
+}
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub mode: Mode,
+    pub is_apart: bool,
+    pub variables: BTreeMap<&'static str, String>,
+}
+
+pub struct Site {
+    pub database: Database,
+    pub is_producer: bool,
+    pub is_down: Cell<bool>,
+    /// For scripted races: the next batch whose SQL has this text is held up on its way this long.
+    pub hold: Cell<Option<(&'static str, i64)>>,
+    /// As the Durable Objects read them. Only they know of a Rust handler.
+    pub settings: Rc<Settings>,
+    worker_settings: Rc<Settings>,
+    dispatcher: RefCell<Option<Rc<Object<Dispatcher>>>>,
+    runners: RefCell<BTreeMap<usize, Rc<Object<Runner>>>>,
+    /// Counts the times that the alarm was set. Only the last one rings.
+    alarms: Cell<u64>,
+}
+
+pub struct Object<M> {
+    pub machine: Rc<M>,
+    pub instance: Rc<Instance>,
+}
+
+/// A process of the product, with what is counted of it.
+#[derive(Default)]
+pub struct Instance {
+    pub process: Rc<Process>,
+    pub handler_calls: Cell<usize>,
+    /// Since when, and how many, batches have been sent with nothing asked and nothing written.
+    pub fruitless: Cell<(i64, u32)>,
+}
+
+impl Site {
+    pub fn new(config: &Config, database: Database, is_producer: bool) -> Self {
+        let variable = |name: &str| match name {
+            "API_TOKEN" => Some(TOKEN.into()),
+            "SIGNING_SECRET" => Some("whsec_c2ltdWxhdGlvbg==".into()),
+            "ROLE" if is_producer => Some("producer".into()),
+            "HANDLER_URL" if config.mode == Mode::Webhook => {
+                Some("https://handler.example/".into())
+            }
+            _ => config.variables.get(name).cloned(),
+        };
+        let binding = config.mode == Mode::Binding;
+        let read = |rust| Rc::new(Settings::read(&variable, Handlers { rust, binding }));
+        read(false).check().unwrap();
+        Self {
+            database,
+            is_producer,
+            is_down: Cell::new(false),
+            hold: Cell::new(None),
+            settings: read(config.mode == Mode::Rust),
+            worker_settings: read(false),
+            dispatcher: RefCell::default(),
+            runners: RefCell::default(),
+            alarms: Cell::new(0),
+        }
+    }
+
+    /// Runs one invocation of the Worker, which may die at any await.
+    pub fn invoke<T: 'static>(
+        self: &Rc<Self>,
+        world: &Rc<World>,
+        event: impl AsyncFnOnce(&App) -> T + 'static,
+    ) -> oneshot::Receiver<T> {
+        let instance = Instance::new(world);
+        if world.strikes("worker dies", world.platform().worker_deaths) {
+            instance.process.doom(world.between(0..=6) as u32);
+        }
+        let app = App::new(Invocation::new(world, self, &instance), self.worker_settings.clone());
+        world.executor.start(&instance.process, async move { event(&app).await })
+    }
+
+    /// What a cron trigger does, and an isolate's first request.
+    pub async fn ping(self: &Rc<Self>, world: &Rc<World>) {
+        self.invoke(world, link::ping_or_log).await.ok();
+    }
+
+    pub fn enter(self: &Rc<Self>, world: &Rc<World>, instance: &Rc<Instance>) -> App {
+        App::new(Invocation::new(world, self, instance), self.settings.clone())
+    }
+
+    pub fn dispatcher(&self, world: &World) -> Rc<Object<Dispatcher>> {
+        let alive = self.dispatcher.take().filter(|it| !it.instance.process.is_dead());
+        self.dispatcher.borrow_mut().insert(alive.unwrap_or_else(|| Object::new(world))).clone()
+    }
+
+    pub fn runner(&self, world: &World, number: usize) -> Rc<Object<Runner>> {
+        let mut runners = self.runners.borrow_mut();
+        runners.retain(|_, runner| !runner.instance.process.is_dead());
+        runners.entry(number).or_insert_with(|| Object::new(world)).clone()
+    }
+
+    pub fn runners(&self) -> Vec<Rc<Instance>> {
+        self.runners.borrow().values().map(|runner| runner.instance.clone()).collect()
+    }
+
+    /// Leaves the dispatcher running, while calls and the alarm go to a new one.
+    pub fn supplant_dispatcher(&self) -> Option<Rc<Process>> {
+        self.dispatcher.take().map(|old| old.instance.process.clone())
+    }
+
+    /// `at` is by the caller's clock. A dispatcher that has been supplanted has lost its storage.
+    pub fn set_alarm(self: &Rc<Self>, world: &Rc<World>, caller: &Rc<Instance>, at: i64) {
+        if !self.dispatcher.borrow().as_ref().is_some_and(|it| Rc::ptr_eq(&it.instance, caller)) {
+            return;
+        }
+        self.alarms.update(|count| count + 1);
+        let (site, this_alarm, faults) = (self.clone(), self.alarms.get(), world.platform());
+        if world.strikes("alarm lost", faults.lost_alarms) {
+            return;
+        }
+        let lateness = if world.strikes("alarm late", faults.late_alarms) { 60_000 } else { 2 };
+        let rung =
+            world.sleep(at - caller.process.skew - world.now() + world.between(0..=lateness));
+        world.spawn(async move |world| {
+            rung.await;
+            if site.alarms.get() == this_alarm {
+                let dispatcher = site.dispatcher(world);
+                dispatcher.machine.alarm(&site.enter(world, &dispatcher.instance));
+            }
+        });
+    }
+}
+
+impl<M: Default> Object<M> {
+    fn new(world: &World) -> Rc<Self> {
+        Rc::new(Self { machine: Rc::default(), instance: Instance::new(world) })
+    }
+}
+
+impl Instance {
+    fn new(world: &World) -> Rc<Self> {
+        Rc::new(Self { process: world.new_process(), ..Self::default() })
+    }
+}
