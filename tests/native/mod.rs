@@ -1,3 +1,8 @@
 //! The native tests. The crate's internals are private, so `src/lib.rs` mounts this tree.
 
+mod arrival_orders;
+mod growth;
+mod parsers;
+mod query_plans;
 mod sim;
+mod stored_formats;

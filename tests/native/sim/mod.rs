@@ -14,7 +14,7 @@ pub mod http;
 mod operator;
 mod producers;
 pub mod queue;
-mod run;
+pub mod run;
 mod scenario;
 pub mod site;
 pub mod world;

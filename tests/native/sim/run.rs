@@ -26,6 +26,7 @@ pub struct Outcome {
     pub history: Vec<Entry>,
     pub seen: BTreeSet<String>,
     pub failures: Vec<String>,
+    pub executed: BTreeSet<&'static str>,
 }
 
 pub fn run(seed: u64, is_traced: bool) -> Outcome {
@@ -40,7 +41,9 @@ pub fn run(seed: u64, is_traced: bool) -> Outcome {
     let history = world.history.take();
     let findings = checker::check(&rules(&world, &scenario), &history);
     let failures = findings.iter().map(ToString::to_string).chain(world.breaches.take()).collect();
-    Outcome { history, seen: world.seen.take(), failures }
+    let databases = [&world.main.database, &world.stamping.database];
+    let executed = databases.iter().flat_map(|database| database.executed.take()).collect();
+    Outcome { history, seen: world.seen.take(), failures, executed }
 }
 
 async fn play(world: &Rc<World>, scenario: &Scenario) {

@@ -63,6 +63,15 @@ pub struct Instance {
     pub fruitless: Cell<(i64, u32)>,
 }
 
+impl Config {
+    /// One Worker, with no canary.
+    pub fn new(mode: Mode, settings: &[(&'static str, &str)]) -> Self {
+        let settings = [("CANARY_INTERVAL", "0")].iter().chain(settings);
+        let variables = settings.map(|&(name, value)| (name, value.into())).collect();
+        Self { mode, is_apart: false, variables }
+    }
+}
+
 impl Site {
     pub fn new(config: &Config, database: Database, is_producer: bool) -> Self {
         let variable = |name: &str| match name {

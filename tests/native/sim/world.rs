@@ -13,7 +13,7 @@ use super::executor::{EPOCH, Executor, Process, Sleep};
 use super::faults::{Faults, Link, Platform, SLOWEST_LEG};
 use super::history::{Entry, Event, Label};
 use super::queue::Queue;
-use super::site::{Config, Site};
+use super::site::{Config, Mode, Site};
 
 /// The longest that one leg of a sound call takes.
 pub const LONGEST_LEG: i64 = 6;
@@ -44,6 +44,11 @@ pub struct World {
 pub struct Sim(Rc<World>);
 
 impl Sim {
+    /// For scripted tests: a new database, and no faults.
+    pub fn sound(mode: Mode, settings: &[(&'static str, &str)]) -> Self {
+        Self::new(0, &Config::new(mode, settings), Database::new())
+    }
+
     pub fn new(seed: u64, config: &Config, database: Database) -> Self {
         let main = Rc::new(Site::new(config, database, false));
         let apart = || Rc::new(Site::new(config, Database::new().with_journal(), true));

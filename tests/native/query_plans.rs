@@ -1,0 +1,56 @@
+//! No statement reads a table that grows from end to end.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::sim::database::Database;
+use super::sim::run::run;
+
+/// Enough for every statement of appending, consuming, dispatching and upkeep to run.
+const SEEDS: u64 = 40;
+
+/// Small by nature: one row, or only what is under way or awaits a person.
+const MAY_BE_SCANNED: [&str; 5] = [
+    "inorder_alerts_open",
+    "inorder_conversations_due",
+    "inorder_rejects",
+    "inorder_upkeep",
+    "sqlite_sequence",
+];
+
+#[test]
+fn no_statement_scans_a_table_that_grows() {
+    let statements: BTreeSet<_> = (0..SEEDS).flat_map(|seed| run(seed, false).executed).collect();
+    assert!(statements.len() > 50, "only {} statements ran", statements.len());
+    let database = Database::new();
+    let scans = |sql: &'static str| scanned(&database, sql).into_iter().map(move |it| (it, sql));
+    let is_large = |(name, _): &(String, _)| !MAY_BE_SCANNED.contains(&name.as_str());
+    let found: Vec<_> = statements.into_iter().flat_map(scans).filter(is_large).collect();
+    assert!(found.is_empty(), "{found:#?}");
+}
+
+#[test]
+fn a_scan_is_noticed_under_an_alias() {
+    let scanned = |sql| Vec::from_iter(scanned(&Database::new(), sql));
+    assert_eq!(scanned("SELECT body FROM inorder_messages AS m WHERE seq = 1"), ["inorder_messages"]);
+    assert!(scanned("SELECT body FROM inorder_messages WHERE conversation = 'c'").is_empty());
+}
+
+/// The tables and indexes that the plan of `sql` steps through from one end. It reads the compiled
+/// program, since `EXPLAIN QUERY PLAN` shows aliases, which look like common table expressions.
+fn scanned(database: &Database, sql: &str) -> BTreeSet<String> {
+    let mut explain = database.connection.prepare(&format!("EXPLAIN {sql}")).unwrap();
+    let read = |row: &rusqlite::Row| Ok((row.get("opcode")?, row.get("p1")?, row.get("p2")?));
+    let program: Vec<(String, i64, i64)> =
+        explain.raw_query().mapped(read).map(Result::unwrap).collect();
+    let with = |opcodes: [&'static str; 2]| {
+        let matching = program.iter().filter(move |(opcode, ..)| opcodes.contains(&&**opcode));
+        matching.map(|&(_, cursor, page)| (cursor, page))
+    };
+    let root_pages: BTreeMap<_, _> = with(["OpenRead", "OpenWrite"]).collect();
+    let loops: BTreeMap<_, _> = with(["Next", "Prev"]).collect();
+    with(["Rewind", "Last"])
+        .filter(|(cursor, _)| loops.contains_key(cursor))
+        .filter_map(|(cursor, _)| root_pages.get(&cursor))
+        .flat_map(|page| database.column(&format!("SELECT name FROM sqlite_schema WHERE rootpage = {page}")))
+        .collect()
+}

@@ -1,0 +1,118 @@
+//! What a release has stored opens whole in this version. Each release that adds a migration adds a
+//! folder here, with `INORDER_WRITE_FIXTURE=<version> cargo test write_fixture -- --ignored`.
+
+mod writer;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::sim::database::Database;
+use super::sim::http::{list, text};
+use super::sim::site::{Config, Mode};
+use super::sim::world::Sim;
+
+const SETTINGS: &[(&str, &str)] = &[
+    ("GAP_TIMEOUT", "1s"),
+    ("GAP_SKIP_MAX", "1"),
+    ("HISTORY_TURNS", "1"),
+    ("RETRY_DELAYS", "1h"),
+];
+
+/// What the release said of the database that lies beside this.
+#[derive(Serialize, Deserialize)]
+struct Release {
+    /// The SHA-256 of each migration that it had.
+    migrations: Vec<String>,
+    /// A turn that was handed out and has not ended.
+    running: Value,
+    answers: BTreeMap<String, Value>,
+}
+
+#[test]
+fn no_released_migration_has_changed() {
+    let releases: Vec<_> = folders().map(|folder| open(&folder).0.migrations).collect();
+    assert!(releases.iter().all(|released| checksums().starts_with(released)));
+    assert!(releases.contains(&checksums()), "the latest migration has no fixture");
+}
+
+#[test]
+fn every_answer_is_still_given() {
+    for folder in folders() {
+        let (release, world) = open(&folder);
+        for (target, then) in &release.answers {
+            let now = world.executor.block_on(world.api().get(target)).ok();
+            assert!(contains(&now, then), "{target} was {then:#}, and is {now:#}");
+        }
+    }
+}
+
+#[test]
+fn the_work_goes_on() {
+    for folder in folders() {
+        let (Release { running, .. }, world) = open(&folder);
+        let api = world.api();
+        world.executor.block_on(async {
+            let complete = format!("/v1/turns/{}/complete", text(&running["id"]));
+            api.post(&complete, json!({ "token": running["token"], "reply": "two" })).await.ok();
+            let again = json!({ "conversationId": "chat", "idempotencyKey": "k1", "body": "one?" });
+            let arrivals = json!([
+                again,
+                { "conversationId": "chat", "body": "three?" },
+                { "conversationId": "blocked", "seq": 1 },
+                { "conversationId": "blocked", "seq": 2 },
+            ]);
+            let appended = api.post("/v1/messages/batch", arrivals).await.ok();
+            let receipts = json!([{ "seq": 1, "status": "duplicate" }, { "seq": 3 }, {}, {}]);
+            assert!(contains(&appended["results"], &receipts), "{appended:#}");
+
+            let claimed = api.post("/v1/turns/claim", json!({ "max": 9 })).await.ok();
+            let turns = json!([
+                { "conversationId": "blocked", "messages": [{ "seq": 1 }, { "seq": 2 }, { "seq": 3 }] },
+                { "messages": [{ "body": "three?" }], "history": [{ "reply": "two" }] },
+            ]);
+            assert!(contains(&claimed["turns"], &turns), "{claimed:#}");
+        });
+    }
+}
+
+fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/native/stored_formats")
+}
+
+fn folders() -> impl Iterator<Item = PathBuf> {
+    let paths = fs::read_dir(root()).unwrap().map(|entry| entry.unwrap().path());
+    let folders: Vec<_> = paths.filter(|path| path.is_dir()).collect();
+    assert!(!folders.is_empty());
+    folders.into_iter()
+}
+
+fn open(folder: &Path) -> (Release, Sim) {
+    let read = |name| fs::read_to_string(folder.join(name)).unwrap();
+    let release: Release = serde_json::from_str(&read("release.json")).unwrap();
+    let database = Database::restore(&read("database.sql"), release.migrations.len());
+    let world = Sim::new(0, &Config::new(Mode::Pull, SETTINGS), database);
+    world.executor.block_on(world.sleep(writer::DURATION));
+    (release, world)
+}
+
+fn checksums() -> Vec<String> {
+    let checksum = |(_, sql): &(_, &str)| format!("{:x}", Sha256::digest(sql.replace('\r', "")));
+    crate::MIGRATIONS.iter().map(checksum).collect()
+}
+
+/// A later version may add fields.
+fn contains(whole: &Value, part: &Value) -> bool {
+    match part {
+        Value::Object(fields) => fields.iter().all(|(name, it)| contains(&whole[name], it)),
+        Value::Array(items) => {
+            let pairs = || list(whole).iter().zip(items);
+            list(whole).len() == items.len() && pairs().all(|(whole, part)| contains(whole, part))
+        }
+        _ => whole == part,
+    }
+}
