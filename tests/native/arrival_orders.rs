@@ -48,7 +48,9 @@ fn cases() -> Vec<Vec<Seq>> {
         longest = longest.into_iter().flat_map(extended).collect();
         cases.extend(longest.clone());
     }
-    cases.retain(|case| case.len() as Seq <= LAST_SEQ || (1..=LAST_SEQ).all(|it| case.contains(&it)));
+    cases.retain(|case| {
+        case.len() as Seq <= LAST_SEQ || (1..=LAST_SEQ).all(|it| case.contains(&it))
+    });
     assert_eq!(cases.len(), 3_905 + 1_800);
     cases
 }
@@ -80,7 +82,8 @@ async fn play(world: &Rc<World>, cases: &[Vec<Seq>], timely: usize) -> Vec<Told>
             world.sleep(2 * GAP_TIMEOUT).await;
         }
         let arriving = cases.iter().enumerate().filter_map(|(id, case)| {
-            case.get(place).map(|seq| json!({ "conversationId": id, "seq": seq, "body": { "n": seq } }))
+            case.get(place)
+                .map(|seq| json!({ "conversationId": id, "seq": seq, "body": { "n": seq } }))
         });
         for batch in arriving.collect::<Vec<_>>().chunks(1_000) {
             let answer = world.api().post("/v1/messages/batch", json!(batch)).await.ok();

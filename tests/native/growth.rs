@@ -52,7 +52,7 @@ fn with_the_conversations_that_wait_for_silence() {
 #[test]
 fn with_the_depth_of_a_reorder_buffer() {
     assert_flat(&[("ON_GAP", "block"), ("TURN_MAX_MESSAGES", "5")], async |world, size| {
-        let backwards = (1..=size).rev().map(|seq| json!({ "conversationId": "deep", "seq": seq }));
+        let backwards = (0..size).map(|n| json!({ "conversationId": "deep", "seq": size - n }));
         cost_per_message(world, backwards).await
     });
 }
@@ -79,7 +79,10 @@ async fn cost_of_probes(world: &Rc<World>) -> i64 {
     total / PROBES as i64
 }
 
-async fn cost_per_message(world: &Rc<World>, envelopes: impl ExactSizeIterator<Item = Value>) -> i64 {
+async fn cost_per_message(
+    world: &Rc<World>,
+    envelopes: impl ExactSizeIterator<Item = Value>,
+) -> i64 {
     let (steps, count) = (&world.main.database.steps, envelopes.len() as i64);
     steps.set(0);
     deliver(world, envelopes).await;

@@ -31,7 +31,10 @@ fn no_statement_scans_a_table_that_grows() {
 #[test]
 fn a_scan_is_noticed_under_an_alias() {
     let scanned = |sql| Vec::from_iter(scanned(&Database::new(), sql));
-    assert_eq!(scanned("SELECT body FROM inorder_messages AS m WHERE seq = 1"), ["inorder_messages"]);
+    assert_eq!(
+        scanned("SELECT body FROM inorder_messages AS m WHERE seq = 1"),
+        ["inorder_messages"]
+    );
     assert!(scanned("SELECT body FROM inorder_messages WHERE conversation = 'c'").is_empty());
 }
 
@@ -51,6 +54,8 @@ fn scanned(database: &Database, sql: &str) -> BTreeSet<String> {
     with(["Rewind", "Last"])
         .filter(|(cursor, _)| loops.contains_key(cursor))
         .filter_map(|(cursor, _)| root_pages.get(&cursor))
-        .flat_map(|page| database.column(&format!("SELECT name FROM sqlite_schema WHERE rootpage = {page}")))
+        .flat_map(|page| {
+            database.column(&format!("SELECT name FROM sqlite_schema WHERE rootpage = {page}"))
+        })
         .collect()
 }

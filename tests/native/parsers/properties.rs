@@ -81,8 +81,8 @@ pub fn settings(bytes: &[u8]) -> bool {
     }
     assert!(it.api_tokens.iter().all(|token| !token.is_empty()));
 
-    let fault = it.check().err().map(|problem| problem.detail);
-    assert_eq!(fault, read(" \r\n").check().err().map(|problem| problem.detail));
+    let fault = it.check().err().map(|problem| problem.detail.clone());
+    assert_eq!(fault, read(" \r\n").check().err().map(|problem| problem.detail.clone()));
     match &fault {
         Some(detail) => assert!(given.iter().any(|(name, _)| detail.contains(name)), "{detail}"),
         None => assert!(it.handler_url.is_none() || it.signing_key.is_some()),

@@ -42,8 +42,9 @@ async fn fill(world: &Rc<World>) -> Value {
     let append = async |envelopes: Value| api.post("/v1/messages/batch", envelopes).await.ok();
     let start = async |envelope: Value| {
         append(envelope).await;
-        api.post("/v1/turns/claim", json!({ "waitMs": 5_000, "worker": "w" })).await.ok()["turns"][0]
-            .take()
+        api.post("/v1/turns/claim", json!({ "waitMs": 5_000, "worker": "w" })).await.ok()["turns"]
+            [0]
+        .take()
     };
     let end = async |turn: Value, action: &str, mut fields: Value| {
         fields["token"] = turn["token"].clone();
@@ -91,10 +92,11 @@ fn dump(database: &Database) -> String {
     let own = "FROM sqlite_schema WHERE name LIKE 'inorder%'";
     let mut statements = database.column::<String>(&format!("SELECT sql {own}"));
     for table in database.column::<String>(&format!("SELECT name {own} AND type = 'table'")) {
-        let columns: Vec<String> =
-            database.column(&format!("SELECT 'quote(' || name || ')' FROM pragma_table_info('{table}')"));
+        let columns: Vec<String> = database
+            .column(&format!("SELECT 'quote(' || name || ')' FROM pragma_table_info('{table}')"));
         let values = format!("concat_ws(', ', {})", columns.join(", "));
-        let inserts = format!("SELECT 'INSERT INTO {table} VALUES (' || {values} || ')' FROM {table}");
+        let inserts =
+            format!("SELECT 'INSERT INTO {table} VALUES (' || {values} || ')' FROM {table}");
         statements.extend(database.column::<String>(&inserts));
     }
     statements.join(";\n") + ";\n"
