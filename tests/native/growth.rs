@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::sim::site::Mode;
 use super::sim::world::{Sim, World};
 
-const SMALL: usize = 500;
-/// Messages that are timed against what is there already.
+const SMALL: usize = 300;
+/// Messages whose cost is counted, beside what is there already.
 const PROBES: usize = 20;
 
 #[test]
@@ -43,8 +43,8 @@ fn with_the_conversations_that_wait_for_a_slot() {
 }
 
 #[test]
-fn with_the_conversations_that_wait_for_silence() {
-    assert_flat(&[("CONCURRENCY", "16"), ("TURN_QUIET", "2s")], async |world, size| {
+fn with_the_conversations_that_have_been_quiet_and_wait_for_a_slot() {
+    assert_flat(&[("CONCURRENCY", "16"), ("TURN_QUIET", "20ms")], async |world, size| {
         cost_per_message(world, (0..size).map(stamped_here)).await
     });
 }

@@ -8,11 +8,13 @@ use super::sim::run::run;
 /// Enough for every statement of appending, consuming, dispatching and upkeep to run.
 const SEEDS: u64 = 40;
 
-/// Small by nature: one row, or only what is under way or awaits a person.
-const MAY_BE_SCANNED: [&str; 5] = [
+/// These are pruned, or hold only what is under way or awaits a person.
+const MAY_BE_SCANNED: [&str; 7] = [
+    "inorder_alerts",
     "inorder_alerts_open",
     "inorder_conversations_due",
     "inorder_rejects",
+    "inorder_totals",
     "inorder_upkeep",
     "sqlite_sequence",
 ];

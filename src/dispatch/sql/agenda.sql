@@ -29,7 +29,8 @@ SELECT json_object(
   'retryAt', (
     SELECT min(due_at) FROM inorder_conversations WHERE phase = 'retrying' AND due_at > :now
   ),
-  'quietAt', iif(:quiet = 0, NULL, (
+  -- This part alone reads all that is ready, so it is left out while there is a turn to claim.
+  'quietAt', iif(:quiet = 0 OR EXISTS (SELECT 1 FROM ready WHERE start_at <= :now), NULL, (
     SELECT CAST(min(start_at) AS INTEGER) FROM ready WHERE start_at > :now
   )),
   'lastAlert', (SELECT coalesce(max(id), 0) FROM inorder_alerts)

@@ -1,5 +1,5 @@
 -- Gives up what a gap still awaits through a seq. :skips is [[id, the gap's last seq, through]].
-WITH remaining AS (
+WITH remaining AS MATERIALIZED (
   SELECT g.position, g.to_seq - max(skip.value ->> 2, c.applied_seq) - (
     SELECT count(*) FROM inorder_messages
     WHERE conversation = c.id AND seq > max(skip.value ->> 2, c.applied_seq) AND seq <= g.to_seq

@@ -69,7 +69,8 @@ fn fuzz(property: fn(&[u8]) -> bool, mut corpus: Vec<Vec<u8>>) {
 
     let (mut cases, mut accepted) = (0, 0);
     while end.map_or(cases < QUICK_CASES, |end| Instant::now() < end) {
-        let input = mutate(&mut rng, &corpus);
+        let known = if rng.bool() { &corpus[..samples] } else { &corpus };
+        let input = mutate(&mut rng, known);
         let is_accepted = panic::catch_unwind(|| property(&input))
             .unwrap_or_else(|_| panic!("seed {seed}, input b\"{}\"", input.escape_ascii()));
         cases += 1;

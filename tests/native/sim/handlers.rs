@@ -6,7 +6,7 @@ use std::rc::Rc;
 use serde_json::{Value, json};
 
 use super::database::UserSql;
-use super::history::{Attempt, Delivery, Ending, Event};
+use super::history::{Attempt, Delivery, Ending, Event, Label, Seq};
 use super::http::{Reply, list, number, text};
 use super::world::World;
 use crate::host::{Answer, Failure, Handled};
@@ -31,8 +31,9 @@ impl Work {
     fn begin(world: &Rc<World>, turn: Value) -> Self {
         let delivery = delivery(&turn);
         let (faults, settings) = (world.faults.get().handlers, &world.main.settings);
-        let is_poison =
-            |&(_, label): &(_, i64)| ((label * 37 % 100) as f64) < faults.poison * 100.0;
+        let is_poison = |&(_, label): &(Seq, Label)| {
+            ((label * 37).rem_euclid(100) as f64) < faults.poison * 100.0
+        };
         let fails =
             delivery.messages.iter().any(is_poison) || world.strikes("handler fails", faults.fail);
         let duration = if world.strikes("handler hangs", faults.hang) {

@@ -27,7 +27,21 @@ use std::{panic, thread};
 const DEFAULT_SEEDS: Range<u64> = 0..500;
 
 /// What the default seeds must come across, so that no change leaves a part of the simulation idle.
-const EXPECTED: &str = include_str!("expected.txt");
+#[rustfmt::skip]
+const EXPECTED: &[&str] = &[
+    "Webhook, apart: false", "Webhook, apart: true", "Binding, apart: false", "Binding, apart: true",
+    "Rust, apart: false", "Rust, apart: true", "Pull, apart: false", "Pull, apart: true",
+    "queue delays", "queue doubles", "queue drops", "send lost", "send unsure",
+    "D1 lost", "D1 unsure", "D1 slow", "D1 is down for minutes", "a guard aborts a batch",
+    "worker dies", "dispatcher dies", "runner dies", "two dispatchers", "stream breaks",
+    "a runner is full", "alarm late", "alarm lost", "alerts are posted",
+    "handler fails", "handler hangs", "handler is late", "handler defers", "handler's SQL is bad",
+    "worker vanishes", "an attempt finds a committed reply", "turns commit: turn_settled",
+    "a message is duplicate", "a message is late", "messages batch: seq_conflict",
+    "messages batch: conversation_changed", "messages batch: lock_lost",
+    "turns retry: ok", "turns skip: ok", "a turn is split", "gaps skip: ok",
+    "conversations replay: ok", "conversations pause: ok", "conversations delete: ok",
+];
 
 #[test]
 fn the_promises_hold_under_faults() {
@@ -63,7 +77,7 @@ fn the_promises_hold_under_faults() {
         panic!("{count} seeds failed. Replay one: INORDER_SEEDS={first} cargo test the_promises");
     }
     if seeds == DEFAULT_SEEDS {
-        let unseen: Vec<_> = EXPECTED.lines().filter(|it| !seen.contains_key(*it)).collect();
+        let unseen: Vec<_> = EXPECTED.iter().filter(|it| !seen.contains_key(**it)).collect();
         assert!(unseen.is_empty(), "no seed came across {unseen:?}");
     }
 }
