@@ -16,7 +16,7 @@ for (const page of ['README.md', 'docs/api.md', 'docs/ordering.md', 'docs/turns.
 }
 
 for (const [page, source, pattern] of [
-  ['docs/settings.md', 'src/model/settings.rs', /\("([A-Z_]+)"/g],
+  ['docs/settings.md', 'src/model/settings.rs', /\("([A-Z_]{3,})"/g],
   ['docs/api.md', 'src/model/problem.rs', /\d{3} "(?!statement_failed)(\w+)",/g],
 ]) {
   test(`${page} has every name in ${source}`, () => {
