@@ -5,6 +5,8 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use futures_channel::mpsc;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{StreamExt, future};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -20,6 +22,10 @@ use crate::model::tally::Tally;
 use crate::model::time::Span;
 use crate::model::{limits, to_json};
 use crate::store::Batch;
+
+/// How long an outcome waits for those of the calls that started with it. Sent together, they cost
+/// one write, and free the runner for a full load.
+const GATHER_OUTCOMES: Span = Span(5);
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Job {
@@ -47,26 +53,39 @@ pub struct Runner {
 impl Runner {
     /// Starts the jobs in `request`. The stream ends when all of them have.
     pub fn start(self: &Rc<Self>, app: &App, request: &str) -> mpsc::UnboundedReceiver<String> {
-        let (lines, stream) = mpsc::unbounded();
-        for job in serde_json::from_str::<Vec<Job>>(request).unwrap_or_default() {
-            if self.calls.get() >= limits::CALLS_PER_RUNNER {
-                lines.unbounded_send(line(&Event::Refused(job))).ok();
-                continue;
-            }
-            self.calls.set(self.calls.get() + 1);
-            let (runner, job_app, lines) = (self.clone(), app.clone(), lines.clone());
-            app.spawn(async move {
-                let (call, id, lease) = (job.call, job.id.clone(), job.lease);
-                let outcome = run(&job_app, job).await;
-                runner.calls.set(runner.calls.get() - 1);
-                if lines.is_closed() {
-                    record_orphan(&job_app, &id, lease, outcome).await;
-                } else {
-                    lines.unbounded_send(line(&Event::Ended(call, outcome))).ok();
-                }
-            });
+        let (answer, stream) = mpsc::unbounded();
+        let mut jobs: Vec<Job> = serde_json::from_str(request).unwrap_or_default();
+        let room = limits::CALLS_PER_RUNNER.saturating_sub(self.calls.get());
+        for job in jobs.split_off(room.min(jobs.len())) {
+            answer.unbounded_send(line(&Event::Refused(job))).ok();
         }
+        self.calls.update(|calls| calls + jobs.len());
+        let (runner, job_app) = (self.clone(), app.clone());
+        app.spawn(async move { runner.run_all(&job_app, jobs, &answer).await });
         stream
+    }
+
+    async fn run_all(&self, app: &App, jobs: Vec<Job>, answer: &mpsc::UnboundedSender<String>) {
+        let run_one = async |job: Job| {
+            let (call, id, lease) = (job.call, job.id.clone(), job.lease);
+            let outcome = run(app, job).await;
+            self.calls.update(|calls| calls - 1);
+            if answer.is_closed() {
+                record_orphan(app, &id, lease, &outcome).await;
+            }
+            line(&Event::Ended(call, outcome))
+        };
+        let mut running: FuturesUnordered<_> = jobs.into_iter().map(run_one).collect();
+        while let Some(mut lines) = running.next().await {
+            if !running.is_empty() {
+                let gather = running.by_ref().for_each(|line| {
+                    lines += &line;
+                    future::ready(())
+                });
+                app.within(GATHER_OUTCOMES, gather).await;
+            }
+            answer.unbounded_send(lines).ok();
+        }
     }
 }
 
@@ -119,9 +138,9 @@ async fn record_handled(app: &App, id: &TurnId, lease: Lease, handled: Handled) 
 }
 
 /// The dispatcher has gone. Recording a success here saves running the turn again.
-async fn record_orphan(app: &App, id: &TurnId, lease: Lease, outcome: Outcome) {
+async fn record_orphan(app: &App, id: &TurnId, lease: Lease, outcome: &Outcome) {
     if let Outcome::Completed { reply, .. } = outcome {
-        let handled = Handled { reply, statements: Vec::new() };
+        let handled = Handled { reply: reply.clone(), statements: Vec::new() };
         if let Ok(tally) = complete(app, id, lease, &handled).await {
             link::wake_soon(app, tally);
         }

@@ -279,12 +279,11 @@ impl RunnerObject {
     pub fn fetch(&self, request: JsValue) -> Promise {
         let (runner, app) = self.invocation();
         promise(async move {
-            let lines = runner.start(&app, &http::text(request.unchecked_ref()).await?);
+            let mut lines = runner.start(&app, &http::text(request.unchecked_ref()).await?);
             let (response, writer) = http::streamed()?;
             app.spawn(async move {
-                let mut lines = lines.ready_chunks(crate::model::limits::CALLS_PER_RUNNER);
                 while let Some(ready) = lines.next().await {
-                    let written = writer.write(&ready.concat().as_bytes().into());
+                    let written = writer.write(&ready.as_bytes().into());
                     if js::finish::<JsValue>(written).await.is_err() {
                         return;
                     }

@@ -1,13 +1,15 @@
 //! Requests in, answers out, and posts to handlers.
 
+use std::collections::BTreeMap;
+
 use futures_util::stream::{self, StreamExt};
 use wasm_bindgen::{JsCast, JsValue};
-use worker::js_sys::{Object, Uint8Array};
+use worker::js_sys::Uint8Array;
 
 use super::js::{self, HttpMessage};
 use crate::api::{Incoming, Response};
 use crate::host::{Answer, Call, Chunks, Post};
-use crate::model::limits;
+use crate::model::{limits, to_json};
 
 impl Incoming for HttpMessage {
     fn method(&self) -> String {
@@ -34,13 +36,23 @@ impl Incoming for HttpMessage {
 }
 
 pub fn respond(Response { status, headers, body }: Response) -> Result<HttpMessage, JsValue> {
-    let headers = js::object(headers.iter().map(|(name, value)| (*name, JsValue::from_str(value))));
-    let init = js::object([("status", status.into()), ("headers", headers.into())]);
+    let init = js::Init::new();
+    init.set_status(status);
+    init.set_headers(&header_object(&headers)?);
     HttpMessage::response(&JsValue::from_str(&body), &init)
 }
 
-pub fn post_init(body: &str) -> Object {
-    js::object([("method", "POST".into()), ("body", body.into())])
+pub fn post_init(body: &str) -> js::Init {
+    let init = js::Init::new();
+    init.set_method("POST");
+    init.set_body(body);
+    init
+}
+
+/// As one JSON text, since each string that leaves Wasm is a call to the runtime's decoder.
+fn header_object(headers: &[(&str, impl AsRef<str>)]) -> Result<JsValue, JsValue> {
+    let headers = headers.iter().map(|(name, value)| (*name, value.as_ref()));
+    js::parse(&to_json(&BTreeMap::from_iter(headers)))
 }
 
 pub async fn post(fetcher: &js::Fetcher, post: Post) -> Result<Answer, String> {
@@ -53,14 +65,10 @@ pub async fn post(fetcher: &js::Fetcher, post: Post) -> Result<Answer, String> {
     }
 
     let controller = js::AbortController::new();
-    let headers = js::object(post.headers.iter().map(|(name, value)| (*name, value.into())));
-    let init = js::object([
-        ("method", "POST".into()),
-        ("body", post.body.as_str().into()),
-        ("headers", headers.into()),
-        ("redirect", "manual".into()),
-        ("signal", controller.signal()),
-    ]);
+    let init = post_init(&post.body);
+    init.set_headers(&header_object(&post.headers).map_err(js::describe)?);
+    init.set_redirect("manual");
+    init.set_signal(&controller.signal());
     let mut guard = AbortOnDrop(Some(controller));
     let call = fetcher.fetch(post.url.as_deref().unwrap_or("https://handler/"), &init);
     drop((post, init));

@@ -51,7 +51,7 @@ extern "C" {
     /// A stub, a service binding or the global scope.
     pub type Fetcher;
     #[wasm_bindgen(method, catch)]
-    pub fn fetch(this: &Fetcher, url: &str, init: &Object) -> Result<Promise, JsValue>;
+    pub fn fetch(this: &Fetcher, url: &str, init: &Init) -> Result<Promise, JsValue>;
 
     /// An execution context or a Durable Object's state.
     pub type Lifetime;
@@ -85,6 +85,24 @@ extern "C" {
     pub fn text(this: &HttpMessage) -> Result<Promise, JsValue>;
     #[wasm_bindgen(method, catch, js_class = "Response", js_name = arrayBuffer)]
     pub fn array_buffer(this: &HttpMessage) -> Result<Promise, JsValue>;
+
+    /// The options of a request or a response. Setters spare each name a crossing from Wasm.
+    #[wasm_bindgen(js_name = Object)]
+    pub type Init;
+    #[wasm_bindgen(constructor, js_class = "Object")]
+    pub fn new() -> Init;
+    #[wasm_bindgen(method, setter, js_class = "Object")]
+    pub fn set_method(this: &Init, method: &str);
+    #[wasm_bindgen(method, setter, js_class = "Object")]
+    pub fn set_body(this: &Init, body: &str);
+    #[wasm_bindgen(method, setter, js_class = "Object")]
+    pub fn set_headers(this: &Init, headers: &JsValue);
+    #[wasm_bindgen(method, setter, js_class = "Object")]
+    pub fn set_redirect(this: &Init, redirect: &str);
+    #[wasm_bindgen(method, setter, js_class = "Object")]
+    pub fn set_signal(this: &Init, signal: &JsValue);
+    #[wasm_bindgen(method, setter, js_class = "Object")]
+    pub fn set_status(this: &Init, status: u16);
 
     pub type Headers;
     #[wasm_bindgen(method)]
@@ -142,6 +160,8 @@ extern "C" {
     #[wasm_bindgen(catch, js_name = String)]
     pub fn to_text(value: &JsValue) -> Result<String, JsValue>;
 
+    #[wasm_bindgen(catch, js_namespace = JSON)]
+    pub fn parse(text: &str) -> Result<JsValue, JsValue>;
     #[wasm_bindgen(catch, js_namespace = JSON)]
     pub fn stringify(value: &JsValue, replacer: &JsValue) -> Result<Option<String>, JsValue>;
     #[wasm_bindgen(catch, js_namespace = JSON, js_name = rawJSON)]

@@ -1,5 +1,9 @@
 -- What lies ahead is looked up here, in the transaction that releases the conversation, so a
 -- message that landed since the read is never stranded. The conversation goes to the back.
+WITH new AS MATERIALIZED (
+  SELECT value, value ->> 'id' AS id, value ->> 'cursor' AS cursor, value ->> 'turn' AS turn
+  FROM json_each(:conversations)
+)
 UPDATE inorder_conversations AS c SET
   version = version + 1,
   applied_seq = new.cursor,
@@ -44,8 +48,5 @@ UPDATE inorder_conversations AS c SET
       WHERE conversation = c.id AND through_seq > new.cursor
     )
   )
-FROM (
-  SELECT value, value ->> 'id' AS id, value ->> 'cursor' AS cursor, value ->> 'turn' AS turn
-  FROM json_each(:conversations)
-) AS new
+FROM new
 WHERE c.id = new.id

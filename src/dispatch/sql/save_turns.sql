@@ -1,4 +1,6 @@
 -- A reply or an error is sent only when it is new.
+-- MATERIALIZED, or json_each would turn an item back into text at each use of `value`.
+WITH item AS MATERIALIZED (SELECT value FROM json_each(:turns))
 INSERT INTO inorder_turns (
   conversation, number, status, from_seq, to_seq, bytes, replay, salt,
   attempt, leases, holder, winner, worker, started_at, updated_at, last_error, reply
@@ -9,7 +11,7 @@ SELECT value ->> 'id', value ->> '$.turn.number', value ->> '$.turn.status',
   value ->> '$.turn.leases', value ->> '$.turn.holder', value ->> '$.turn.winner',
   value ->> '$.turn.worker', value ->> '$.turn.startedAt', :now,
   value ->> 'error', value -> 'reply'
-FROM json_each(:turns)
+FROM item
 WHERE true
 ON CONFLICT DO UPDATE SET
   status = excluded.status,

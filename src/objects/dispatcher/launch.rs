@@ -27,13 +27,15 @@ impl Dispatcher {
             let start = async |(runner, jobs): (usize, Vec<Job>)| {
                 let calls = jobs.iter().map(|job| job.call).collect();
                 let started = app.host.call_runner(runner, to_json(&jobs)).await;
-                let events =
-                    started.unwrap_or_else(|error| stream::iter([Err(error)]).boxed_local());
-                dispatcher.spawn(app, async move |dispatcher, app| {
-                    dispatcher.listen(app, runner, calls, events).await;
-                });
+                (
+                    runner,
+                    calls,
+                    started.unwrap_or_else(|error| stream::iter([Err(error)]).boxed_local()),
+                )
             };
-            stream::iter(placed).for_each_concurrent(CONCURRENT_LAUNCHES, start).await;
+            let listen = |(runner, calls, events)| dispatcher.listen(app, runner, calls, events);
+            let started = stream::iter(placed).map(start).buffer_unordered(CONCURRENT_LAUNCHES);
+            started.for_each_concurrent(None, listen).await;
         });
     }
 
@@ -67,6 +69,7 @@ impl Dispatcher {
             state.calls.abandon(call);
             state.schedule.by(Chore::Round, app.now());
         }
+        self.drive(app);
     }
 
     /// Returns the call that the runner is done with.
