@@ -116,10 +116,7 @@ impl App {
 
     /// `None` if `work` has not finished within `span`; it is then dropped.
     pub async fn within<T>(&self, span: Span, work: impl Future<Output = T>) -> Option<T> {
-        match select(pin!(work), self.host.sleep(span)).await {
-            Either::Left((output, _)) => Some(output),
-            Either::Right(_) => None,
-        }
+        before(self.host.sleep(span), work).await
     }
 
     pub fn spend(&self, calls: usize) {
@@ -165,5 +162,13 @@ impl App {
     pub fn log_problem(&self, event: &str, problem: &Problem) {
         let fields = json!({ "code": problem.code.name(), "cause": problem.to_string() });
         self.log("error", event, fields);
+    }
+}
+
+/// `None` if `deadline` comes first; `work` is then dropped.
+pub async fn before<T>(deadline: impl Future, work: impl Future<Output = T>) -> Option<T> {
+    match select(pin!(work), pin!(deadline)).await {
+        Either::Left((output, _)) => Some(output),
+        Either::Right(_) => None,
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use futures_channel::mpsc;
 use futures_util::stream::FuturesUnordered;
-use futures_util::{StreamExt, future};
+use futures_util::{FutureExt, StreamExt, future};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -14,7 +14,7 @@ use super::link;
 use crate::dispatch::state::Lease;
 use crate::dispatch::webhook::{self, Outcome};
 use crate::dispatch::{self, Change, Finish};
-use crate::host::{App, Failure, Handled};
+use crate::host::{App, Failure, Handled, before};
 use crate::model::ids::TurnId;
 use crate::model::problem::{Code, Result};
 use crate::model::settings::Delivery;
@@ -66,9 +66,12 @@ impl Runner {
     }
 
     async fn run_all(&self, app: &App, jobs: Vec<Job>, answer: &mpsc::UnboundedSender<String>) {
+        // The jobs come from one claim, so they have one ceiling, and one timer serves them all.
+        let timeout = jobs.iter().map(|job| job.timeout).min().unwrap_or_default();
+        let deadline = app.host.sleep(timeout).shared();
         let run_one = async |job: Job| {
             let (call, id, lease) = (job.call, job.id.clone(), job.lease);
-            let outcome = run(app, job).await;
+            let outcome = run(app, job, deadline.clone()).await;
             self.calls.update(|calls| calls - 1);
             if answer.is_closed() {
                 record_orphan(app, &id, lease, &outcome).await;
@@ -93,11 +96,11 @@ fn line(event: &Event) -> String {
     to_json(event) + "\n"
 }
 
-async fn run(app: &App, Job { id, lease, timeout, turn, .. }: Job) -> Outcome {
+async fn run(app: &App, job: Job, deadline: impl Future<Output = ()>) -> Outcome {
+    let Job { id, lease, turn, .. } = job;
     let timed_out = || Failure::new("The attempt timed out: no answer within TURN_TIMEOUT.");
     if app.settings.delivery == Delivery::Rust {
-        let handled =
-            app.within(timeout, app.host.run_handler(Box::<str>::from(turn).into())).await;
+        let handled = before(deadline, app.host.run_handler(Box::<str>::from(turn).into())).await;
         return match handled.unwrap_or_else(|| Err(timed_out())) {
             Ok(handled) => record_handled(app, &id, lease, handled).await,
             Err(failure) => Outcome::Failed(failure),
@@ -114,7 +117,7 @@ async fn run(app: &App, Job { id, lease, timeout, turn, .. }: Job) -> Outcome {
     );
     // A call can take minutes, and need not hold the turn in memory for them.
     drop(turn);
-    match app.within(timeout, app.host.post(post)).await {
+    match before(deadline, app.host.post(post)).await {
         Some(Ok(answer)) => Outcome::of(&answer, app.now()),
         Some(Err(error)) => Outcome::Failed(Failure::new(format!("The call failed: {error}"))),
         None => Outcome::Failed(timed_out()),
