@@ -1,7 +1,7 @@
 import uPlot from 'uplot';
 import { timeOfDay } from '../../format.ts';
 
-const HEIGHT = 116;
+const HEIGHT = 120;
 const COUNT_STEPS = [1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9].flatMap((n) => [n, 2 * n, 5 * n]);
 const SECOND_STEPS = [1, 2, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 21_600, 86_400, 604_800];
 const DURATION_STEPS = [...COUNT_STEPS.filter((ms) => ms < 1000), ...SECOND_STEPS.map((s) => s * 1000)];
@@ -15,7 +15,7 @@ export interface PlotSpec {
 /** A canvas cannot use the style sheet, so the colours are read from `host` when the plot is made. */
 export function createPlot(host: HTMLElement, { unit, format, onHover }: PlotSpec): uPlot {
   const style = getComputedStyle(host);
-  const axis = { stroke: style.caretColor, font: `11px ${style.fontFamily}`, ticks: { show: false }, gap: 4 };
+  const axis = { stroke: style.caretColor, font: `11px ${style.fontFamily}`, ticks: { show: false }, gap: 6 };
   const bars = { fill: style.color, width: 0, paths: uPlot.paths.bars?.({ size: [0.72] }), points: { show: false } };
   // Dots keep a value visible when no turn started just before or after it.
   const line = { width: 1.5, points: { show: true, size: 3, width: 0, fill: style.color } };
@@ -32,10 +32,10 @@ export function createPlot(host: HTMLElement, { unit, format, onHover }: PlotSpe
       y: { range: (_plot, _min, max) => [0, Math.max(2, (max ?? 0) * 1.1)] },
     },
     axes: [
-      { ...axis, size: 22, space: 56, grid: { show: false }, values: (_plot, times) => times.map(timeOfDay) },
+      { ...axis, size: 26, gap: 9, space: 56, grid: { show: false }, values: (_plot, times) => times.map(timeOfDay) },
       {
         ...axis,
-        size: 42,
+        size: 46,
         space: 24,
         grid: { stroke: style.borderTopColor, width: 1 },
         incrs: unit === 'count' ? COUNT_STEPS : DURATION_STEPS,

@@ -110,7 +110,7 @@ impl Story {
     }
 
     #[track_caller]
-    fn is_sound(self) {
+    fn passes(self) {
         assert_eq!(self.anomalies(), BTreeSet::new());
     }
 
@@ -123,13 +123,13 @@ impl Story {
 #[test]
 fn a_lost_message() {
     let applied = || accepted(&[1, 2]).apply(FIRST, 1..=2);
-    applied().show(true, &[1, 2]).is_sound();
+    applied().show(true, &[1, 2]).passes();
     applied().show(true, &[1]).trips(Lost);
     accepted(&[]).then(Event::Accepted(1, label(1))).trips(Lost);
     accepted(&[1]).commit([Erased(1), Cleared(1), Cursor(1)]).trips(Lost);
 
     let expiring = |story: Story| story.under(|rules| rules.has_retention = true);
-    expiring(applied()).commit([Deleted(1)]).is_sound();
+    expiring(applied()).commit([Deleted(1)]).passes();
     expiring(accepted(&[1])).commit([Deleted(1)]).trips(Lost);
 }
 
@@ -137,14 +137,14 @@ fn a_lost_message() {
 fn a_message_lost_between_producer_and_consumer() {
     let stamped = || accepted(&[]).then(Event::CommittedApart(vec![Stored(1, label(1))]));
     let dropped = || stamped().then(Event::Dropped(1));
-    dropped().then(Event::DroppedHead(1)).show(true, &[]).is_sound();
+    dropped().then(Event::DroppedHead(1)).show(true, &[]).passes();
     dropped().show(true, &[]).trips(Lost);
     stamped().then(Event::DroppedHead(1)).show(true, &[]).trips(Lost);
 }
 
 #[test]
 fn a_seq_with_two_bodies() {
-    accepted(&[1]).then(Event::Accepted(1, label(1))).is_sound();
+    accepted(&[1]).then(Event::Accepted(1, label(1))).passes();
     accepted(&[1]).then(Event::Accepted(1, 7)).trips(TwoBodies);
     accepted(&[1]).commit([Stored(1, 7)]).trips(TwoBodies);
     accepted(&[]).commit([Stored(1, 7)]).start(FIRST, 1..=1).trips(TwoBodies);
@@ -158,7 +158,7 @@ fn a_message_with_two_seqs() {
 #[test]
 fn a_writer_who_is_overtaken() {
     let expecting = || accepted(&[1]).then(Event::Expects(7, 2));
-    expecting().commit([Stored(2, 7)]).is_sound();
+    expecting().commit([Stored(2, 7)]).passes();
     expecting().commit([Stored(2, 8), Stored(3, 7)]).trips(Interleaved);
 }
 
@@ -166,20 +166,20 @@ fn a_writer_who_is_overtaken() {
 fn erased_text_that_comes_back() {
     let erased =
         || accepted(&[1]).then(Event::AskedToErase).commit([Erased(1), Cleared(1), Cursor(1)]);
-    erased().show(true, &[]).is_sound();
+    erased().show(true, &[]).passes();
     erased().show(true, &[1]).trips(Resurrected);
     erased().commit([Stored(1, label(1))]).trips(Resurrected);
 }
 
 #[test]
 fn turns_out_of_order() {
-    accepted(&[1, 2]).apply(FIRST, 1..=1).apply(NEXT, 2..=2).is_sound();
+    accepted(&[1, 2]).apply(FIRST, 1..=1).apply(NEXT, 2..=2).passes();
     accepted(&[1, 2]).lease(FIRST).deliver(FIRST, 2..=2, &[1]).trips(Reordered);
     accepted(&[1, 2]).apply(FIRST, 1..=2).commit([Cursor(1)]).trips(Reordered);
     accepted(&[1, 2, 3, 4]).start(FIRST, 1..=4).trips(Reordered);
 
     let failed = || accepted(&[1, 2]).start(FIRST, 1..=1).end(FIRST, Ending::Failed);
-    failed().start(RETRY, 1..=1).is_sound();
+    failed().start(RETRY, 1..=1).passes();
     failed().start(RETRY, 1..=2).trips(Reordered);
 }
 
@@ -187,9 +187,9 @@ fn turns_out_of_order() {
 fn a_skip_without_a_record() {
     let overdue = || accepted(&[2]).after(TIMEOUT);
     let skipped = || overdue().commit([Gap(1, 1), alert("gap"), Cursor(1)]);
-    skipped().lease(FIRST).deliver(FIRST, 2..=2, &[1]).is_sound();
+    skipped().lease(FIRST).deliver(FIRST, 2..=2, &[1]).passes();
     skipped().lease(FIRST).deliver(FIRST, 2..=2, &[]).trips(SilentSkip);
-    skipped().commit([Late(1, label(1)), alert("late")]).is_sound();
+    skipped().commit([Late(1, label(1)), alert("late")]).passes();
     skipped().commit([Late(1, label(1))]).trips(SilentSkip);
     overdue().commit([Gap(1, 1), Cursor(1)]).trips(SilentSkip);
     overdue().commit([Cursor(1)]).trips(SilentSkip);
@@ -205,12 +205,12 @@ fn a_skip_that_is_early_or_against_the_policy() {
     let skip = |to| [Gap(1, to), alert("gap"), Cursor(to)];
     accepted(&[2]).after(TIMEOUT - 1).commit(skip(1)).trips(HastySkip);
     accepted(&[1, 2]).after(TIMEOUT).commit([Gap(1, 1), alert("gap")]).trips(HastySkip);
-    accepted(&[3]).after(TIMEOUT).then(Event::AskedToSkipGap(2)).commit(skip(2)).is_sound();
+    accepted(&[3]).after(TIMEOUT).then(Event::AskedToSkipGap(2)).commit(skip(2)).passes();
     accepted(&[3]).after(TIMEOUT).commit(skip(2)).trips(HastySkip);
 
     let give_up = [turn(FIRST, "failed", 1..=1), alert("turn_failed"), Cursor(1), Free];
     let given_up = accepted(&[1]).start(FIRST, 1..=1).commit(give_up);
-    given_up.clone().under(|rules| rules.skips_failures = true).is_sound();
+    given_up.clone().under(|rules| rules.skips_failures = true).passes();
     given_up.trips(HastySkip);
 }
 
@@ -218,7 +218,7 @@ fn a_skip_that_is_early_or_against_the_policy() {
 fn a_turn_recorded_twice() {
     let lapsed = accepted(&[1]).start(FIRST, 1..=1).after(LEASE).start(RETRY, 1..=1);
     let won = || lapsed.clone().end(FIRST, Ending::Succeeded).record(FIRST, 1..=1);
-    won().then(Event::WonComplete(FIRST)).is_sound();
+    won().then(Event::WonComplete(FIRST)).passes();
     won().then(Event::WonComplete(RETRY)).trips(RecordedTwice);
     won().then(Event::WonCommit(RETRY)).trips(RecordedTwice);
     won().commit([turn(RETRY, "done", 1..=1)]).trips(RecordedTwice);
@@ -228,7 +228,7 @@ fn a_turn_recorded_twice() {
 fn a_handlers_writes_apart_from_the_cursor() {
     let handled = || accepted(&[1]).start(FIRST, 1..=1).end(FIRST, Ending::SucceededWithEffect);
     let done = || turn(FIRST, "done", 1..=1);
-    handled().commit([done(), Cursor(1), Effect(FIRST)]).is_sound();
+    handled().commit([done(), Cursor(1), Effect(FIRST)]).passes();
     handled().commit([done(), Cursor(1)]).trips(TornCommit);
     handled().commit([done(), Effect(FIRST)]).trips(TornCommit);
     handled().commit([Effect(FIRST)]).trips(TornCommit);
@@ -237,7 +237,7 @@ fn a_handlers_writes_apart_from_the_cursor() {
 #[test]
 fn two_live_leases() {
     let running = || accepted(&[1]).start(FIRST, 1..=1);
-    running().after(LEASE).start(RETRY, 1..=1).is_sound();
+    running().after(LEASE).start(RETRY, 1..=1).passes();
     running().after(LEASE - 1).start(RETRY, 1..=1).trips(TwoLeases);
     running().deliver(RETRY, 1..=1, &[]).trips(TwoLeases);
     accepted(&[1]).commit([Paused(true)]).start(FIRST, 1..=1).trips(TwoLeases);
@@ -249,11 +249,11 @@ fn two_live_leases() {
 #[test]
 fn a_starved_conversation() {
     let overtaken = || accepted(&[1]).open("flood", &[1, 2]).after(1).apply(FIRST, 1..=1);
-    overtaken().is_sound();
+    overtaken().passes();
     overtaken().apply(NEXT, 2..=2).trips(Starved);
 
     let beside_free_slots = || accepted(&[1]).under(|rules| rules.longest_wait = Some(500));
-    beside_free_slots().after(500).start(FIRST, 1..=1).is_sound();
+    beside_free_slots().after(500).start(FIRST, 1..=1).passes();
     beside_free_slots().after(501).start(FIRST, 1..=1).trips(Starved);
 }
 
