@@ -247,6 +247,19 @@ fn two_live_leases() {
 }
 
 #[test]
+fn a_completion_that_overtakes_a_send() {
+    let Turn(running) = turn(FIRST, "running", 1..=1) else { unreachable!() };
+    let committed = Record { reply: Some(1), ..running };
+    let done = Record { status: "done".into(), ..committed.clone() };
+    let complete = |story: Story| {
+        story.end(FIRST, Ending::Succeeded).commit([Turn(done.clone()), Cursor(1), Free])
+    };
+    let sending = accepted(&[1]).start(FIRST, 1..=1).commit([Turn(committed)]);
+    complete(sending.clone()).passes();
+    complete(sending.after(LEASE).start(RETRY, 1..=1)).trips(TwoLeases);
+}
+
+#[test]
 fn a_starved_conversation() {
     let overtaken = || accepted(&[1]).open("flood", &[1, 2]).after(1).apply(FIRST, 1..=1);
     overtaken().passes();

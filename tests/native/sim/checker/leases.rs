@@ -65,6 +65,11 @@ impl Leases {
         judge.require(self.granted.contains(&attempt), TwoLeases, ("no lease", attempt));
     }
 
+    pub fn require_latest(&self, judge: &mut Judge, attempt: Attempt) {
+        let is_latest = self.latest.as_ref().is_some_and(|lease| lease.attempt == attempt);
+        judge.require(is_latest, TwoLeases, ("completed over another's send", attempt));
+    }
+
     /// Any such change sends the conversation to the back of the line.
     pub fn set_held(&mut self, is_held: bool) {
         self.is_held = is_held;

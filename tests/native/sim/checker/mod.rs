@@ -12,7 +12,7 @@ use self::leases::Leases;
 use self::log::Log;
 use self::turns::Turns;
 use super::executor::EPOCH;
-use super::history::{Entry, Event, Final, Record, Seq, Write};
+use super::history::{Attempt, Entry, Event, Final, Record, Seq, Write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Anomaly {
@@ -36,7 +36,8 @@ pub enum Anomaly {
     RecordedTwice,
     /// A turn's record, its reply and its handler's writes are not those of one attempt.
     TornCommit,
-    /// An attempt began while another's lease was live, or with none, or in a paused conversation.
+    /// An attempt began while another's lease was live, or with none, or in a paused conversation;
+    /// or it ended a turn whose send was another's to make.
     TwoLeases,
     /// A ready conversation was passed over, or left to wait beside free slots.
     Starved,
@@ -148,7 +149,7 @@ impl Conversation {
                 _ => {}
             }
         }
-        let Self { log, turns, alerts, .. } = self;
+        let Self { log, turns, leases, alerts } = self;
         for write in writes {
             match *write {
                 Write::Stored(seq, label) => log.store(judge, seq, label, false),
@@ -164,7 +165,12 @@ impl Conversation {
                     log.flag(judge, from, to);
                 }
                 Write::Turn(ref record) if is_voided(record, writes) => {}
-                Write::Turn(ref record) => turns.record(judge, log, record, writes),
+                Write::Turn(ref record) => {
+                    if record.status == "done" && turns.is_committed(record.number) {
+                        leases.require_latest(judge, Attempt(record.number, record.lease));
+                    }
+                    turns.record(judge, log, record, writes);
+                }
                 Write::Effect(attempt) => turns.effect(judge, attempt, writes),
                 _ => {}
             }

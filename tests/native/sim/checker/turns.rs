@@ -31,6 +31,10 @@ impl Turns {
         self.records.get(&number).is_some_and(|turn| matches!(&*turn.status, "done" | "void"))
     }
 
+    pub fn is_committed(&self, number: i64) -> bool {
+        self.replies.contains_key(&number) && !self.is_settled(number)
+    }
+
     /// An attempt may arrive after it has lost its lease, but never before its turn.
     pub fn deliver(&mut self, judge: &mut Judge, log: &Log, delivery: &Delivery) {
         let seqs: Vec<_> = delivery.messages.iter().map(|&(seq, _)| seq).collect();
