@@ -153,22 +153,30 @@ impl Writer<'_> {
         let world = self.world;
         let (count, mischief) = (world.between(4..=14), *world.choose(&[0.0, 0.15, 0.4]).unwrap());
         let timeout = world.main.settings.gap_timeout.0;
+        let send_head = |head: Seq| {
+            let envelope = json!({ "conversationId": self.id, "headSeq": head, "startSeq": start });
+            queue::send(world, envelope.to_string());
+        };
         let send = async |seq: Seq| {
             world.sleep((seq - start) / 3 * 3 * TRAFFIC / 2 / count).await;
-            match world.chance(mischief).then(|| world.between(1..=5)) {
+            match world.chance(mischief).then(|| world.between(1..=6)) {
                 Some(1) => return,
                 // Close to its deadline, counted from the message after it.
                 Some(2) => world.pause(timeout - 30..=timeout + 90).await,
                 Some(3) => world.pause(0..=3 * timeout).await,
                 Some(4) => self.send_own(seq, start).await,
+                // The head alone, which gives one hole several deadlines.
+                Some(5) => {
+                    send_head(seq);
+                    world.pause(0..=timeout).await;
+                    return send_head((seq + 3).min(start + count - 1));
+                }
                 _ => {}
             }
             self.send_own(seq, start).await;
         };
         join_all((start..start + count).map(send)).await;
-        let head = start + count - 1;
-        let envelope = json!({ "conversationId": self.id, "headSeq": head, "startSeq": start });
-        queue::send(world, envelope.to_string());
+        send_head(start + count - 1);
         if world.chance(mischief) {
             queue::send(world, json!({ "conversationId": self.id, "stray": true }).to_string());
         }
