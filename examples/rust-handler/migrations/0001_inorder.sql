@@ -44,7 +44,7 @@ CREATE TABLE inorder_conversations (
   turn_to INTEGER,
   turn_bytes INTEGER,
   turn_replay INTEGER,
-  turn_secret TEXT,
+  turn_salt TEXT,
   turn_attempt INTEGER,
   turn_leases INTEGER,
   turn_holder INTEGER,
@@ -127,7 +127,7 @@ CREATE TABLE inorder_turns (
   to_seq INTEGER NOT NULL CHECK (to_seq >= from_seq),
   bytes INTEGER NOT NULL,
   replay INTEGER NOT NULL CHECK (replay IN (0, 1)),
-  secret TEXT NOT NULL,     -- signs its tokens
+  salt TEXT NOT NULL,       -- its tokens are derived from this
   attempt INTEGER NOT NULL, -- starts again when an operator retries a failed turn
   leases INTEGER NOT NULL,  -- how many were ever given, each numbered
   holder INTEGER NOT NULL,  -- the lease that has it, or had it last
