@@ -94,7 +94,7 @@ fn dump(database: &Database) -> String {
     for table in database.column::<String>(&format!("SELECT name {own} AND type = 'table'")) {
         let columns: Vec<String> = database
             .column(&format!("SELECT 'quote(' || name || ')' FROM pragma_table_info('{table}')"));
-        let values = format!("concat_ws(', ', {})", columns.join(", "));
+        let values = columns.join(" || ', ' || ");
         let inserts =
             format!("SELECT 'INSERT INTO {table} VALUES (' || {values} || ')' FROM {table}");
         statements.extend(database.column::<String>(&inserts));
