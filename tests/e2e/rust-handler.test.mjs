@@ -167,7 +167,7 @@ test("an event that is refused takes the route's statements with it", async (t) 
   await inorder.api.act(pathOf('locked', '/lock'), { leaseMs: 60_000 });
   const refused = await post('locked', created('x'));
   assert.equal(refused.status, 409);
-  assert.match(refused.text, /lock/);
+  assert.match(refused.text, /Another window is still replying/);
   assert.equal((await post('x'.repeat(257), created('x'))).status, 422);
   assert.equal((await post('t', created('x'.repeat(120_000)))).status, 413);
   assert.equal((await post('t', 'not JSON')).status, 400);
