@@ -4,5 +4,6 @@ mod arrival_orders;
 mod growth;
 mod parsers;
 mod query_plans;
+mod races;
 mod sim;
 mod stored_formats;

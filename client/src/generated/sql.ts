@@ -86,6 +86,8 @@ ON CONFLICT DO UPDATE SET
   head_seq = head_seq + excluded.head_seq,
   applied_seq = applied_seq + excluded.applied_seq,
   backlog = backlog + excluded.backlog,
+
+  lock_expires_at = iif(lock_expires_at > ?1, lock_expires_at, NULL),
   last_at = ?1,
   next_at = coalesce(next_at, excluded.next_at),
   waiting_since = coalesce(waiting_since, excluded.waiting_since),

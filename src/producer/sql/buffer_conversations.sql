@@ -13,7 +13,8 @@ INSERT INTO inorder_conversations (
   id, stamping, deliver, start_seq, head_seq, applied_seq, backlog,
   last_at, waiting_since, ready_since, next_at, missing_since
 )
-SELECT id, 'producer', iif(timely, 1, NULL), start, head, cursor, timely,
+-- The CHECKs see this row even where it conflicts, and the cursor may have passed the head as read.
+SELECT id, 'producer', iif(timely, 1, NULL), start, max(head, cursor), cursor, timely,
   iif(timely, :now, NULL), iif(timely, :now, NULL), :now,
   (SELECT received_at FROM inorder_messages WHERE conversation = id AND seq = cursor + 1),
   (

@@ -23,6 +23,8 @@ ON CONFLICT DO UPDATE SET
   head_seq = head_seq + excluded.head_seq,
   applied_seq = applied_seq + excluded.applied_seq,
   backlog = backlog + excluded.backlog,
+  -- A lock that is passed as lapsed must be so for its holder too, whose :now may be earlier.
+  lock_expires_at = iif(lock_expires_at > :now, lock_expires_at, NULL),
   last_at = :now,
   next_at = coalesce(next_at, excluded.next_at),
   waiting_since = coalesce(waiting_since, excluded.waiting_since),

@@ -1,0 +1,45 @@
+//! Races that only one seed in thousands comes across, each played out by a script.
+
+use serde_json::json;
+
+use super::sim::queue;
+use super::sim::site::Mode;
+use super::sim::world::Sim;
+
+/// Every guarded write has this in its first statement.
+const A_GUARDED_WRITE: &str = "INSERT INTO inorder_guard";
+
+#[test]
+fn a_lock_holders_slow_write_loses_to_one_that_passed_its_lapsed_lock() {
+    let world = Sim::sound(Mode::Pull, &[]);
+    world.executor.block_on(async {
+        let api = world.api();
+        let lock = api.post("/v1/conversations/c/lock", json!({ "leaseMs": 1_000 })).await.ok();
+        world.main.hold.set(Some((A_GUARDED_WRITE, 3_000)));
+        let envelope = json!({ "conversationId": "c", "lockToken": lock["token"] });
+        let holder = world.start(async |world| world.api().post("/v1/messages", envelope).await);
+
+        world.sleep(2_000).await;
+        // Or the rival would wait behind the round that is held up.
+        world.main.supplant_dispatcher();
+        assert_eq!(api.post("/v1/messages", json!({ "conversationId": "c" })).await.ok()["seq"], 1);
+        assert_eq!(holder.await.unwrap().code(), "lock_lost");
+    });
+}
+
+#[test]
+fn a_slow_head_seq_that_the_cursor_has_passed_changes_nothing() {
+    let world = Sim::sound(Mode::Binding, &[]);
+    world.executor.block_on(async {
+        world.main.hold.set(Some((A_GUARDED_WRITE, 5_000)));
+        queue::send(&world, json!({ "conversationId": "c", "headSeq": 1 }).to_string());
+        world.sleep(1_000).await;
+        let envelopes = [1, 2].map(|seq| json!({ "conversationId": "c", "seq": seq }));
+        world.api().post("/v1/messages/batch", json!(envelopes)).await.ok();
+
+        world.sleep(5_000).await;
+        let conversation = world.api().get("/v1/conversations/c").await.ok();
+        assert_eq!([&conversation["headSeq"], &conversation["appliedSeq"]], [2, 2]);
+        assert_eq!(world.breaches.take(), [""; 0]);
+    });
+}
