@@ -43,3 +43,21 @@ fn a_slow_head_seq_that_the_cursor_has_passed_changes_nothing() {
         assert_eq!(world.breaches.take(), [""; 0]);
     });
 }
+
+#[test]
+fn a_message_that_shares_a_round_with_its_own_deadline_is_in_time() {
+    let world = Sim::sound(Mode::Binding, &[("GAP_TIMEOUT", "1s")]);
+    world.executor.block_on(async {
+        let append = async |seq: i64| {
+            let envelope = json!({ "conversationId": "c", "seq": seq });
+            world.api().post("/v1/messages", envelope).await.ok()
+        };
+        append(2).await;
+        world.sleep(500).await;
+        // The round that finds the gap overdue is held up, so the next has both to deal with.
+        world.main.hold.set(Some(("'overdue'", 1_000)));
+        world.sleep(1_000).await;
+        assert_eq!(append(1).await["status"], "stored");
+        assert!(world.api().items("/v1/gaps").await.is_empty());
+    });
+}

@@ -75,7 +75,12 @@ pub async fn commit(
     let settings = &app.settings;
     for tries in 0..GUARDED_TRIES {
         let envelopes = appends.iter().flat_map(|append| &append.envelopes);
-        let facts = Facts::for_try(app, envelopes, tries).await?;
+        let facts = Facts::for_try(app, envelopes.clone(), tries).await?;
+        if let Some(work) = work.as_mut().filter(|_| tries > 1) {
+            // The round may be at odds with itself, skipping the very seq that it brings. The
+            // message wins, and what is still overdue is found again.
+            work.overdue.retain(|id| envelopes.clone().all(|it| it.conversation != *id));
+        }
         let changes = match &mut work {
             Some(work) => work.decide(app).await?,
             None => Vec::new(),
