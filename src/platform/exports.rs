@@ -201,7 +201,8 @@ pub fn fetch_with<Request: FromRequest, Response: IntoResponse, E: Into<Box<dyn 
         let answer: Result<web_sys::Response, Box<dyn Error>> = answer.await;
         answer.map(JsValue::from).or_else(|error| {
             app.log("error", "route_failed", json!({ "cause": with_sources(&*error) }));
-            let init = js::object([("status", 500.into())]);
+            let init = js::Init::new();
+            init.set_status(500);
             Ok(HttpMessage::response(&"Internal Server Error".into(), &init)?.into())
         })
     })

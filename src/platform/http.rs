@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures_util::stream::{self, StreamExt};
 use wasm_bindgen::{JsCast, JsValue};
-use worker::js_sys::Uint8Array;
+use worker::js_sys::{JSON, Uint8Array};
 
 use super::js::{self, HttpMessage};
 use crate::api::{Incoming, Response};
@@ -52,7 +52,7 @@ pub fn post_init(body: &str) -> js::Init {
 /// As one JSON text, since each string that leaves Wasm is a call to the runtime's decoder.
 fn header_object(headers: &[(&str, impl AsRef<str>)]) -> Result<JsValue, JsValue> {
     let headers = headers.iter().map(|(name, value)| (*name, value.as_ref()));
-    js::parse(&to_json(&BTreeMap::from_iter(headers)))
+    JSON::parse(&to_json(&BTreeMap::from_iter(headers)))
 }
 
 pub async fn post(fetcher: &js::Fetcher, post: Post) -> Result<Answer, String> {

@@ -161,8 +161,6 @@ extern "C" {
     pub fn to_text(value: &JsValue) -> Result<String, JsValue>;
 
     #[wasm_bindgen(catch, js_namespace = JSON)]
-    pub fn parse(text: &str) -> Result<JsValue, JsValue>;
-    #[wasm_bindgen(catch, js_namespace = JSON)]
     pub fn stringify(value: &JsValue, replacer: &JsValue) -> Result<Option<String>, JsValue>;
     #[wasm_bindgen(catch, js_namespace = JSON, js_name = rawJSON)]
     pub fn raw_json(text: &str) -> Result<JsValue, JsValue>;

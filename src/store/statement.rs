@@ -95,6 +95,7 @@ impl Query {
     }
 }
 
+#[derive(Clone)]
 pub enum Statement {
     Own(Query),
     /// A user's statement, of a type that only the platform knows.

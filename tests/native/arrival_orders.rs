@@ -86,8 +86,7 @@ async fn play(world: &Rc<World>, cases: &[Vec<Seq>], timely: usize) -> Vec<Told>
                 .map(|seq| json!({ "conversationId": id, "seq": seq, "body": { "n": seq } }))
         });
         for batch in arriving.collect::<Vec<_>>().chunks(1_000) {
-            let answer = world.api().post("/v1/messages/batch", json!(batch)).await.ok();
-            for receipt in list(&answer["results"]) {
+            for receipt in list(&world.api().append_all(json!(batch)).await) {
                 let id = text(&receipt["conversationId"]).parse().unwrap();
                 told.entry(id).or_default().statuses.push(text(&receipt["status"]).into());
             }

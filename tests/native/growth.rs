@@ -91,7 +91,7 @@ async fn cost_per_message(
 
 async fn deliver(world: &Rc<World>, envelopes: impl Iterator<Item = Value>) {
     for batch in envelopes.collect::<Vec<_>>().chunks(100) {
-        world.api().post("/v1/messages/batch", json!(batch)).await.ok();
+        world.api().append_all(json!(batch)).await;
     }
     world.sleep(600_000).await;
     let backlog = "SELECT sum(backlog) FROM inorder_conversations";

@@ -35,7 +35,7 @@ fn a_slow_head_seq_that_the_cursor_has_passed_changes_nothing() {
         queue::send(&world, json!({ "conversationId": "c", "headSeq": 1 }).to_string());
         world.sleep(1_000).await;
         let envelopes = [1, 2].map(|seq| json!({ "conversationId": "c", "seq": seq }));
-        world.api().post("/v1/messages/batch", json!(envelopes)).await.ok();
+        world.api().append_all(json!(envelopes)).await;
 
         world.sleep(5_000).await;
         let conversation = world.api().get("/v1/conversations/c").await.ok();

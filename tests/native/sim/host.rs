@@ -70,11 +70,7 @@ impl Drop for OpenCall<'_> {
 impl Store for Invocation {
     fn batch<'a>(&'a self, statements: &'a [Statement]) -> Call<'a, Rows> {
         self.count_batch(statements.len());
-        let copy = |statement: &Statement| match statement {
-            Statement::Own(query) => Statement::Own(query.clone()),
-            Statement::Foreign(foreign) => Statement::Foreign(foreign.clone()),
-        };
-        let statements: Vec<_> = statements.iter().map(copy).collect();
+        let statements = statements.to_vec();
         let (site, sender) = (self.site.clone(), self.instance.clone());
         Box::pin(self.world.call("D1", self.world.platform().d1, async move |world| {
             if site.is_down.get() {

@@ -52,6 +52,11 @@ impl Client<'_> {
         self.send("DELETE", target, String::new()).await
     }
 
+    /// Appends envelopes that must be accepted, and returns their receipts.
+    pub async fn append_all(self, envelopes: Value) -> Value {
+        self.post("/v1/messages/batch", envelopes).await.ok()["results"].take()
+    }
+
     /// Posts until the outcome is known, with growing waits.
     pub async fn insist(self, target: &str, content: Value) -> Reply {
         let mut wait = 200;

@@ -12,6 +12,8 @@ use super::world::World;
 
 /// About how long a conversation's writers go on.
 pub const TRAFFIC: i64 = 30_000;
+/// How many messages a conversation that is numbered by its producer may have.
+pub const MOST_OWN_SEQS: i64 = 14;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -151,7 +153,8 @@ impl Writer<'_> {
     /// Some messages are sent out of turn, some twice with different bodies, and some never.
     async fn own_seqs(&self, start: Seq) {
         let world = self.world;
-        let (count, mischief) = (world.between(4..=14), *world.choose(&[0.0, 0.15, 0.4]).unwrap());
+        let (count, mischief) =
+            (world.between(4..=MOST_OWN_SEQS), *world.choose(&[0.0, 0.15, 0.4]).unwrap());
         let timeout = world.main.settings.gap_timeout.0;
         let send_head = |head: Seq| {
             let envelope = json!({ "conversationId": self.id, "headSeq": head, "startSeq": start });

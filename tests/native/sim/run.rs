@@ -41,8 +41,7 @@ pub fn run(seed: u64, is_traced: bool) -> Outcome {
     let history = world.history.take();
     let findings = checker::check(&rules(&world, &scenario), &history);
     let failures = findings.iter().map(ToString::to_string).chain(world.breaches.take()).collect();
-    let databases = [&world.main.database, &world.stamping.database];
-    let executed = databases.iter().flat_map(|database| database.executed.take()).collect();
+    let executed = sites(&world).iter().flat_map(|site| site.database.executed.take()).collect();
     Outcome { history, seen: world.seen.take(), failures, executed }
 }
 
@@ -143,7 +142,7 @@ async fn settle(world: &Rc<World>, scenario: &Scenario) {
         + handlers::LONGEST_RETRY_AFTER
         + settings.turn_timeout.0;
     // In the worst case each message is a turn of its own, in one slot, or a gap of its own.
-    let work = world.new_label() * 2 * handlers::LONGEST_WORK + 14 * LOOK;
+    let work = world.new_label() * 2 * handlers::LONGEST_WORK + producers::MOST_OWN_SEQS * LOOK;
     let deadline = world.now() + one_of_each_wait + work + quiet;
 
     let mut quiet_since = world.now();

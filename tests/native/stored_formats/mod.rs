@@ -62,9 +62,9 @@ fn the_work_goes_on() {
                 { "conversationId": "blocked", "seq": 1 },
                 { "conversationId": "blocked", "seq": 2 },
             ]);
-            let appended = api.post("/v1/messages/batch", arrivals).await.ok();
+            let appended = api.append_all(arrivals).await;
             let receipts = json!([{ "seq": 1, "status": "duplicate" }, { "seq": 3 }, {}, {}]);
-            assert!(contains(&appended["results"], &receipts), "{appended:#}");
+            assert!(contains(&appended, &receipts), "{appended:#}");
 
             let claimed = api.post("/v1/turns/claim", json!({ "max": 9 })).await.ok();
             let turns = json!([

@@ -39,12 +39,10 @@ fn write_fixture() {
 /// Returns the turn that is left running.
 async fn fill(world: &Rc<World>) -> Value {
     let api = world.api();
-    let append = async |envelopes: Value| api.post("/v1/messages/batch", envelopes).await.ok();
     let start = async |envelope: Value| {
-        append(envelope).await;
-        api.post("/v1/turns/claim", json!({ "waitMs": 5_000, "worker": "w" })).await.ok()["turns"]
-            [0]
-        .take()
+        api.append_all(envelope).await;
+        let claim = json!({ "waitMs": 5_000, "worker": "w" });
+        api.post("/v1/turns/claim", claim).await.ok()["turns"][0].take()
     };
     let end = async |turn: Value, action: &str, mut fields: Value| {
         fields["token"] = turn["token"].clone();
@@ -60,7 +58,7 @@ async fn fill(world: &Rc<World>) -> Value {
     }
     api.delete("/v1/conversations/erased").await.ok();
     end(start(json!({ "conversationId": "late", "seq": 2 })).await, "complete", json!({})).await;
-    append(json!([
+    api.append_all(json!([
         { "conversationId": "late", "seq": 1 },
         { "conversationId": "blocked", "seq": 3 },
         { "conversationId": "paused" },

@@ -52,6 +52,10 @@ impl Log {
         Some(seq) <= self.erased_through
     }
 
+    fn is_gone(&self, seq: Seq) -> bool {
+        self.is_erased(seq) || self.cleared.contains(&seq)
+    }
+
     pub fn needs_no_record(&self, seq: Seq) -> bool {
         self.is_plain || self.is_erased(seq)
     }
@@ -62,8 +66,7 @@ impl Log {
 
     /// A seq whose body has gone takes any body for a duplicate.
     pub fn accept(&self, judge: &mut Judge, seq: Seq, label: Label) {
-        let is_gone = self.is_erased(seq) || self.cleared.contains(&seq);
-        if !is_gone && !self.rejected.contains(&label) {
+        if !self.is_gone(seq) && !self.rejected.contains(&label) {
             let body = self.body(seq);
             judge.require(body.is_some(), Lost, ("accepted and not stored", seq));
             judge.require(body.is_none_or(|it| it == label), TwoBodies, ("accepted", seq, label));
@@ -82,7 +85,7 @@ impl Log {
     }
 
     pub fn store(&mut self, judge: &mut Judge, seq: Seq, label: Label, is_late: bool) {
-        let is_gone = self.is_erased(seq) || self.cleared.contains(&seq);
+        let is_gone = self.is_gone(seq);
         judge.require(!is_gone, Resurrected, ("stored again", seq));
         let is_passed = seq <= self.cursor;
         judge.require(

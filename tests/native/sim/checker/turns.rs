@@ -108,7 +108,10 @@ impl Turns {
 
     pub fn effect(&mut self, judge: &mut Judge, Attempt(number, lease): Attempt, writes: &[Write]) {
         judge.require(self.effects.insert(number), RecordedTwice, ("a second effect", number));
-        let is_its_record = |write: &Write| matches!(write, Write::Turn(it) if (it.number, it.lease, &*it.status) == (number, lease, "done"));
+        let is_its_record = |write: &Write| match write {
+            Write::Turn(it) => (it.number, it.lease, &*it.status) == (number, lease, "done"),
+            _ => false,
+        };
         judge.require(writes.iter().any(is_its_record), TornCommit, ("an effect alone", number));
     }
 
