@@ -44,7 +44,7 @@ test('50,000 messages behind a withheld first are applied in order, in flat memo
   assert.ok(large.memoryBytes < MEMORY_BYTES);
   // The bodies alone come to 5 MB.
   assert.ok(large.memoryBytes - small.memoryBytes < 2_000_000);
-  assert.ok(large.maxStatementsPerInvocation < 800, `${large.maxStatementsPerInvocation} statements`);
+  assert.ok(large.maxQueriesPerInvocation < 800, `${large.maxQueriesPerInvocation} queries`);
 });
 
 /** Gives each of `count` new conversations a message faster than the handler takes them. */

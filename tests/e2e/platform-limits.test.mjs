@@ -12,7 +12,7 @@ beforeEach(() => probe.reset());
 const PATIENCE = { timeoutMs: 180_000 };
 const CEILINGS = {
   maxCallsWaiting: 5,
-  maxStatementsPerInvocation: 800, // of 1,000
+  maxQueriesPerInvocation: 800, // of 1,000
   maxSubrequestsPerInvocation: 8_000, // of 10,000
   maxBoundBytes: 2_000_000,
   maxParameters: 100,

@@ -1,4 +1,5 @@
 export { Api, assertProblem, pathOf } from './api.mjs';
-export { SIGNING_SECRET, startInorder, TOKENS } from './inorder.mjs';
+export { SIGNING_SECRET, startInorder, startInorderFor, TOKENS } from './inorder.mjs';
+export { fromWithin } from './probe.mjs';
 export { Recorder } from './recorder.mjs';
-export { gate, pick, range, seededRandom, shuffled, TIME, tally, until } from './util.mjs';
+export { FULL_SIZE, gate, pick, range, seededRandom, shuffled, TIME, tally, until } from './util.mjs';

@@ -4,11 +4,13 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { Api } from './api.mjs';
+import { heapBytes } from './heap.mjs';
 import { Probe } from './probe.mjs';
-import { ROOT, readBindings, readBuild, readMigrations, readTestWorker } from './project.mjs';
+import { ROOT, readBindings, readBuild, readMigrations, readProbe, readTestWorker } from './project.mjs';
 import { QueueProducer } from './queue.mjs';
 import { Recorder } from './recorder.mjs';
 import { startRuntime } from './runtime.mjs';
+import { UnrulyQueue } from './unruly-queue.mjs';
 import { until } from './util.mjs';
 
 export const TOKENS = { admin: 'admin-7f3a', producer: 'producer-91c4', read: 'read-5be2' };
@@ -24,8 +26,16 @@ const DEFAULTS = {
   /** Adds `producer`, the producer Worker with its own database. */
   apart: false,
   producerSettings: {},
+  /** Who is asked for missing seqs: `webhook` leads to `source`, and `producer` to the producer Worker. */
+  source: undefined,
+  /** More queues for the Worker to consume. `queueNamed(name)` sends to one. */
+  queues: [],
+  /** More service bindings that lead to `handler`, which sees their calls at the path /NAME. */
+  handlerBindings: [],
   /** Wraps the Workers so that `probe` works. */
   probe: false,
+  /** Opens the inspector, so that `memoryBytes()` works. It needs the probe too. */
+  inspect: false,
   /** More Workers, as Miniflare options with a `name`. `apiOf(name)` reaches one. */
   workers: [],
   /** Miniflare options laid over those of the inorder Worker, such as `serviceBindings`. */
@@ -47,18 +57,27 @@ export async function startInorder(options) {
   return inorder;
 }
 
+/** A runtime that lasts for the test `t`, for a test that changes or counts the whole installation. */
+export async function startInorderFor(t, options) {
+  const inorder = await startInorder(options);
+  t.after(() => inorder.stop());
+  return inorder;
+}
+
 class Inorder {
   /** Every line that the Workers logged, and those that are JSON, parsed. */
   logLines = [];
   logs = [];
   handler;
   alerts;
+  source;
 
   #options;
   #build;
   #runtime;
   #origins;
   #stateDir;
+  #unrulyQueue;
   #tools = this.apiOf('tools');
 
   api = this.apiOf('inorder').as(TOKENS.admin);
@@ -98,6 +117,49 @@ class Inorder {
     return this.#query('DB', sql, params);
   }
 
+  queueNamed(name) {
+    return new QueueProducer(this.#tools, name);
+  }
+
+  /** A second way into the consumer, through a queue that misbehaves. It lasts until the next restart. */
+  get unrulyQueue() {
+    this.#unrulyQueue ??= new UnrulyQueue(this.#tools, this.probe);
+    return this.#unrulyQueue;
+  }
+
+  /** Makes SQLite itself refuse every change to this conversation's row, until `allowWrites`. */
+  refuseWritesTo(conversationId) {
+    const when = `WHEN NEW.id = '${conversationId.replaceAll("'", "''")}'`;
+    return this.#refuse('row', `BEFORE UPDATE ON inorder_conversations ${when}`, 'this row cannot be written');
+  }
+
+  /** Makes every insert and upsert fail in the words of a full D1 database, until `allowWrites`. Updates and deletes work. */
+  async fillDatabase() {
+    const tables = await this.sql(
+      "SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'inorder_*' AND name != 'inorder_guard'",
+    );
+    for (const { name } of tables) await this.#refuse(name, `BEFORE INSERT ON ${name}`, 'Exceeded maximum DB size');
+  }
+
+  async allowWrites() {
+    const triggers = await this.sql("SELECT name FROM sqlite_master WHERE type = 'trigger' AND name GLOB 'refuse_*'");
+    for (const { name } of triggers) await this.sql(`DROP TRIGGER ${name}`);
+  }
+
+  /** The size of the database, without its free pages. */
+  async databaseBytes() {
+    const [{ meta }] = await this.#tools.act('/sql', { database: 'DB', statements: [{ sql: 'SELECT 1' }] });
+    return meta.size_after;
+  }
+
+  /** What counts against the isolate's 128 MB: the most that Wasm has held, and what JavaScript holds now. */
+  async memoryBytes() {
+    await this.probe.collectGarbage();
+    const javaScript = await heapBytes(this.miniflare, 'inorder');
+    const { memoryBytes: wasm } = await this.probe.counts();
+    return { wasm, javaScript, total: wasm + javaScript };
+  }
+
   /** Waits until a conversation's summary has these fields, and returns it. */
   async reaches(conversationId, fields, options) {
     let summary;
@@ -134,8 +196,10 @@ class Inorder {
   async start() {
     const { settings, migrationDirs, apart } = this.#options;
     const { SIGNING_SECRET: secret } = { SIGNING_SECRET, ...settings };
-    this.handler = await Recorder.start(secret);
-    this.alerts = await Recorder.start(secret);
+    const startRecorder = () => Recorder.start(secret, () => this.probe.now());
+    this.handler = await startRecorder();
+    this.alerts = await startRecorder();
+    this.source = await startRecorder();
     await this.restart();
 
     const statements = migrationDirs.flatMap(readMigrations).map((sql) => ({ sql }));
@@ -146,9 +210,14 @@ class Inorder {
 
   /** Sends SIGKILL to the runtime. What was on the local queue is lost. */
   async kill() {
-    const runtime = this.#runtime;
+    const [runtime, unrulyQueue] = [this.#runtime, this.#unrulyQueue];
     this.#runtime = undefined;
-    await runtime?.kill();
+    this.#unrulyQueue = undefined;
+    try {
+      await unrulyQueue?.stop();
+    } finally {
+      await runtime?.kill();
+    }
   }
 
   /** Deletes what the Durable Objects have stored, alarms included. The runtime must be down. */
@@ -160,7 +229,10 @@ class Inorder {
   async restart(settings) {
     await this.kill();
     this.#options.settings = { ...this.#options.settings, ...settings };
+    this.probe.forgetClock();
+    this.producer.probe.forgetClock();
     this.#runtime = await startRuntime({
+      inspect: this.#options.inspect,
       workers: this.#workers(),
       stateDir: this.#stateDir,
       onLog: ({ message }) => this.#log(message),
@@ -170,35 +242,54 @@ class Inorder {
 
   /** Also fails if the Worker panicked, or a recorder met a bad signature or a throwing responder. */
   async stop() {
+    const recorders = [this.handler, this.alerts, this.source].filter(Boolean);
     try {
       await this.kill();
     } finally {
-      await Promise.all([this.handler?.stop(), this.alerts?.stop()]);
+      await Promise.all(recorders.map((recorder) => recorder.stop()));
       fs.rmSync(this.#stateDir, { recursive: true, force: true, maxRetries: 3 });
     }
-    assert.deepEqual([...(this.handler?.errors ?? []), ...(this.alerts?.errors ?? [])], []);
+    assert.deepEqual(
+      recorders.flatMap(({ errors }) => errors),
+      [],
+    );
     const panics = this.logLines.filter((line) => /panicked at|RuntimeError/.test(line));
     assert.deepEqual(panics, []);
   }
 
   #workers() {
-    const { config, settings, delivery, alerts, apart, producerSettings } = this.#options;
+    const { config, settings, delivery, alerts, apart, producerSettings, source, queues, handlerBindings } =
+      this.#options;
     const inorder = this.#worker('inorder', readBindings(config), {
       HANDLER_URL: delivery === 'webhook' ? this.handler.url : undefined,
       ALERT_URL: alerts ? this.alerts.url : undefined,
+      GAP_SOURCE_URL: source === 'webhook' ? this.source.url : undefined,
       ...settings,
     });
-    if (delivery === 'binding') {
-      inorder.serviceBindings = { HANDLER: { name: 'tools', entrypoint: 'Handler' } };
-    }
+    const handler = { name: 'tools', entrypoint: 'Handler' };
+    inorder.serviceBindings = {
+      ...inorder.serviceBindings,
+      ...Object.fromEntries(handlerBindings.map((name) => [name, { ...handler, props: { path: `/${name}` } }])),
+      ...(delivery === 'binding' && { HANDLER: handler }),
+      ...(source === 'producer' && { GAP_SOURCE: 'inorder-producer' }),
+    };
+    for (const name of queues)
+      inorder.queueConsumers[name] = { maxBatchSize: 100, maxBatchTimeout: 0, maxRetries: 100 };
     const tools = {
       name: 'tools',
       compatibilityDate: inorder.compatibilityDate,
+      // Lets it call the consumer directly.
+      compatibilityFlags: ['service_binding_extra_handlers'],
+      serviceBindings: { INORDER: 'inorder' },
       modulesRoot: ROOT,
       modules: [readTestWorker('tools.mjs')],
       bindings: { RECORDER_URL: this.handler.url },
       d1Databases: { DB: inorder.d1Databases.DB, PRODUCER_DB: 'producer' },
-      queueProducers: { QUEUE: inorder.queueProducers.QUEUE, DEAD_LETTERS: { queueName: 'inorder-dlq' } },
+      queueProducers: {
+        QUEUE: inorder.queueProducers.QUEUE,
+        DEAD_LETTERS: { queueName: 'inorder-dlq' },
+        ...Object.fromEntries(queues.map((queueName) => [queueName, { queueName }])),
+      },
     };
     const workers = [{ ...inorder, ...this.#options.overrides }, tools, ...this.#options.workers];
     if (apart) {
@@ -209,7 +300,7 @@ class Inorder {
   }
 
   #worker(name, options, settings) {
-    const wrapper = this.#options.probe ? ['probe.mjs', 'clock.mjs', 'heap.mjs'].map(readTestWorker) : [];
+    const wrapper = this.#options.probe ? readProbe() : [];
     const variables = {
       ...options.bindings,
       API_TOKEN: TOKENS.admin,
@@ -225,6 +316,10 @@ class Inorder {
       modules: [...wrapper, ...this.#build],
       bindings: Object.fromEntries(Object.entries(variables).filter(([, v]) => v !== undefined)),
     };
+  }
+
+  #refuse(name, event, error) {
+    return this.sql(`CREATE TRIGGER refuse_${name} ${event} BEGIN SELECT RAISE(ABORT, '${error}'); END`);
   }
 
   async #query(database, sql, params) {

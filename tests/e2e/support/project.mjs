@@ -24,6 +24,10 @@ export function readBuild(dir) {
 
 export const readTestWorker = (file) => readModule(path.join(import.meta.dirname, 'workers'), file);
 
+/** The modules that wrap a build's `index.js`, the entry first. */
+export const readProbe = () =>
+  ['probe.mjs', 'bindings.mjs', 'clock.mjs', 'faults.mjs', 'heap.mjs', 'meter.mjs'].map(readTestWorker);
+
 export function readMigrations(dir) {
   const files = fs.readdirSync(dir).filter((file) => file.endsWith('.sql'));
   return files.sort().flatMap((file) => unstable_splitSqlQuery(fs.readFileSync(path.join(dir, file), 'utf8')));

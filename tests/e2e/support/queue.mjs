@@ -5,9 +5,11 @@ const BATCH_BYTES = 200_000;
 /** A plain Queue producer, which knows nothing of inorder. */
 export class QueueProducer {
   #tools;
+  #binding;
 
-  constructor(tools) {
+  constructor(tools, binding = 'QUEUE') {
     this.#tools = tools;
+    this.#binding = binding;
   }
 
   /** `contentType` is json, text (a string), bytes (a Buffer) or v8. */
@@ -18,8 +20,9 @@ export class QueueProducer {
   /** Sends each body as a queue message of its own, in order. */
   async sendAll(bodies, { contentType = 'json', deadLetter = false } = {}) {
     const encoded = bodies.map((body) => (contentType === 'bytes' ? [...body] : body));
+    const binding = deadLetter ? 'DEAD_LETTERS' : this.#binding;
     for (const batch of batches(encoded)) {
-      await this.#tools.act('/queue', { bodies: batch, contentType, deadLetter });
+      await this.#tools.act('/queue', { bodies: batch, contentType, binding });
     }
   }
 }

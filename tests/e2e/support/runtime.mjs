@@ -11,17 +11,21 @@ const spawned = new AsyncLocalStorage();
 subscribe('child_process', ({ process }) => spawned.getStore()?.push(process));
 
 /** Runs `workers` in one workerd process, each on a free port of its own. */
-export async function startRuntime({ workers, stateDir, onLog }) {
+export async function startRuntime({ workers, stateDir, onLog, inspect }) {
   const children = [];
+  // Lets the probe collect garbage before the heap is measured.
+  if (inspect) process.env.MINIFLARE_WORKERD_V8_FLAGS = '--expose-gc';
   const options = convertV4MiniflareOptions({
     host: HOST,
     port: 0,
+    ...(inspect && { inspectorHost: HOST, inspectorPort: 0 }),
     cf: false,
     logRequests: false,
     resourcePersistencePath: stateDir,
     handleStructuredLogs: onLog,
     workers: workers.map((worker) => ({
       ...worker,
+      ...(inspect && { unsafeInspectorProxy: true }),
       unsafeDirectSockets: [{ host: HOST, port: 0 }],
     })),
   });

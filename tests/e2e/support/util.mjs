@@ -1,5 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
+/** `FULL_SIZE=1` runs the heavy cases at the sizes that docs/guarantees.md reports, which takes many minutes. */
+export const FULL_SIZE = Boolean(process.env.FULL_SIZE);
+
 /** Polls until `condition` gives something truthy, and returns that. */
 export async function until(condition, { timeoutMs = 30_000, what = condition } = {}) {
   const deadline = Date.now() + timeoutMs;

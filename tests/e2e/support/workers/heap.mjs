@@ -9,4 +9,4 @@ WebAssembly.Instance = new Proxy(WebAssembly.Instance, {
 });
 
 /** Wasm memory never shrinks, so its size is the most that was ever in use. */
-export const memoryBytes = () => memory.buffer.byteLength;
+export const memoryBytes = () => memory?.buffer.byteLength ?? 0;

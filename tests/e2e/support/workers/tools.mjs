@@ -1,13 +1,19 @@
-// Gives tests the queue and the databases, and stands in as the HANDLER service binding.
+// Gives tests the queue and the databases, and stands in for handlers behind service bindings.
 
 const routes = {
-  async '/queue'({ bodies, contentType, deadLetter }, env) {
+  async '/queue'({ bodies, contentType, binding }, env) {
     const messages = bodies.map((body) => ({
       body: contentType === 'bytes' ? new Uint8Array(body) : body,
       contentType,
     }));
-    await (deadLetter ? env.DEAD_LETTERS : env.QUEUE).sendBatch(messages);
+    await env[binding].sendBatch(messages);
     return {};
+  },
+
+  /** Hands the consumer a batch, as the queue would, and answers with its acks and retries. */
+  '/consume'({ messages }, env) {
+    const dated = messages.map((message) => ({ ...message, timestamp: new Date(message.timestamp) }));
+    return env.INORDER.queue('inorder', dated);
   },
 
   '/sql'({ database, statements }, env) {
@@ -27,7 +33,7 @@ export default {
   },
 };
 
-/** Relays to the test's recorder, which sees these calls at the path /binding. */
+/** Relays to the test's recorder, which sees these calls at /binding, or at the path in the binding's props. */
 export const Handler = {
-  fetch: (request, env) => fetch(new URL('/binding', env.RECORDER_URL), request),
+  fetch: (request, env, ctx) => fetch(new URL(ctx.props?.path ?? '/binding', env.RECORDER_URL), request),
 };
