@@ -1,6 +1,11 @@
 import type * as Api from './generated/api.ts';
+import { CLAIM_WAIT_MS } from './generated/limits.ts';
+import type { TurnHandler } from './handling.ts';
+import { Operator } from './operator.ts';
 import { type WorkOptions, work } from './pull.ts';
-import { type Call, type ClientOptions, conversationPath, Transport } from './transport.ts';
+import { handleAndSend } from './push.ts';
+import type { IncomingRequest, Trust } from './signed.ts';
+import { type Call, type ClientOptions, conversationPath, encodeQuery, itemPath, Transport } from './transport.ts';
 import type { Attempt, CallOptions, Envelope, Listing, Message, Turn, TurnRecord } from './types.ts';
 import {
   type Compose,
@@ -12,11 +17,13 @@ import {
 } from './writers.ts';
 
 /** A client for one installation. `Body` types its messages and `Reply` its handlers' replies. */
-export class Inorder<Body = unknown, Reply = unknown> {
+export class Inorder<Body = unknown, Reply = unknown> extends Operator<Reply> {
   readonly #transport: Transport;
 
   constructor(options: ClientOptions) {
-    this.#transport = new Transport(options);
+    const transport = new Transport(options);
+    super(transport);
+    this.#transport = transport;
   }
 
   /**
@@ -34,6 +41,14 @@ export class Inorder<Body = unknown, Reply = unknown> {
     const batch = { messages: envelopes.map(keyed) };
     const { results } = await this.#post<Api.BatchReceipt>('/v1/messages/batch', batch, options);
     return results.map((receipt, index) => asFirstSent(receipt, envelopes[index]));
+  }
+
+  /**
+   * Appends an event in its sender's own shape, to a stream that has a `keyPath`. It is not retried,
+   * since only the stream's `seqPath` or `idPath` can make a second copy harmless.
+   */
+  async appendEvent(stream: string, event: Body, options: CallOptions = {}): Promise<Api.Receipt> {
+    return this.request('POST', itemPath('streams', stream, '/messages'), event, options);
   }
 
   /**
@@ -69,6 +84,7 @@ export class Inorder<Body = unknown, Reply = unknown> {
   }: CallOptions & {
     state?: Api.ConversationState | Api.ConversationState[];
     prefix?: string;
+    stream?: string;
   } = {}): Listing<Api.Conversation> {
     return this.#transport.list('/v1/conversations', query, signal);
   }
@@ -89,14 +105,30 @@ export class Inorder<Body = unknown, Reply = unknown> {
   /** A conversation's turns with their replies, oldest first unless `order` says otherwise. */
   turns(
     id: string,
-    { signal, ...query }: CallOptions & { afterSeq?: number; order?: 'oldest' | 'newest' } = {},
+    { signal, ...query }: CallOptions & { afterSeq?: number; order?: 'oldest' | 'newest'; superseded?: boolean } = {},
   ): Listing<TurnRecord<Reply>> {
     return this.#transport.list(conversationPath(id, '/turns'), query, signal);
   }
 
-  /** The whole installation at a glance. */
-  stats(options: CallOptions = {}): Promise<Api.Stats> {
-    return this.request('GET', '/v1/stats', undefined, options);
+  /**
+   * Waits for the turn that applies or gives up this seq, and gives its record with the reply. Gives
+   * null if there is none after `waitMs`, which is 25,000 by default and at most.
+   */
+  async reply(
+    id: string,
+    seq: number,
+    { signal, waitMs = CLAIM_WAIT_MS }: CallOptions & { waitMs?: number | undefined } = {},
+  ): Promise<TurnRecord<Reply> | null> {
+    const path = conversationPath(id, `/reply?${encodeQuery({ seq, waitMs })}`);
+    return this.#transport.call({ method: 'GET', path, waitMs, signal, mayBeEmpty: true });
+  }
+
+  /**
+   * Answers a pushed turn as `work` handles a pulled one: with `send`, the reply is committed first,
+   * and an attempt that finds a committed reply sends that one, without calling `handle`.
+   */
+  handleTurn(request: IncomingRequest, trust: Trust, handler: TurnHandler<Body, Reply>): Promise<Response> {
+    return handleAndSend(this, request, trust, handler);
   }
 
   /**
@@ -108,18 +140,21 @@ export class Inorder<Body = unknown, Reply = unknown> {
   }
 
   /** Takes turns that are ready. `work` does this and the four calls below for you. */
-  async claim({ signal, ...body }: CallOptions & Api.ClaimRequest = {}): Promise<Turn<Body, Reply>[]> {
+  async claim({
+    signal,
+    ...body
+  }: CallOptions & Api.ClaimRequest & { stream?: string } = {}): Promise<Turn<Body, Reply>[]> {
     const call: Call = { method: 'POST', path: '/v1/turns/claim', waitMs: body.waitMs, signal };
     return (await this.#transport.call<{ turns: Turn<Body, Reply>[] }>({ ...call, body })).turns;
   }
 
-  /** Extends an attempt's lease, or throws `lease_lost`. */
+  /** Extends an attempt's lease, or throws `lease_lost` or `turn_settled`. */
   heartbeat(turn: Attempt, { signal, leaseMs }: CallOptions & { leaseMs?: number } = {}): Promise<Api.Lease> {
     return this.#post(turnPath(turn, 'heartbeat'), { token: turn.token, leaseMs }, { signal });
   }
 
   /** Wins the turn and stores its reply, but keeps the lease. A loser gets `turn_settled`. */
-  async commit(turn: Attempt, reply: Reply, options: CallOptions = {}): Promise<void> {
+  async commit(turn: Attempt, reply: Reply | undefined, options: CallOptions = {}): Promise<void> {
     await this.#post(turnPath(turn, 'commit'), { token: turn.token, reply }, options);
   }
 
@@ -133,7 +168,7 @@ export class Inorder<Body = unknown, Reply = unknown> {
     await this.#post(turnPath(turn, 'fail'), { ...failure, token: turn.token }, { signal });
   }
 
-  /** Calls any JSON route, such as an operator's action. Only a `GET` is retried. */
+  /** Calls any JSON route. Only a `GET` is retried. */
   async request<Answer = unknown>(
     method: 'GET' | 'POST' | 'DELETE',
     path: string,
@@ -151,7 +186,7 @@ export class Inorder<Body = unknown, Reply = unknown> {
 }
 
 function turnPath(turn: Attempt, action: string): string {
-  return `/v1/turns/${encodeURIComponent(turn.id)}/${action}`;
+  return itemPath('turns', turn.id, `/${action}`);
 }
 
 function needsKey(envelope: Envelope | undefined): boolean {

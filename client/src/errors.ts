@@ -1,4 +1,5 @@
 import type { Message, Problem, ProblemCode } from './generated/api.ts';
+import { ERROR_CHARS } from './generated/limits.ts';
 
 /**
  * The server's codes, which can grow, and three of the client's own: `unreachable` (no answer in
@@ -51,7 +52,7 @@ export class TurnFailure extends Error {
   override readonly name = 'TurnFailure';
   /** Replaces the wait before the next attempt. */
   readonly retryAfterMs: number | undefined;
-  /** Gives up the remaining attempts. Only for pulled turns. */
+  /** Gives up the remaining attempts. Only for turns that are pulled or handled in process. */
   readonly permanent: boolean;
 
   constructor(
@@ -72,13 +73,11 @@ export function isTransient(error: unknown): error is InorderError {
   return error instanceof InorderError && error.transient;
 }
 
-const MAX_ERROR_CHARS = 1000;
-
 /** What an operator sees of a handler's error. */
 export function describe(error: unknown): string {
   const text = error instanceof Error ? error.message : String(error);
   // By code point, so that the cut leaves no half of an emoji.
-  return Array.from(text.slice(0, 2 * MAX_ERROR_CHARS))
-    .slice(0, MAX_ERROR_CHARS)
+  return Array.from(text.slice(0, 2 * ERROR_CHARS))
+    .slice(0, ERROR_CHARS)
     .join('');
 }

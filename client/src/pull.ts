@@ -1,22 +1,21 @@
 // The pull loop: claim, handle under a heartbeat, and settle.
-import type { Inorder } from './client.ts';
 import { describe, hasCode, isTransient, TurnFailure } from './errors.ts';
+import type { ClaimRequest, FailRequest } from './generated/api.ts';
+import { type Committer, handleOnce, sendOutward, type TurnHandler } from './handling.ts';
 import { backoffMs, sleep, withHeartbeat } from './timing.ts';
-import type { Turn } from './types.ts';
+import type { Attempt, CallOptions, Turn } from './types.ts';
 
-export interface TurnContext {
-  /** Aborts when the lease is lost. A stopping loop does not abort it. */
-  signal: AbortSignal;
+/** The calls of the client that the loop makes. */
+interface TurnCalls<Body, Reply> extends Committer<Reply> {
+  claim(request: ClaimRequest & { stream?: string }): Promise<Turn<Body, Reply>[]>;
+  heartbeat(turn: Attempt, options: CallOptions & { leaseMs: number }): Promise<unknown>;
+  complete(turn: Attempt, reply?: Reply): Promise<void>;
+  fail(turn: Attempt, failure: Omit<FailRequest, 'token'>): Promise<void>;
 }
 
-export interface WorkOptions<Body, Reply> {
-  /** Handles a turn, at least once. What it returns is the reply; what it throws fails it. */
-  handle(turn: Turn<Body, Reply>, context: TurnContext): Reply | Promise<Reply>;
-  /**
-   * Sends the reply outward. It runs once the reply is committed, and before the conversation's
-   * next turn. If it fails, the next attempt sends the same reply without calling `handle`.
-   */
-  send?(reply: Reply, turn: Turn<Body, Reply>, context: TurnContext): unknown;
+export interface WorkOptions<Body, Reply> extends TurnHandler<Body, Reply> {
+  /** Takes turns of this stream only. The default is every pulled stream. */
+  stream?: string;
   /** How many turns run at once, each of another conversation. Default 1. */
   slots?: number;
   /** Stops the loop: it claims no more, and finishes the turns in hand. */
@@ -35,15 +34,17 @@ export interface WorkOptions<Body, Reply> {
 const MIN_IDLE_ROUND_MS = 100;
 
 export async function work<Body, Reply>(
-  client: Inorder<Body, Reply>,
+  client: TurnCalls<Body, Reply>,
   options: WorkOptions<Body, Reply>,
 ): Promise<void> {
-  const { slots = 1, leaseMs = 30_000, waitMs = 5000, worker, signal } = options;
+  const { slots = 1, leaseMs = 30_000, waitMs = 5000, worker, stream, signal } = options;
   if (!Number.isInteger(slots) || slots < 1) throw new TypeError('`slots` must be 1 or more.');
   const report = (error: unknown, turn?: Turn<Body, Reply>): void => {
     try {
       if (options.onError) options.onError(error, turn);
-      else console.error(turn ? `inorder: turn ${turn.id} failed:` : 'inorder:', error);
+      // A turn that was superseded or cancelled is routine, and no fault of this worker.
+      else if (!hasCode(error, 'turn_settled'))
+        console.error(turn ? `inorder: turn ${turn.id} failed:` : 'inorder:', error);
     } catch (broken) {
       console.error('inorder: onError threw:', broken);
     }
@@ -62,7 +63,7 @@ export async function work<Body, Reply>(
       let turns: Turn<Body, Reply>[];
       try {
         // A stop lets the claim end by itself: to hang up could strand turns already on their way.
-        turns = await client.claim({ max: slots - running.size, leaseMs, waitMs, worker });
+        turns = await client.claim({ max: slots - running.size, leaseMs, waitMs, worker, stream });
         failures = 0;
       } catch (error) {
         if (!isTransient(error)) throw error;
@@ -86,26 +87,30 @@ export async function work<Body, Reply>(
 
 /** Takes one attempt to its end, and never throws. */
 async function attempt<Body, Reply>(
-  client: Inorder<Body, Reply>,
+  client: TurnCalls<Body, Reply>,
   turn: Turn<Body, Reply>,
   leaseMs: number,
   options: WorkOptions<Body, Reply>,
   report: (error: unknown, turn: Turn<Body, Reply>) => void,
 ): Promise<void> {
-  const leased = <Result>(job: (signal: AbortSignal) => Result | Promise<Result>) =>
-    withHeartbeat(leaseMs, (signal) => client.heartbeat(turn, { leaseMs, signal }), job);
+  const leased = <Result>(job: (signal: AbortSignal) => Promise<Result>) =>
+    withHeartbeat(
+      leaseMs,
+      (signal) => client.heartbeat(turn, { leaseMs, signal }),
+      (signal) =>
+        job(signal).catch((error: unknown) => {
+          // Whatever an aborted job throws, the cause to report is that its turn is over.
+          throw hasCode(signal.reason, 'turn_settled') ? signal.reason : error;
+        }),
+    );
   try {
     // Even after a lost lease the reply is offered, since the first attempt to finish wins.
-    const reply = await leased(async (signal) => {
-      if ('reply' in turn) return turn.reply as Reply;
-      const fresh = await options.handle(turn, { signal });
-      if (options.send) await client.commit(turn, fresh);
-      return fresh;
-    });
+    const handled = await leased((signal) => handleOnce(client, options, turn, { signal }));
+    if (handled.refusal) report(handled.refusal, turn);
     // A commit gives the lease back to an attempt that had lost it, so the send gets a new signal.
     await leased(async (signal) => {
-      await options.send?.(reply, turn, { signal });
-      await client.complete(turn, reply);
+      await sendOutward(options, turn, handled, { signal });
+      await client.complete(turn, handled.refusal ? undefined : handled.reply);
     });
   } catch (error) {
     report(error, turn);

@@ -1,17 +1,16 @@
 // The receiving end of pushed turns.
-import { Webhook } from 'standardwebhooks';
-import { describe, hasCode, InorderError, TurnFailure } from './errors.ts';
+import { describe, TurnFailure } from './errors.ts';
+import { type Committer, handleOnce, sendOutward, type TurnHandler } from './handling.ts';
+import {
+  answerEvent,
+  dataOf,
+  type HeaderSource,
+  type IncomingRequest,
+  type Secrets,
+  type Trust,
+  verify,
+} from './signed.ts';
 import type { Turn } from './types.ts';
-
-type HeaderSource = { get(name: string): string | null } | Record<string, string | string[] | undefined>;
-
-/**
- * `secret` is inorder's `SIGNING_SECRET`. `unsigned` checks nothing, and is only for a Worker that
- * nothing but inorder's service binding can reach.
- */
-export type Trust = { secret: string } | { unsigned: true };
-
-const SIGNED_HEADERS = ['webhook-id', 'webhook-timestamp', 'webhook-signature'];
 
 /**
  * Checks a push's signature and age, and gives its turn, or null for an event of another type.
@@ -20,61 +19,59 @@ const SIGNED_HEADERS = ['webhook-id', 'webhook-timestamp', 'webhook-signature'];
 export function verifyTurn<Body = unknown, Reply = unknown>(
   body: string | Uint8Array,
   headers: HeaderSource,
-  secret: string,
+  secret: Secrets,
 ): Turn<Body, Reply> | null {
-  if (!secret) throw new TypeError("The signing secret is not set. Give inorder's SIGNING_SECRET.");
-  if (typeof body !== 'string' && !ArrayBuffer.isView(body)) {
-    throw new TypeError('Give the body as it arrived: a parsed one cannot be verified.');
-  }
-  const webhook = new Webhook(secret);
-  const signed = Object.fromEntries(SIGNED_HEADERS.map((name) => [name, header(headers, name)]));
-  try {
-    return turnOf(webhook.verify(body, signed));
-  } catch (cause) {
-    throw new InorderError('bad_signature', `This push is not trusted: ${describe(cause)}.`, {
-      cause,
-    });
-  }
+  return dataOf(verify(body, headers, secret), 'turn');
 }
 
 /**
  * Answers a pushed turn. What `handle` returns is the reply; what it throws fails the attempt.
  * A request that is not signed with the secret gets 401, and never reaches it.
+ *
+ * A turn has `reply` only if your own code called `commit` in an earlier attempt. That reply stands,
+ * and `handle` is called so that it can send it. `Inorder.handleTurn` takes those steps for you.
  */
-export async function handleTurn<Body = unknown, Reply = unknown>(
-  request: Pick<Request, 'text'> & { headers: Pick<Headers, 'get'> },
+export function handleTurn<Body = unknown, Reply = unknown>(
+  request: IncomingRequest,
   trust: Trust,
   handle: (turn: Turn<Body, Reply>) => Reply | Promise<Reply>,
 ): Promise<Response> {
-  const body = await request.text();
-  let turn: Turn<Body, Reply> | null;
-  try {
-    turn =
-      'unsigned' in trust && trust.unsigned === true
-        ? turnOf(JSON.parse(body))
-        : verifyTurn(body, request.headers, 'secret' in trust ? trust.secret : '');
-  } catch (error) {
-    if (!hasCode(error, 'bad_signature')) throw error;
-    return new Response(describe(error), { status: 401 });
-  }
-  if (!turn) return new Response(null, { status: 204 });
-  try {
-    return Response.json({ reply: await handle(turn) });
-  } catch (error) {
-    console.error(`inorder: turn ${turn.id} failed:`, error);
-    const waitMs = error instanceof TurnFailure ? error.retryAfterMs : undefined;
-    if (waitMs === undefined) return new Response(describe(error), { status: 500 });
-    const headers = { 'retry-after': String(Math.max(0, Math.ceil(waitMs / 1000))) };
-    return new Response(describe(error), { status: 503, headers });
-  }
+  return answerEvent<Turn<Body, Reply>>(request, trust, 'turn', async (turn) => {
+    let reply: Reply | undefined;
+    try {
+      reply = await handle(turn);
+    } catch (error) {
+      return failed(turn, error);
+    }
+    try {
+      return Response.json({ reply: 'reply' in turn ? turn.reply : reply });
+    } catch (error) {
+      // The handler has done its work, so a reply that is not JSON does not make it run again.
+      console.error(`inorder: turn ${turn.id} is done, but no reply was kept:`, error);
+      return Response.json({});
+    }
+  });
 }
 
-function header(headers: HeaderSource, name: string): string {
-  if (typeof headers.get === 'function') return headers.get(name) ?? '';
-  return String(Object.entries(headers).find(([key]) => key.toLowerCase() === name)?.[1] ?? '');
+/** As `handleTurn`, with the steps of a pulled turn: handle, commit, send. */
+export function handleAndSend<Body, Reply>(
+  client: Committer<Reply>,
+  request: IncomingRequest & { signal?: AbortSignal },
+  trust: Trust,
+  handler: TurnHandler<Body, Reply>,
+): Promise<Response> {
+  const context = { signal: request.signal ?? new AbortController().signal };
+  return handleTurn<Body, Reply>(request, trust, async (turn) => {
+    const handled = await handleOnce(client, handler, turn, context);
+    await sendOutward(handler, turn, handled, context);
+    return handled.reply;
+  });
 }
 
-function turnOf<Body, Reply>(event: unknown): Turn<Body, Reply> | null {
-  const { type, data } = (event ?? {}) as { type?: string; data: Turn<Body, Reply> };
-  return type === 'turn' ? data : null;
+function failed(turn: Turn, error: unknown): Response {
+  console.error(`inorder: turn ${turn.id} failed:`, error);
+  const waitMs = error instanceof TurnFailure ? error.retryAfterMs : undefined;
+  if (waitMs === undefined) return new Response(describe(error), { status: 500 });
+  const headers = { 'retry-after': String(Math.max(0, Math.ceil(waitMs / 1000))) };
+  return new Response(describe(error), { status: 503, headers });
 }

@@ -1,10 +1,11 @@
 // One HTTP call: its time-out, its retries, and a refusal turned into an error.
 import { InorderError, isTransient } from './errors.ts';
 import type { Problem } from './generated/api.ts';
+import { PAGE_MAX } from './generated/limits.ts';
 import { backoffMs, sleep } from './timing.ts';
 import type { CallOptions, Listing } from './types.ts';
 
-/** A service binding, or anything else with a `fetch`. */
+/** A service binding, or anything else with a `fetch`, such as `{ fetch: myFetch }`. */
 export interface Binding {
   fetch(
     url: string,
@@ -40,11 +41,11 @@ export interface Call extends CallOptions {
   repeatable?: boolean;
   /** How long the server may hold the request on purpose. */
   waitMs?: number | undefined;
+  /** True where 204 is an answer. The call then gives null. */
+  mayBeEmpty?: boolean;
 }
 
-type Query = Record<string, string | number | string[] | undefined>;
-
-const PAGE_SIZE = 1000;
+type Query = Record<string, string | number | boolean | string[] | undefined>;
 
 export class Transport {
   readonly #base: string;
@@ -89,7 +90,7 @@ export class Transport {
     const page = (cursor?: string) =>
       this.call<{ items: Item[]; nextCursor: string | null }>({
         method: 'GET',
-        path: `${path}?${encodeQuery({ ...query, limit: PAGE_SIZE, cursor })}`,
+        path: `${path}?${encodeQuery({ ...query, limit: PAGE_MAX, cursor })}`,
         signal,
       });
     async function* items(): AsyncGenerator<Item> {
@@ -115,14 +116,18 @@ export class Transport {
     const limitMs = this.#timeoutMs + (call.waitMs ?? 0);
     const cancel = new AbortController();
     const abort = (): void => cancel.abort(new Error(`No answer within ${limitMs} ms.`));
+    // For a `fetch` that pays no heed to its signal.
+    const aborted = new Promise<never>((_, reject) => {
+      cancel.signal.addEventListener('abort', () => reject(cancel.signal.reason));
+    });
     const timer = setTimeout(abort, limitMs);
     call.signal?.addEventListener('abort', abort);
     const init = { method: call.method, headers: this.#headers, body, signal: cancel.signal };
     let response: Awaited<ReturnType<Binding['fetch']>>;
     let text: string;
     try {
-      response = await this.#binding.fetch(this.#base + call.path, init);
-      text = await response.text();
+      response = await Promise.race([this.#binding.fetch(this.#base + call.path, init), aborted]);
+      text = await Promise.race([response.text(), aborted]);
     } catch (cause) {
       call.signal?.throwIfAborted();
       const why = cause instanceof Error ? cause.message : String(cause);
@@ -131,6 +136,7 @@ export class Transport {
       clearTimeout(timer);
       call.signal?.removeEventListener('abort', abort);
     }
+    if (response.status === 204 && call.mayBeEmpty) return null as Answer;
     const answer = parseObject(text);
     if (response.ok && answer) return answer as Answer;
     throw refusal(response.status, response.headers.get('retry-after'), answer);
@@ -139,15 +145,23 @@ export class Transport {
 
 /** The path of a conversation, or of something under it. */
 export function conversationPath(id: string, rest = ''): string {
-  // A URL parser would resolve these to another route, and half an emoji cannot be encoded.
-  if (/^\.{0,2}$|\p{Surrogate}/u.test(id)) {
-    const detail = `${JSON.stringify(id)} cannot be a conversation id.`;
-    throw new InorderError('invalid_field', detail, { field: 'conversationId' });
-  }
-  return `/v1/conversations/${encodeURIComponent(id)}${rest}`;
+  return `/v1/conversations/${segment(id, 'conversationId', 'a conversation id')}${rest}`;
 }
 
-function encodeQuery(query: Query): string {
+/** The path of one turn, gap, reject or stream, or of an action on it. */
+export function itemPath(list: 'turns' | 'gaps' | 'rejects' | 'streams', id: string, rest = ''): string {
+  return `/v1/${list}/${segment(id, 'id', `the id of one of the ${list}`)}${rest}`;
+}
+
+function segment(id: string, field: string, meaning: string): string {
+  // A URL parser would resolve these to another route, and half an emoji cannot be encoded.
+  if (/^\.{0,2}$|\p{Surrogate}/u.test(id)) {
+    throw new InorderError('invalid_field', `${JSON.stringify(id)} cannot be ${meaning}.`, { field });
+  }
+  return encodeURIComponent(id);
+}
+
+export function encodeQuery(query: Query): string {
   return Object.entries(query)
     .filter(([, value]) => value !== undefined && String(value) !== '')
     .map(([name, value]) => `${name}=${encodeURIComponent(String(value))}`)

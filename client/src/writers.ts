@@ -1,13 +1,20 @@
 // For callers that read the history, call a model, and then append.
-import type { Inorder } from './client.ts';
 import { hasCode } from './errors.ts';
-import type { Lock, Receipt } from './generated/api.ts';
+import type { Conversation, Lock, Receipt } from './generated/api.ts';
 import { withHeartbeat } from './timing.ts';
 import { conversationPath } from './transport.ts';
-import type { CallOptions, Message } from './types.ts';
+import type { CallOptions, Envelope, Listing, Message } from './types.ts';
 
 /** Each retry pays for the model again while the user waits, so a third loss is theirs to see. */
 const MAX_SILENT_RETRIES = 2;
+
+/** The calls of the client that a writer makes. */
+interface WriterCalls<Body> {
+  appendBatch(envelopes: Envelope<Body>[], options: CallOptions): Promise<Receipt[]>;
+  conversation(id: string, options: CallOptions): Promise<Conversation>;
+  messages(id: string, options: CallOptions & { afterSeq: number }): Listing<Message<Body>>;
+  request<Answer>(method: 'POST', path: string, body: unknown, options?: CallOptions): Promise<Answer>;
+}
 
 interface WriterOptions extends CallOptions {
   /** False makes a new conversation a plain log, with no turns. */
@@ -38,8 +45,8 @@ export interface HeldLock<Body> {
   append(bodies: Body[]): Promise<Receipt[]>;
 }
 
-export async function optimistic<Body, Reply>(
-  client: Inorder<Body, Reply>,
+export async function optimistic<Body>(
+  client: WriterCalls<Body>,
   conversationId: string,
   compose: Compose<Body>,
   options: OptimisticOptions,
@@ -63,8 +70,8 @@ export async function optimistic<Body, Reply>(
   }
 }
 
-async function readHistory<Body, Reply>(
-  client: Inorder<Body, Reply>,
+async function readHistory<Body>(
+  client: WriterCalls<Body>,
   id: string,
   { last = Number.POSITIVE_INFINITY, signal }: OptimisticOptions,
 ): Promise<{ headSeq: number; history: Message<Body>[] }> {
@@ -81,8 +88,8 @@ async function readHistory<Body, Reply>(
   return { headSeq: Math.max(headSeq, history.at(-1)?.seq ?? 0), history };
 }
 
-export async function withLock<Body, Reply, Result>(
-  client: Inorder<Body, Reply>,
+export async function withLock<Body, Result>(
+  client: WriterCalls<Body>,
   conversationId: string,
   job: (lock: HeldLock<Body>) => Result | Promise<Result>,
   { leaseMs = 15_000, deliver, signal }: LockOptions,

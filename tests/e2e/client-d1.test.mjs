@@ -1,12 +1,15 @@
 // `inorder/d1` in a Worker with its own database: stamping in its batch, relaying, and the guard.
 import assert from 'node:assert/strict';
+import fs from 'node:fs';
 import path from 'node:path';
 import { after, test } from 'node:test';
-import { clientOf, ROOT, workerFrom } from './client/support.mjs';
-import { range, startInorder, until } from './support/index.mjs';
-import { readMigrations } from './support/project.mjs';
+import { unstable_splitSqlQuery } from 'wrangler';
+import { handleMissing } from '../../client/src/d1/index.ts';
+import { clientOf, ROOT, signed, workerFrom } from './client/support.mjs';
+import { range, SIGNING_SECRET, startInorder, until } from './support/index.mjs';
 
 const worker = await workerFrom('app', path.join(import.meta.dirname, 'client/d1-worker.mjs'), {
+  bindings: { SIGNING_SECRET },
   d1Databases: { DB: 'app' },
   queueProducers: { QUEUE: { queueName: 'inorder' } },
 });
@@ -15,10 +18,14 @@ after(() => inorder.stop());
 const client = clientOf(inorder);
 const app = inorder.apiOf('app');
 const sql = (...statements) => app.act('/sql', { statements });
-await sql(
-  ...['migrations', 'client/sql'].flatMap((dir) => readMigrations(path.join(ROOT, dir))),
+// Only what the first release shipped: updating the package must not oblige anyone to migrate.
+const schema = [
+  ...['migrations/0001_inorder.sql', 'client/sql/0001_inorder_handled.sql'].flatMap((file) =>
+    unstable_splitSqlQuery(fs.readFileSync(path.join(ROOT, file), 'utf8')),
+  ),
   'CREATE TABLE notes (text TEXT NOT NULL)',
-);
+];
+await sql(...schema);
 
 const stamp = (text, messages) => app.act('/stamp', { text, messages });
 const relay = (options = {}) => app.act('/relay', options);
@@ -127,12 +134,15 @@ test('a last message that the queue loses is flagged', async () => {
 
 // Each step is "id first-last outcome". An id that starts with r is a replay.
 const APPLY = { replays: 'apply' };
+const NAMES_THE_OPTION = /\{replays: "apply"\}/;
 const GUARD_CASES = [
   ['a retry', ['a 0-2 applied', 'a 0-2 refused', 'b 3-3 applied']],
   ['a stale attempt at a turn that was given up', ['b 4-4 applied', 'a 1-3 refused']],
   ['a split of what had been applied', ['a 1-2 applied', 'b 1-1 refused', 'c 2-2 refused']],
   ['a stale attempt amid its split', ['b 1-1 applied', 'a 1-2 refused', 'c 2-2 applied']],
-  ['a replay after a later turn', ['a 2-2 applied', 'r1 1-1 refused']],
+  ['a replay after a later turn', ['a 2-2 applied', 'r1 1-1 fails', 'r1 1-1 fails', 'b 3-3 applied']],
+  ['a replay of what had been applied', ['a 1-2 applied', 'r1 1-2 fails']],
+  ['a stale attempt at a replay', ['r1 1-1 applied', 'a 2-2 applied', 'r1 1-1 refused']],
   ['a replay that nothing has passed', ['a 1-1 applied', 'r1 2-2 applied', 'r1 2-2 refused']],
   ['replays that are let through', ['a 3-3 applied', 'r1 1-1 applied', 'r1 1-1 refused', 'r2 1-1 applied'], APPLY],
   ['a replay does not lower the mark', ['a 3-3 applied', 'r1 1-1 applied', 'b 2-2 refused', 'c 4-4 applied'], APPLY],
@@ -144,7 +154,8 @@ for (const [name, steps, options] of GUARD_CASES) {
       const [id, first, last, expected] = step.split(/[ -]/);
       const messages = range(Number(first), Number(last)).map((seq) => ({ seq }));
       const turn = { id, conversationId: name, replay: id.startsWith('r'), messages };
-      assert.equal(await app.act('/apply', { turn, options, text: `${name}: ${step}` }), expected, step);
+      const outcome = await app.act('/apply', { turn, options, text: `${name}: ${step}` });
+      assert.equal(NAMES_THE_OPTION.test(outcome) ? 'fails' : outcome, expected, step);
     }
     const applied = steps.filter((step) => step.endsWith('applied')).map((step) => `${name}: ${step}`);
     assert.deepEqual(await notes(`${name}:`), applied);
@@ -156,4 +167,81 @@ test("the guard passes on a handler's own error, and lets one of many racing att
   assert.match(await app.act('/apply', { turn, text: null }), /NOT NULL/);
   await Promise.all(range(1, 10).map(() => app.act('/apply', { turn, text: 'one winner' })));
   assert.deepEqual(await notes('one winner'), ['one winner']);
+});
+
+test('a refused replay is no repeat to `isAlreadyApplied`, and goes through once the option is set', async () => {
+  const turn = (id, seq) => ({ id, conversationId: 'by hand', replay: id === 'r', messages: [{ seq }] });
+  assert.equal(await app.act('/guard', { turn: turn('a', 2), text: 'by hand 2' }), 'applied');
+  assert.equal(await app.act('/guard', { turn: turn('a', 2), text: 'by hand 2' }), 'refused');
+  assert.match(await app.act('/guard', { turn: turn('r', 1), text: 'by hand 1' }), NAMES_THE_OPTION);
+  assert.equal(await app.act('/apply', { turn: turn('r', 1), text: 'by hand 1', options: APPLY }), 'applied');
+  assert.deepEqual(await notes('by hand'), ['by hand 2', 'by hand 1']);
+});
+
+/** An inorder that pushes its turns to the app, and with `GAP_SOURCE` asks it for what is missing. */
+async function startPushing(t, serviceBindings) {
+  const pushing = await startInorder({
+    delivery: 'pull',
+    settings: { GAP_TIMEOUT: '1s', RETRY_DELAYS: 'none', ON_FAILURE: 'skip' },
+    workers: [worker],
+    overrides: { serviceBindings: { HANDLER: 'app', ...serviceBindings } },
+  });
+  t.after(() => pushing.stop());
+  const app = pushing.apiOf('app');
+  await app.act('/sql', { statements: schema });
+  const applied = async () =>
+    (await app.act('/sql', { statements: ['SELECT text FROM notes'] })).map(({ text }) => text);
+  return { pushing, app, applied };
+}
+
+test('a late message whose replay the guard refuses never reads as applied', async (t) => {
+  const { pushing, applied } = await startPushing(t);
+  await pushing.api.appendAll([1, 3].map((seq) => ({ conversationId: 'c', seq })));
+  await pushing.reaches('c', { appliedSeq: 3 });
+  assert.equal((await pushing.api.append('c', null, { seq: 2 })).status, 'late');
+  await pushing.api.act('/v1/conversations/c/replay', { fromSeq: 2, toSeq: 2 });
+  const [failed] = await pushing.listed('/v1/turns', { status: 'failed' });
+  assert.match(failed.lastError, NAMES_THE_OPTION);
+  assert.notEqual((await pushing.api.list('/v1/conversations/c/messages'))[1].status, 'applied');
+  assert.deepEqual(await applied(), ['c 1', 'c 3']);
+});
+
+const missing = (data) => JSON.stringify({ type: 'missing', data });
+const askApp = (body, headers = signed(body)) => app.post('/v1/source', body, { headers });
+
+test('a signed request for missing seqs gets those that were stamped, and no others', async () => {
+  await stamp(
+    'source',
+    [...'abcd'].map((body) => ({ conversationId: 'source', body: { body } })),
+  );
+  await relay();
+  const request = missing({ conversationId: 'source', fromSeq: 2, toSeq: 3 });
+  assert.deepEqual((await askApp(request)).body.messages, [
+    { conversationId: 'source', seq: 2, body: { body: 'b' } },
+    { conversationId: 'source', seq: 3, body: { body: 'c' } },
+  ]);
+  assert.equal((await askApp(request, {})).status, 401);
+  assert.deepEqual((await askApp(missing({ conversationId: 'unknown', fromSeq: 1, toSeq: 9 }))).body, { messages: [] });
+  assert.equal((await askApp(missing({ conversationId: 'source', fromSeq: 1 }))).status, 422);
+});
+
+test('a wide range is answered in part, from its lowest seq', async () => {
+  const large = Array(7).fill({ conversationId: 'wide', body: 'x'.repeat(119_000) });
+  for (const _half of [1, 2]) await stamp('wide', large);
+  await relay();
+  const request = missing({ conversationId: 'wide', fromSeq: 1, toSeq: 5000 });
+  const seqsOf = ({ messages }) => messages.map(({ seq }) => seq);
+  assert.deepEqual(seqsOf((await askApp(request)).body), range(1, 12));
+
+  for (const [body, last] of [
+    [0, 1000],
+    [large[0].body, 12],
+  ]) {
+    const ownTable = () =>
+      range(0, 1200)
+        .reverse()
+        .map((seq) => ({ seq, body }));
+    const post = new Request('http://127.0.0.1/', { method: 'POST', body: request });
+    assert.deepEqual(seqsOf(await (await handleMissing(post, { unsigned: true }, ownTable)).json()), range(1, last));
+  }
 });

@@ -98,6 +98,46 @@ test('a failed send is repeated with the committed reply, before the next turn',
   assert.deepEqual(steps, ['handle a', 'send A', 'send A', 'handle b', 'send undefined', 'send null']);
 });
 
+test('a reply that cannot be stored ends the turn without it, and the handler does not run again', async (t) => {
+  const replies = {
+    large: 'x'.repeat(120_000),
+    huge: 'x'.repeat(2_000_000),
+    deep: JSON.parse('['.repeat(65) + ']'.repeat(65)),
+    bigint: 1n,
+  };
+  const calls = [];
+  const handle = ({ conversationId }) => {
+    calls.push(conversationId);
+    return replies[conversationId];
+  };
+  const { errors } = working(t, { handle });
+  for (const id of Object.keys(replies)) {
+    await append(id, 1);
+    await inorder.reaches(id, { appliedSeq: 1 });
+    const [{ status, reply }] = await transcript(id);
+    assert.deepEqual([status, reply], ['done', null]);
+  }
+  assert.deepEqual(calls, Object.keys(replies));
+  assert.deepEqual(
+    errors.map(({ field }) => field),
+    Array(4).fill('reply'),
+  );
+});
+
+test('a reply that cannot be stored is still sent, and if that fails there is no empty second send', async (t) => {
+  const sent = [];
+  const send = (reply, { conversationId }) => {
+    sent.push(reply.length);
+    if (conversationId === 'unsent') throw new Error('carrier down');
+  };
+  working(t, { handle: () => 'x'.repeat(200_000), send });
+  for (const id of ['sent', 'unsent']) await append(id, 1);
+  await inorder.reaches('sent', { appliedSeq: 1 });
+  const { turn } = await inorder.reaches('unsent', { state: 'failed' });
+  assert.match(turn.lastError, /no reply was kept.*over 120000 bytes.*carrier down/);
+  assert.deepEqual(sent, [200_000, 200_000]);
+});
+
 test('a worker that is overtaken is told, and sends nothing', async (t) => {
   let cutOff = true;
   const flaky = meddledClientOf(

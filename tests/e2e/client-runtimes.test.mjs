@@ -3,9 +3,8 @@ import assert from 'node:assert/strict';
 import path from 'node:path';
 import { after, test } from 'node:test';
 import { chromium } from 'playwright-core';
-import { Webhook } from 'standardwebhooks';
-import { handleTurn, verifyTurn } from '../../client/src/index.ts';
-import { bundle, clientOf, ROOT, serve, workerFrom } from './client/support.mjs';
+import { handleTurn, Inorder, verifyTurn } from '../../client/src/index.ts';
+import { bundle, clientOf, ROOT, serve, signed, workerFrom } from './client/support.mjs';
 import { SIGNING_SECRET, startInorder, TOKENS } from './support/index.mjs';
 
 const app = await workerFrom('app', path.join(import.meta.dirname, 'client/push-worker.mjs'), {
@@ -22,13 +21,6 @@ const client = clientOf(inorder);
 const say = (conversationId, text) => inorder.apiOf('app').act('/say', { conversationId, text });
 
 const EVENT = JSON.stringify({ type: 'turn', data: { id: 't1', messages: [{ body: 'hi' }] } });
-function signed(body, { secret = SIGNING_SECRET, at = new Date() } = {}) {
-  return {
-    'Webhook-Id': 't1',
-    'Webhook-Timestamp': String(Math.floor(at / 1000)),
-    'Webhook-Signature': new Webhook(secret).sign('t1', at, body),
-  };
-}
 const push = (body, headers) => new Request('http://127.0.0.1/', { method: 'POST', body, headers });
 
 test('a Worker appends over a binding, and its reply to the signed push is stored', async () => {
@@ -68,6 +60,57 @@ test('verifyTurn takes bytes and plain headers, but not a parsed body', () => {
   assert.equal(verifyTurn(Buffer.from(EVENT), signed(EVENT), SIGNING_SECRET).id, 't1');
   assert.throws(() => verifyTurn(EVENT, {}, SIGNING_SECRET), { code: 'bad_signature' });
   assert.throws(() => verifyTurn(JSON.parse(EVENT), signed(EVENT), SIGNING_SECRET), /as it arrived/);
+});
+
+test('during a rotation, a push signed with any of the secrets is trusted', async () => {
+  const other = `whsec_${btoa('the new secret')}`;
+  for (const secret of [`${other}, ${SIGNING_SECRET}`, [other, SIGNING_SECRET], [SIGNING_SECRET, undefined]]) {
+    assert.equal(verifyTurn(EVENT, signed(EVENT), secret).id, 't1');
+    assert.equal((await handleTurn(push(EVENT, signed(EVENT)), { secret }, () => {})).status, 200);
+  }
+  assert.throws(() => verifyTurn(EVENT, signed(EVENT), [other]), { code: 'bad_signature' });
+  for (const none of [[], ' , ']) assert.throws(() => verifyTurn(EVENT, signed(EVENT), none), /secret is not set/);
+});
+
+test('a committed reply stands, and a reply that is not JSON does not fail the turn', async (t) => {
+  t.mock.method(console, 'error', () => {});
+  const committed = JSON.stringify({ type: 'turn', data: { id: 't1', reply: 'first' } });
+  const toSend = [];
+  const again = await handleTurn(push(committed), { unsigned: true }, (turn) => toSend.push(turn.reply));
+  assert.deepEqual([await again.json(), toSend], [{ reply: 'first' }, ['first']]);
+  const unstorable = await handleTurn(push(EVENT), { unsigned: true }, () => 1n);
+  assert.deepEqual([unstorable.status, await unstorable.json()], [200, {}]);
+});
+
+test('a pushed turn whose send failed is sent again with its committed reply, and not handled again', async (t) => {
+  t.mock.method(console, 'error', () => {});
+  const steps = [];
+  const handler = {
+    handle: () => `reply ${steps.push('handle')}`,
+    send(reply, { attempt }) {
+      steps.push(`send ${reply}`);
+      if (attempt === 1) throw new Error('carrier down');
+    },
+  };
+  const site = await serve(({ headers, body }) =>
+    clientOf(pushing).handleTurn(
+      { headers: new Headers(headers), text: () => body },
+      { secret: SIGNING_SECRET },
+      handler,
+    ),
+  );
+  t.after(site.stop);
+  const pushing = await startInorder({ settings: { HANDLER_URL: site.url, RETRY_DELAYS: '0' } });
+  t.after(() => pushing.stop());
+  await pushing.api.append('outward', 'hi');
+  await pushing.reaches('outward', { appliedSeq: 1 });
+  assert.deepEqual(steps, ['handle', 'send reply 1', 'send reply 1']);
+  assert.equal((await clientOf(pushing).turns('outward').toArray())[0].reply, 'reply 1');
+});
+
+test('a call times out though the injected fetch ignores its signal', async () => {
+  const deaf = new Inorder({ binding: { fetch: () => new Promise(() => {}) }, timeoutMs: 1, retries: 0 });
+  await assert.rejects(deaf.stats(), { code: 'unreachable' });
 });
 
 const executablePath = process.env.INORDER_BROWSER;

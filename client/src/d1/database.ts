@@ -18,7 +18,3 @@ export function prepare<Statement>(db: Pick<Database<Statement, unknown>, 'prepa
 export function failedWith(error: unknown, text: string): boolean {
   return error instanceof Error && (error.message.includes(text) || failedWith(error.cause, text));
 }
-
-export function byteLength(text: string): number {
-  return new TextEncoder().encode(text).length;
-}

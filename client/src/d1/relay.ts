@@ -1,6 +1,8 @@
 // Sends what `stamp` stored. A cursor marks what the queue has taken, so a crash loses nothing.
+import { QUEUE_BATCH_MESSAGES, QUEUE_MESSAGE_BYTES } from '../generated/limits.ts';
 import { relayHeads, relayHeadsSent, relaySent, relayUnsent } from '../generated/sql.ts';
-import { byteLength, type Database, prepare } from './database.ts';
+import { byteLength } from '../json.ts';
+import { type Database, prepare } from './database.ts';
 
 /** A Queue producer binding. */
 export interface QueueProducer {
@@ -15,9 +17,6 @@ export interface RelayOptions {
 /** Four queries a round, so a call stays under the 50 that the Free plan gives an invocation. */
 const MAX_ROUNDS = 10;
 const ROUND = { conversations: 100, depth: 1000, bytes: 1_000_000 };
-/** Queues takes 128,000 bytes, some of them its own. */
-const QUEUE_MESSAGE_BYTES = 125_000;
-const QUEUE_MESSAGE_ENVELOPES = 100;
 
 /**
  * Sends every stamped message that the queue has not taken yet. Call it after each batch, and from
@@ -58,7 +57,7 @@ function* pack(envelopes: string[]): Generator<string> {
   let bytes = 0;
   for (const envelope of envelopes) {
     const size = byteLength(envelope) + 1;
-    if (group.length === QUEUE_MESSAGE_ENVELOPES || (group.length > 0 && bytes + size >= QUEUE_MESSAGE_BYTES)) {
+    if (group.length === QUEUE_BATCH_MESSAGES || (group.length > 0 && bytes + size >= QUEUE_MESSAGE_BYTES)) {
       yield `[${group.join()}]`;
       [group, bytes] = [[], 0];
     }

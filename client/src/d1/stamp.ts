@@ -1,17 +1,12 @@
 // Stamps messages inside the caller's own batch, with the SQL that the Rust producer runs.
 import { InorderError } from '../errors.ts';
+import { BATCH_ENVELOPES, ID_BYTES, KEY_BYTES, REQUEST_BYTES } from '../generated/limits.ts';
 import { stampConversations, stampGuard, stampMessages } from '../generated/sql.ts';
+import { byteLength, refusalOf } from '../json.ts';
 import type { Envelope } from '../types.ts';
-import { byteLength, type Database, failedWith, prepare } from './database.ts';
+import { type Database, failedWith, prepare } from './database.ts';
 
 export type Outgoing<Body = unknown> = Pick<Envelope<Body>, 'conversationId' | 'body' | 'idempotencyKey'>;
-
-// The consumer's limits. A message that it refused would have used up a seq, and left a gap.
-const NAME_BYTES = 256;
-const BODY_BYTES = 120_000;
-const BODY_DEPTH = 64;
-const BATCH_MESSAGES = 1000;
-const BATCH_BYTES = 1_500_000;
 
 /**
  * Statements that give the messages their seqs and store them, to spread into your own batch. They
@@ -36,8 +31,11 @@ export function stamp<Body, Statement>(
     return { id, place, key, body };
   });
   const messages = JSON.stringify(items);
-  if (items.length > BATCH_MESSAGES || byteLength(messages) > BATCH_BYTES) {
-    throw new InorderError('too_large', `One call stamps up to ${BATCH_MESSAGES} messages and ${BATCH_BYTES} bytes.`);
+  if (items.length > BATCH_ENVELOPES || byteLength(messages) > REQUEST_BYTES) {
+    throw new InorderError(
+      'too_large',
+      `One call stamps up to ${BATCH_ENVELOPES} messages and ${REQUEST_BYTES} bytes.`,
+    );
   }
   const conversations = JSON.stringify(Array.from(counts, ([id, count]) => ({ id, count })));
   const values = { conversations, messages, now: Date.now() };
@@ -49,31 +47,24 @@ export function isDuplicate(error: unknown): boolean {
   return failedWith(error, 'UNIQUE constraint failed: inorder_messages.');
 }
 
+/** A message that the consumer refused would have used up a seq, and left a gap. */
 function check({ conversationId, idempotencyKey, body, ...rest }: Outgoing, index: number): void {
   const [field] = Object.keys(rest);
   if (field) throw new InorderError('unknown_field', `\`${field}\` belongs inside \`body\`.`, { field, index });
 
-  const rule = `must be 1 to ${NAME_BYTES} bytes of text with no control characters`;
-  if (!isName(conversationId) || /^\.\.?$/.test(conversationId)) {
-    throw invalid('conversationId', index, `${rule}, and not "." or ".."`);
+  const rule = (bytes: number) => `must be 1 to ${bytes} bytes of text with no control characters`;
+  if (!isName(conversationId, ID_BYTES) || /^\.\.?$/.test(conversationId)) {
+    throw invalid('conversationId', index, `${rule(ID_BYTES)}, and not "." or ".."`);
   }
-  if (idempotencyKey != null && !isName(idempotencyKey)) throw invalid('idempotencyKey', index, rule);
-
-  const json: string | undefined = JSON.stringify(body ?? null);
-  if (json === undefined) throw invalid('body', index, 'must be JSON');
-  if (byteLength(json) > BODY_BYTES) {
-    throw new InorderError('too_large', `\`body\` is over ${BODY_BYTES} bytes of JSON.`, { field: 'body', index });
+  if (idempotencyKey != null && !isName(idempotencyKey, KEY_BYTES)) {
+    throw invalid('idempotencyKey', index, rule(KEY_BYTES));
   }
-  if (nestsDeeper(JSON.parse(json), BODY_DEPTH)) throw invalid('body', index, `is over ${BODY_DEPTH} levels deep`);
+  const refusal = refusalOf(body, { field: 'body', index });
+  if (refusal) throw refusal;
 }
 
-function isName(name: unknown): boolean {
-  return typeof name === 'string' && /^[^\p{Cc}\p{Surrogate}]+$/u.test(name) && byteLength(name) <= NAME_BYTES;
-}
-
-function nestsDeeper(value: unknown, levels: number): boolean {
-  if (typeof value !== 'object' || value === null) return false;
-  return levels === 0 || Object.values(value).some((inner) => nestsDeeper(inner, levels - 1));
+function isName(name: unknown, maxBytes: number): boolean {
+  return typeof name === 'string' && /^[^\p{Cc}\p{Surrogate}]+$/u.test(name) && byteLength(name) <= maxBytes;
 }
 
 function invalid(field: string, index: number, rule: string): InorderError {

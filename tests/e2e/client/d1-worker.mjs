@@ -1,5 +1,14 @@
 // A user's Worker with its own D1. Each route runs one part of `inorder/d1`, as a test directs.
-import { applyOnce, isDuplicate, relay, stamp } from '../../../client/src/d1/index.ts';
+import {
+  applyOnce,
+  guard,
+  handleMissing,
+  isAlreadyApplied,
+  isDuplicate,
+  relay,
+  stamp,
+} from '../../../client/src/d1/index.ts';
+import { handleTurn } from '../../../client/src/index.ts';
 
 const note = (db, text) => db.prepare('INSERT INTO notes (text) VALUES (?)').bind(text);
 
@@ -33,10 +42,22 @@ const routes = {
     const outcome = (results) => (results === null ? 'refused' : results.map(() => 'applied').join());
     return applyOnce(DB, turn, [note(DB, text)], options).then(outcome, ({ message }) => message);
   },
+
+  async '/guard'({ turn, text }, { DB }) {
+    const outcome = (error) => (isAlreadyApplied(error) ? 'refused' : error.message);
+    return DB.batch([guard(DB, turn), note(DB, text)]).then(() => 'applied', outcome);
+  },
 };
 
 export default {
   async fetch(request, env) {
-    return Response.json(await routes[new URL(request.url).pathname](await request.json(), env));
+    const { pathname } = new URL(request.url);
+    const trust = { secret: env.SIGNING_SECRET };
+    if (routes[pathname]) return Response.json(await routes[pathname](await request.json(), env));
+    if (pathname === '/v1/source') return handleMissing(request, trust, env.DB);
+    return handleTurn(request, trust, async (turn) => {
+      const statements = turn.messages.map(({ seq }) => note(env.DB, `${turn.conversationId} ${seq}`));
+      await applyOnce(env.DB, turn, statements);
+    });
   },
 };

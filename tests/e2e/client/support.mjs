@@ -8,8 +8,9 @@ import path from 'node:path';
 import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { build } from 'esbuild';
+import { Webhook } from 'standardwebhooks';
 import { Inorder } from '../../../client/src/index.ts';
-import { TOKENS } from '../support/index.mjs';
+import { SIGNING_SECRET, TOKENS } from '../support/index.mjs';
 import { ROOT } from '../support/project.mjs';
 
 export { ROOT };
@@ -25,6 +26,15 @@ export function meddledClientOf(inorder, meddle, options) {
     },
   };
   return new Inorder({ binding, token: TOKENS.admin, ...options });
+}
+
+/** The headers with which inorder would post this body. */
+export function signed(body, { secret = SIGNING_SECRET, at = new Date() } = {}) {
+  return {
+    'Webhook-Id': 't1',
+    'Webhook-Timestamp': String(Math.floor(at / 1000)),
+    'Webhook-Signature': new Webhook(secret).sign('t1', at, body),
+  };
 }
 
 /** One module with no imports. Without `platform: 'node'`, an import from Node fails the build. */
@@ -87,7 +97,7 @@ export function launch(args, { cwd, env }) {
 export function copyCheckout(...more) {
   const checkout = path.join(fs.mkdtempSync(path.join(os.tmpdir(), 'inorder-client-')), 'inorder');
   const filter = (source) => !/[/\\](node_modules|dist|\.wrangler|\.dev\.vars|.*\.tgz)$/.test(source);
-  for (const name of ['client', 'migrations', 'LICENSE-APACHE', 'LICENSE-MIT', ...more]) {
+  for (const name of ['client', 'build', 'migrations', 'LICENSE-APACHE', 'LICENSE-MIT', ...more]) {
     fs.cpSync(path.join(ROOT, name), path.join(checkout, name), { recursive: true, filter });
   }
   fs.symlinkSync(path.join(ROOT, 'node_modules'), path.join(checkout, 'node_modules'));
