@@ -196,6 +196,24 @@ describe('dashboard actions', needsBrowser, () => {
     }
   });
 
+  operate("a closed dialog's late `close` event leaves the next question open", async (page) => {
+    await append('twice', 'hello');
+    await visit(page, routeOf('twice'), 'Nothing is waiting');
+    await press(page, 'Erase');
+    await page.getByRole('dialog').waitFor();
+    // The browser sends `close` with a later frame, so this asks again before it comes.
+    await button(page, 'Erase').evaluate(async (erase) => {
+      const first = document.querySelector('dialog');
+      const closed = new Promise((resolve) => first.addEventListener('close', resolve));
+      first.close();
+      erase.click();
+      await closed;
+      await new Promise(requestAnimationFrame);
+    });
+    assert.equal(await page.getByRole('dialog').count(), 1);
+    await answer(page, 'Cancel');
+  });
+
   operate('markup in ids, bodies, replies and errors stays text', async (page) => {
     const markup = '<img src=x onerror=alert(1)><script>alert(2)</script><b id=injected>&amp;</b>';
     const id = `a/b?c#d%2F+${markup}`;

@@ -4,10 +4,17 @@ import { asError } from '../api/http.ts';
 import { Sentence } from '../ui/Sentence.tsx';
 import { notice, type Question, question } from './run.ts';
 
-export function Dialog({ title, body, confirm, danger, run }: Question): VNode {
+export function Dialog({ asked }: { asked: Question }): VNode {
+  const { title, body, confirm, danger, run } = asked;
   const dialog = useRef<HTMLDialogElement>(null);
   const [busy, setBusy] = useState(false);
   const [problem, setProblem] = useState<string>();
+
+  // `close` comes a frame late, when another question may have been asked.
+  function dismiss(): void {
+    if (question.value === asked) question.value = null;
+  }
+
   useLayoutEffect(() => {
     dialog.current?.showModal();
     return dismiss;
@@ -56,8 +63,4 @@ export function Dialog({ title, body, confirm, danger, run }: Question): VNode {
       </form>
     </dialog>
   );
-}
-
-function dismiss(): void {
-  question.value = null;
 }

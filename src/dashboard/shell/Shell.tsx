@@ -60,7 +60,7 @@ export function Shell(): VNode {
         <CurrentPage />
         <Notice />
       </main>
-      {question.value && <Dialog {...question.value} />}
+      {question.value && <Dialog key={question.value} asked={question.value} />}
     </StatsContext.Provider>
   );
 }
