@@ -6,6 +6,7 @@ export const count = (n: number): string => whole.format(n);
 export const compact = (n: number): string => short.format(n);
 export const percent = (ratio: number): string => share.format(ratio);
 export const plural = (n: number, noun: string): string => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
+export const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
 export interface SeqRange {
   fromSeq: number;
@@ -13,6 +14,8 @@ export interface SeqRange {
 }
 
 export const width = ({ fromSeq, toSeq }: SeqRange): number => toSeq - fromSeq + 1;
+
+export const overlap = (a: SeqRange, b: SeqRange): boolean => a.fromSeq <= b.toSeq && b.fromSeq <= a.toSeq;
 
 /** Seqs are identifiers, so they get no thousands separator. */
 export const range = ({ fromSeq, toSeq }: SeqRange): string =>

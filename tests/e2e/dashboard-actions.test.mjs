@@ -13,7 +13,7 @@ import {
   visit,
   withPage,
 } from './dashboard/browser.mjs';
-import { exhaust, SCENE_SETTINGS, sendSeqs } from './dashboard/scene.mjs';
+import { exhaust, failTurn, SCENE_SETTINGS, sendSeqs } from './dashboard/scene.mjs';
 import { pathOf, range, startInorder, until } from './support/index.mjs';
 
 describe('dashboard actions', needsBrowser, () => {
@@ -27,12 +27,6 @@ describe('dashboard actions', needsBrowser, () => {
 
   const operate = (name, use) => test(name, () => withPage(browser, inorder.url, {}, use));
   const append = (conversationId, ...bodies) => inorder.api.appendAll(bodies.map((body) => ({ conversationId, body })));
-
-  async function failTurn(id, ...bodies) {
-    inorder.handler.on(id, () => ({ status: 500, text: 'out of stock' }));
-    await append(id, ...bodies);
-    await exhaust(inorder, id);
-  }
 
   operate('a gap appears by itself, and two clicks skip it', async (page) => {
     await visit(page, '/', 'No open gaps');
@@ -82,7 +76,7 @@ describe('dashboard actions', needsBrowser, () => {
   });
 
   operate('a failed turn shows its error, and is retried', async (page) => {
-    await failTurn('flaky', 'hello');
+    await failTurn(inorder, 'flaky', 'hello');
     await visit(page, '/turns', 'out of stock');
     inorder.handler.on('flaky', () => ({ json: { reply: 'back in stock' } }));
     await press(rowOf(page, 'flaky'), 'Retry');
@@ -93,7 +87,7 @@ describe('dashboard actions', needsBrowser, () => {
 
   operate('retry all runs every failed turn', async (page) => {
     const ids = ['outage-1', 'outage-2'];
-    for (const id of ids) await failTurn(id, 'hello');
+    for (const id of ids) await failTurn(inorder, id, 'hello');
     for (const id of ids) inorder.handler.on(id, () => {});
     await visit(page, '/turns', 'outage-2');
     await press(page, 'Retry all');
@@ -103,7 +97,7 @@ describe('dashboard actions', needsBrowser, () => {
   });
 
   operate('a split and a skip get good messages past a poison one', async (page) => {
-    await failTurn('poisoned', 'good', 'bad', 'good');
+    await failTurn(inorder, 'poisoned', 'good', 'bad', 'good');
     inorder.handler.on('poisoned', ({ messages }) => ({ status: messages[0].body === 'bad' ? 500 : 200 }));
     await visit(page, routeOf('poisoned'), 'Turn of seqs 1–3');
     await press(page, 'Split');
@@ -163,7 +157,7 @@ describe('dashboard actions', needsBrowser, () => {
 
   operate('alerts are acknowledged one at a time, or all at once', async (page) => {
     await inorder.api.act('/v1/alerts/ack');
-    for (const id of ['noisy-1', 'noisy-2']) await failTurn(id, 'hello');
+    for (const id of ['noisy-1', 'noisy-2']) await failTurn(inorder, id, 'hello');
     await visit(page, '/alerts', 'noisy-2');
     await press(rowOf(page, 'noisy-1'), 'Acknowledge');
     await rowOf(page, 'noisy-1').waitFor({ state: 'detached' });

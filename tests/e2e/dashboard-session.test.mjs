@@ -1,7 +1,20 @@
 // Signing in and out, refreshing, and what is shown when things go wrong.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import http from 'node:http';
 import { after, before, describe, test } from 'node:test';
-import { button, launch, needsBrowser, press, routeOf, stripOf, visit, withPage } from './dashboard/browser.mjs';
+import {
+  button,
+  holdRequests,
+  launch,
+  needsBrowser,
+  noticed,
+  press,
+  routeOf,
+  stripOf,
+  visit,
+  withPage,
+} from './dashboard/browser.mjs';
 import { sendSeqs } from './dashboard/scene.mjs';
 import { startInorder, TOKENS, until } from './support/index.mjs';
 
@@ -53,6 +66,85 @@ describe('dashboard session', needsBrowser, () => {
     await press(tab, 'Sign out');
     await button(tab, 'Sign in').waitFor();
     assert.equal(await tab.evaluate(() => localStorage.length + sessionStorage.length), 0);
+  });
+
+  browse('signing out reaches a tab that has its own copy of the token', {}, async (page) => {
+    const tab = await page.context().newPage();
+    await tab.goto(`${inorder.url}/#token=${TOKENS.admin}`);
+    await press(tab, 'Sign out');
+    await button(page, 'Sign in').waitFor();
+    await page.reload();
+    await button(page, 'Sign in').waitFor();
+  });
+
+  browse('the notice of a failure outlives neither the outage nor the session', {}, async (page) => {
+    await inorder.api.append('noticed', 'hello');
+    const failToPause = async () => {
+      await visit(page, routeOf('noticed'), 'Transcript');
+      await page.context().setOffline(true);
+      await press(page, 'Pause');
+      await noticed(page, 'did not answer');
+      await page.getByText('Offline').waitFor();
+    };
+    await failToPause();
+    await page.context().setOffline(false);
+    await page.locator('.notice').waitFor({ state: 'detached' });
+
+    await failToPause();
+    await press(page, 'Sign out');
+    await page.context().setOffline(false);
+    await signIn(page, TOKENS.admin);
+    await page.getByText('Transcript').waitFor();
+    assert.equal(await page.locator('.notice').count(), 0);
+  });
+
+  browse('a server that hangs is not called live, even while the user moves from page to page', {}, async (page) => {
+    await page.getByText('Live').waitFor();
+    const release = await holdRequests(page, '**/v1/**');
+    const sections = ['Gaps', 'Turns'];
+    await until(async () => {
+      await page.getByRole('navigation').getByRole('link', { name: sections.reverse()[0] }).click();
+      return page.getByText('Offline').isVisible();
+    });
+    await page.getByRole('alert').getByText('not answering').waitFor();
+    release();
+    await page.getByText('Live').waitFor();
+  });
+
+  browse('a reload during an outage keeps the token, and opens when the outage ends', {}, async (page) => {
+    await page.route('**/v1/**', (route) => route.fulfill({ status: 503 }));
+    await page.reload();
+    await page.getByRole('alert').getByText('status 503').waitFor();
+    assert.equal(await page.getByLabel('Token').count(), 0);
+    await page.unroute('**/v1/**');
+    await page.getByText('Live').waitFor();
+  });
+
+  test('it works under a mounted path, and shares no token with another mount', async (t) => {
+    const mounts = http.createServer((request, response) => {
+      const { method, headers, url } = request;
+      const path = /^\/(?:one|two)(\/.*)/.exec(url)?.[1];
+      if (!path) return response.writeHead(404).end();
+      const relay = (answer) => answer.pipe(response.writeHead(answer.statusCode, answer.headers));
+      request.pipe(http.request(inorder.url, { method, headers, path, agent: false }, relay));
+    });
+    await once(mounts.listen(0, '127.0.0.1'), 'listening');
+    t.after(() => mounts.close().closeAllConnections());
+    const origin = `http://127.0.0.1:${mounts.address().port}`;
+
+    await inorder.api.append('mounted/1', 'hello');
+    await withPage(browser, `${origin}/one`, { token: null }, async (page) => {
+      await page.getByLabel('Stay signed in').check();
+      await signIn(page, TOKENS.admin);
+      await visit(page, '/conversations?q=mounted', 'mounted/1');
+      await page.getByRole('link', { name: 'mounted/1' }).click();
+      await press(page, 'Pause');
+      await inorder.reaches('mounted/1', { paused: true });
+      assert.ok(await page.locator('.brand img').evaluate((icon) => icon.naturalWidth > 0));
+      const other = await page.context().newPage();
+      await other.goto(`${origin}/two/`);
+      await button(other, 'Sign in').waitFor();
+    });
   });
 
   browse('a token that is revoked signs out', {}, async (page) => {

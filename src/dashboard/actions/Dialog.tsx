@@ -1,13 +1,15 @@
+import { useSignal } from '@preact/signals';
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
-import { asError } from '../api/http.ts';
+import { refreshAll } from '../state/live.ts';
 import { Sentence } from '../ui/Sentence.tsx';
-import { notice, type Question, question } from './run.ts';
+import { isRepeatClick } from './aim.ts';
+import { failure, type OpenQuestion, question } from './run.ts';
 
-export function Dialog({ asked }: { asked: Question }): VNode {
-  const { title, body, confirm, danger, run } = asked;
+export function Dialog({ asked }: { asked: OpenQuestion }): VNode {
+  const { title, body, confirm, danger, run, onDone } = asked;
   const dialog = useRef<HTMLDialogElement>(null);
-  const [busy, setBusy] = useState(false);
+  const busy = useSignal(false);
   const [problem, setProblem] = useState<string>();
 
   // `close` comes a frame late, when another question may have been asked.
@@ -21,21 +23,35 @@ export function Dialog({ asked }: { asked: Question }): VNode {
   }, []);
 
   async function submit(form: HTMLFormElement): Promise<void> {
-    if (busy) return;
-    setBusy(true);
+    if (busy.value) return;
+    busy.value = true;
+    setProblem(undefined);
     try {
-      notice.value = { text: await run(new FormData(form)), failed: false };
+      onDone(await run(new FormData(form)));
       dialog.current?.close();
     } catch (thrown) {
-      const text = asError(thrown).message;
-      if (dialog.current?.open) setProblem(text);
-      else notice.value = { text, failed: true };
+      if (!dialog.current?.open) return onDone(failure(thrown));
+      setProblem(failure(thrown).text);
+      // A refusal often means that what is on screen is out of date.
+      void refreshAll();
     }
-    setBusy(false);
+    busy.value = false;
+  }
+
+  /** A request that has been sent cannot be called back, so the dialog must not seem to cancel it. */
+  function stayWhileBusy(event: Event): void {
+    if (busy.value) event.preventDefault();
   }
 
   return (
-    <dialog ref={dialog} aria-labelledby="question" onClose={dismiss}>
+    <dialog
+      ref={dialog}
+      aria-labelledby="question"
+      onClose={dismiss}
+      onCancel={stayWhileBusy}
+      // Browsers let a page refuse `cancel` only once in a row.
+      onKeyDown={(event) => event.key === 'Escape' && stayWhileBusy(event)}
+    >
       <form
         onSubmit={(event) => {
           event.preventDefault();
@@ -52,11 +68,24 @@ export function Dialog({ asked }: { asked: Question }): VNode {
           </p>
         )}
         <div class="buttons">
+          <span class="muted" role="status">
+            {busy.value && 'Sent. Waiting for the answer…'}
+          </span>
           {/* Cancel takes the focus, so that a stray Enter gives nothing up. */}
-          <button type="button" autofocus={danger} onClick={() => dialog.current?.close()}>
+          <button
+            type="button"
+            autofocus={danger}
+            aria-disabled={busy.value}
+            onClick={(click) => busy.value || isRepeatClick(click) || dialog.current?.close()}
+          >
             Cancel
           </button>
-          <button type="submit" class={danger ? 'primary danger' : 'primary'} aria-disabled={busy}>
+          <button
+            type="submit"
+            class={danger ? 'primary danger' : 'primary'}
+            aria-disabled={busy.value}
+            onClick={(click) => isRepeatClick(click) && click.preventDefault()}
+          >
             {confirm}
           </button>
         </div>

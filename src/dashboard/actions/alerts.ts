@@ -1,14 +1,14 @@
 import { path } from '../api/http.ts';
 import type { Alert, Count } from '../api/types.ts';
 import { plural } from '../format.ts';
-import { post } from './run.ts';
+import { post, type Report } from './run.ts';
 
-export async function acknowledge(alert: Alert): Promise<string> {
+export async function acknowledge(alert: Alert): Promise<Report> {
   await post(path`v1/alerts/${alert.id}/ack`);
-  return 'Acknowledged.';
+  return { about: alert.conversationId ?? undefined, text: 'Acknowledged the alert.' };
 }
 
-export async function acknowledgeAll(): Promise<string> {
+export async function acknowledgeAll(): Promise<Report> {
   const { count } = await post<Count>('v1/alerts/ack');
-  return `Acknowledged ${plural(count, 'alert')}.`;
+  return { text: `Acknowledged ${plural(count, 'alert')}.` };
 }

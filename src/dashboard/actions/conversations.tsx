@@ -1,21 +1,22 @@
 import type { VNode } from 'preact';
 import { path } from '../api/http.ts';
 import type { Conversation, Count } from '../api/types.ts';
-import { plural, type SeqRange } from '../format.ts';
+import { plural, type SeqRange, seqs } from '../format.ts';
+import { Id } from '../ui/Id.tsx';
 import { Action } from './Action.tsx';
 import { skipGapOf } from './gaps.tsx';
-import { change, post, type Question } from './run.ts';
+import { post, type Question, type Report, remove } from './run.ts';
 import { SeqField } from './SeqField.tsx';
 import { TurnActions } from './turns.tsx';
 
-export async function pause(id: string): Promise<string> {
+export async function pause(id: string): Promise<Report> {
   await post(path`v1/conversations/${id}/pause`);
-  return 'Paused. Messages are still stored; turns wait.';
+  return { about: id, text: 'Paused. Messages are still stored; turns wait.' };
 }
 
-async function resume(id: string): Promise<string> {
+async function resume(id: string): Promise<Report> {
   await post(path`v1/conversations/${id}/resume`);
-  return 'Resumed.';
+  return { about: id, text: 'Resumed.' };
 }
 
 export function replay(id: string, offered: SeqRange, allowed: SeqRange): Question {
@@ -26,8 +27,8 @@ export function replay(id: string, offered: SeqRange, allowed: SeqRange): Questi
     body: (
       <>
         <p>
-          Every stored message of <span class="id">{id}</span> in this range goes to the handler, marked as a replay,
-          even if it was applied before. The cursor stays where it is.
+          Every stored message of <Id id={id} /> in this range goes to the handler, marked as a replay, even if it was
+          applied before. The cursor stays where it is.
         </p>
         <div class="fields">
           <SeqField label="From seq" name="from" initial={offered.fromSeq} {...bounds} />
@@ -39,7 +40,7 @@ export function replay(id: string, offered: SeqRange, allowed: SeqRange): Questi
       const span = { fromSeq: Number(form.get('from')), toSeq: Number(form.get('to')) };
       const { count } = await post<Count>(path`v1/conversations/${id}/replay`, span);
       if (count === 0) throw new Error('No message is stored in that range.');
-      return `Replaying in ${plural(count, 'turn')}.`;
+      return { about: id, text: `Replaying ${seqs(span)} in ${plural(count, 'turn')}.` };
     },
   };
 }
@@ -51,13 +52,13 @@ export function erase({ conversationId, backlog }: Conversation): Question {
     danger: true,
     body: (
       <p>
-        Every body, reply, error and reject of <span class="id">{conversationId}</span> is deleted.
+        Every body, reply, error and reject of <Id id={conversationId} /> is deleted.
         {backlog > 0 && ` ${plural(backlog, 'waiting message')} will never be delivered.`} This cannot be undone.
       </p>
     ),
     async run() {
-      await change('DELETE', path`v1/conversations/${conversationId}`);
-      return 'Erased.';
+      await remove(path`v1/conversations/${conversationId}`);
+      return { about: conversationId, text: 'Erased.' };
     },
   };
 }

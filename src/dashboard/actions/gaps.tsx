@@ -1,8 +1,8 @@
 import { path, withQuery } from '../api/http.ts';
 import type { Conversation, Gap, Page } from '../api/types.ts';
 import { plural, seqs, width } from '../format.ts';
-import { refreshAll } from '../state/live.ts';
 import { call } from '../state/session.ts';
+import { Id } from '../ui/Id.tsx';
 import { type Outcome, post, type Question } from './run.ts';
 import { SeqField } from './SeqField.tsx';
 
@@ -15,8 +15,8 @@ export function skipGap(gap: Gap): Question {
     body: (
       <>
         <p>
-          <span class="id">{gap.conversationId}</span> goes on without {plural(gap.missing, 'missing message')}, and the
-          handler is told so. Whatever arrives later is stored as late, and is delivered only if you replay it.
+          <Id id={gap.conversationId} /> goes on without {plural(gap.missing, 'missing message')}, and the handler is
+          told so. Whatever arrives later is stored as late, and is delivered only if you replay it.
         </p>
         {width(gap) > 1 && (
           <SeqField label="Skip through seq" name="through" initial={toSeq} min={fromSeq} max={toSeq} />
@@ -26,7 +26,7 @@ export function skipGap(gap: Gap): Question {
     async run(form) {
       const throughSeq = Number(form.get('through') ?? toSeq);
       await post(path`v1/gaps/${gap.id}/skip`, throughSeq < toSeq ? { throughSeq } : {});
-      return `Skipped ${seqs({ fromSeq, toSeq: throughSeq })}.`;
+      return { about: gap.conversationId, text: `Skipped ${seqs({ fromSeq, toSeq: throughSeq })}.` };
     },
   };
 }
@@ -36,6 +36,5 @@ export async function skipGapOf({ conversationId }: Conversation): Promise<Outco
   const query = { conversationId, status: 'open', limit: 1 };
   const [gap] = (await call<Page<Gap>>(withQuery('v1/gaps', query))).items;
   if (gap) return skipGap(gap);
-  refreshAll();
-  return 'That gap has closed already.';
+  return { about: conversationId, text: 'That gap has closed already.' };
 }

@@ -1,17 +1,21 @@
 import { asError, path } from '../api/http.ts';
 import { layOut } from '../api/json.ts';
 import type { Receipt, Reject } from '../api/types.ts';
+import { call } from '../state/session.ts';
+import { Id } from '../ui/Id.tsx';
+import { Json } from '../ui/Json.tsx';
 import { Sentence } from '../ui/Sentence.tsx';
-import { change, type Question } from './run.ts';
+import { Ago } from '../ui/Time.tsx';
+import { type Question, type Report, remove } from './run.ts';
 
 /** The envelope goes out as it was typed, so that its numbers keep their spelling. */
-async function resubmit(reject: Reject, envelope?: string): Promise<string> {
+async function resubmit(reject: Reject, envelope?: string): Promise<Report> {
   const body = envelope === undefined ? '{}' : `{"envelope":${envelope}}`;
-  const { status } = await change<Receipt>('POST', path`v1/rejects/${reject.id}/retry`, body);
-  return `Accepted: ${status}.`;
+  const { conversationId, status } = await call<Receipt>(path`v1/rejects/${reject.id}/retry`, { method: 'POST', body });
+  return { about: conversationId, text: `Accepted: ${status}.` };
 }
 
-export const retryReject = (reject: Reject): Promise<string> => resubmit(reject);
+export const retryReject = (reject: Reject): Promise<Report> => resubmit(reject);
 
 function draft({ payload, payloadEncoding }: Reject): string {
   if (payloadEncoding === 'json') return layOut(payload, 0);
@@ -51,10 +55,22 @@ export function deleteReject(reject: Reject): Question {
     title: 'Delete this reject?',
     confirm: 'Delete',
     danger: true,
-    body: <p>Its payload is deleted and will never be delivered. This cannot be undone.</p>,
+    body: (
+      <>
+        <p class="details">
+          <code>{reject.code}</code>
+          {reject.conversationId !== null && <Id id={reject.conversationId} />}
+          <Ago at={reject.receivedAt} />
+        </p>
+        <div class="payload">
+          <Json json={reject.payload} />
+        </div>
+        <p>This payload is deleted and will never be delivered. That cannot be undone.</p>
+      </>
+    ),
     async run() {
-      await change('DELETE', path`v1/rejects/${reject.id}`);
-      return 'Deleted.';
+      await remove(path`v1/rejects/${reject.id}`);
+      return { about: reject.conversationId ?? undefined, text: 'Deleted the reject.' };
     },
   };
 }

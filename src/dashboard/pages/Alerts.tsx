@@ -9,6 +9,7 @@ import { Badge } from '../ui/Badge.tsx';
 import { ConversationLink } from '../ui/ConversationLink.tsx';
 import { PageHead } from '../ui/Layout.tsx';
 import { PagedList } from '../ui/PagedList.tsx';
+import { Sentence } from '../ui/Sentence.tsx';
 import { Empty } from '../ui/States.tsx';
 import { type Column, Table } from '../ui/Table.tsx';
 import { Tabs } from '../ui/Tabs.tsx';
@@ -26,7 +27,7 @@ function Subject({ kind, conversationId }: Alert): VNode {
 const COLUMNS: Column<Alert>[] = [
   { title: 'Where', kind: 'name', cell: (alert) => <Subject {...alert} /> },
   { title: 'Kind', kind: 'state', cell: (alert) => <Badge word={alert.kind} /> },
-  { title: 'Alert', kind: 'text', cell: (alert) => alert.text },
+  { title: 'Alert', kind: 'text', cell: (alert) => <Sentence text={alert.text} /> },
   { title: 'Raised', kind: 'fact', cell: (alert) => <Ago at={alert.raisedAt} /> },
 ];
 

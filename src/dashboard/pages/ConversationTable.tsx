@@ -5,6 +5,7 @@ import { count } from '../format.ts';
 import { canAct } from '../state/session.ts';
 import { Badge } from '../ui/Badge.tsx';
 import { ConversationLink } from '../ui/ConversationLink.tsx';
+import { Sentence } from '../ui/Sentence.tsx';
 import { type Column, Table } from '../ui/Table.tsx';
 import { Age } from '../ui/Time.tsx';
 
@@ -19,7 +20,7 @@ const WAITING: Column<Conversation>[] = [
     kind: 'text',
     cell: ({ reason, turn }) => (
       <>
-        {reason}
+        {reason && <Sentence text={reason} />}
         {turn?.lastError && <div class="excerpt">{turn.lastError}</div>}
       </>
     ),

@@ -4,6 +4,7 @@ import type { Conversation, Page } from '../api/types.ts';
 import { useLive } from '../state/live.ts';
 import { choice, hrefWith, route } from '../state/route.ts';
 import { countIn, MOVING, STUCK, useStats } from '../state/stats.ts';
+import { Id } from '../ui/Id.tsx';
 import { PageHead, Section } from '../ui/Layout.tsx';
 import { PagedList } from '../ui/PagedList.tsx';
 import { Search } from '../ui/Search.tsx';
@@ -22,7 +23,7 @@ const GROUPS = [
 function NoMatch({ prefix }: { prefix: string }): VNode {
   return (
     <Empty icon="search" title="No conversation matches">
-      No id here starts with <span class="id">{prefix}</span>. Ids are case-sensitive.
+      No id here starts with <Id id={prefix} />. Ids are case-sensitive.
     </Empty>
   );
 }
@@ -80,7 +81,7 @@ export function Conversations(): VNode {
       <PageHead
         title="Conversations"
         note="Each keeps its own order, and a stuck one holds up only itself."
-        tools={<Search label="Search by the start of an id" />}
+        tools={<Search name="q" label="Search by the start of an id" />}
       />
       <Tabs name="state" values={FILTERS} counts={counts} />
       {filter === 'all' ? (

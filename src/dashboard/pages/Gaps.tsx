@@ -34,7 +34,7 @@ const COLUMNS: Column<Gap>[] = [
   {
     title: 'Conversation',
     kind: 'name',
-    cell: (gap) => <ConversationLink id={gap.conversationId} seq={gap.fromSeq} />,
+    cell: (gap) => <ConversationLink id={gap.conversationId} marked={gap} />,
   },
   { title: 'Status', kind: 'state', cell: (gap) => <Badge word={gap.status} /> },
   { title: 'Effect', kind: 'text', cell: outcome },

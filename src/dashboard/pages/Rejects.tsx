@@ -5,6 +5,7 @@ import type { Reject } from '../api/types.ts';
 import { ConversationLink } from '../ui/ConversationLink.tsx';
 import { Json } from '../ui/Json.tsx';
 import { PageHead } from '../ui/Layout.tsx';
+import { List } from '../ui/List.tsx';
 import { PagedList } from '../ui/PagedList.tsx';
 import { Sentence } from '../ui/Sentence.tsx';
 import { Empty } from '../ui/States.tsx';
@@ -54,13 +55,7 @@ export function Rejects(): VNode {
           </Empty>
         }
       >
-        {(rows) => (
-          <ul>
-            {rows.map((reject) => (
-              <Entry key={reject.id} reject={reject} />
-            ))}
-          </ul>
-        )}
+        {(rows) => <List rows={rows}>{(reject) => <Entry reject={reject} />}</List>}
       </PagedList>
     </>
   );

@@ -28,7 +28,7 @@ const COLUMNS: Column<Turn>[] = [
   {
     title: 'Conversation',
     kind: 'name',
-    cell: (turn) => <ConversationLink id={turn.conversationId} seq={turn.fromSeq} />,
+    cell: (turn) => <ConversationLink id={turn.conversationId} marked={turn} />,
   },
   { title: 'Status', kind: 'state', cell: (turn) => <Badge word={turn.status} /> },
   {

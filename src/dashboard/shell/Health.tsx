@@ -22,7 +22,7 @@ export function Health(): VNode | null {
   if (stats.error) {
     return (
       <Problem title="The dashboard cannot refresh.">
-        {stats.error.message}{' '}
+        <Sentence text={stats.error.message} />{' '}
         {stats.data && (
           // The age ticks, and a screen reader would read the alert out again every second.
           <span aria-live="off">

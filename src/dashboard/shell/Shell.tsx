@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
 import { Dialog } from '../actions/Dialog.tsx';
 import { Notice } from '../actions/Notice.tsx';
-import { question } from '../actions/run.ts';
+import { notice, question } from '../actions/run.ts';
 import type { Stats } from '../api/types.ts';
 import { ConversationPage } from '../pages/conversation/ConversationPage.tsx';
 import { syncClock } from '../state/clock.ts';
@@ -49,7 +49,8 @@ export function Shell(): VNode {
     scrollTo(0, 0);
     main.current?.focus({ preventScroll: true });
     question.value = null;
-    refreshAll();
+    notice.value = null;
+    void refreshAll();
   }, [section, id, query.cursor]);
 
   return (

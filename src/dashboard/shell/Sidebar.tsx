@@ -10,6 +10,7 @@ import { SECTIONS } from './sections.ts';
 
 export function Sidebar(): VNode {
   const { data: stats, error } = useStats();
+  const [connection, tone] = error ? ['Offline', 'bad'] : stats ? ['Live', 'good'] : ['Connecting', 'plain'];
   const otherTheme = theme.value === 'dark' ? 'light' : 'dark';
   return (
     <header class="sidebar">
@@ -32,14 +33,14 @@ export function Sidebar(): VNode {
         })}
       </nav>
       <div class="account">
-        <span class={`pulse ${error ? 'bad' : 'good'}`}>
-          {error ? 'Offline' : 'Live'}
+        <span class={`pulse ${tone}`}>
+          {connection}
           {!canAct.value && ' · read only'}
         </span>
         <button type="button" class="quiet" title={`Use the ${otherTheme} theme`} onClick={toggleTheme}>
           <Icon name={otherTheme} />
         </button>
-        <button type="button" class="quiet" title="Sign out" onClick={() => signOut()}>
+        <button type="button" class="quiet" title="Sign out" onClick={signOut}>
           <Icon name="leave" />
         </button>
       </div>

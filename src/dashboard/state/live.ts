@@ -1,10 +1,13 @@
-import { signal } from '@preact/signals';
 import { useEffect, useState } from 'preact/hooks';
 import { asError, type Get } from '../api/http.ts';
 import { visible } from './clock.ts';
 import { call } from './session.ts';
 
-const REFRESH_MS = 3000;
+export const REFRESH_MS = 3000;
+
+/** A request is given much longer than this, but by now the screen must stop passing for live. */
+const OVERDUE_MS = 4000;
+const OVERDUE = new Error('The Worker is not answering.');
 
 /** After a failed refresh both are set: old data is more use in an outage than none. */
 export interface Live<T> {
@@ -12,14 +15,49 @@ export interface Live<T> {
   error?: Error;
 }
 
-const revision = signal(0);
+const refreshers = new Set<() => Promise<void>>();
 
-export function refreshAll(): void {
-  revision.value++;
+/** Loads everything on screen again, and resolves once that is done. */
+export async function refreshAll(): Promise<void> {
+  await Promise.all([...refreshers].map((refresh) => refresh()));
 }
 
 /** All parts of a screen refresh on the same beat, so that a count never contradicts the list below it. */
 const untilNextBeat = (everyMs: number): number => everyMs - (performance.now() % everyMs) + 1;
+
+/** Loads now and at every beat, until the function that it returns is called. */
+function poll<T>(load: (get: Get) => Promise<T>, everyMs: number, show: (result: Live<T>) => void): () => void {
+  let request: AbortController | undefined;
+  let nextBeat: number | undefined;
+  let overdue: number | undefined;
+
+  async function refresh(): Promise<void> {
+    clearTimeout(nextBeat);
+    request?.abort();
+    request = new AbortController();
+    const { signal } = request;
+    // Only an answer stops this timer, so asking again cannot hide a server that hangs.
+    overdue ??= setTimeout(show, OVERDUE_MS, { error: OVERDUE });
+    const result: Live<T> = await load((url) => call(url, { signal })).then(
+      (data) => ({ data }),
+      (thrown) => ({ error: asError(thrown) }),
+    );
+    if (signal.aborted) return;
+    clearTimeout(overdue);
+    overdue = undefined;
+    show(result);
+    nextBeat = setTimeout(refresh, untilNextBeat(result.error ? REFRESH_MS : everyMs));
+  }
+
+  refreshers.add(refresh);
+  void refresh();
+  return () => {
+    refreshers.delete(refresh);
+    request?.abort();
+    clearTimeout(nextBeat);
+    clearTimeout(overdue);
+  };
+}
 
 /**
  * Runs `load` now, and again every `everyMs` while the tab is visible.
@@ -30,24 +68,10 @@ export function useLive<T>(key: string, load: (get: Get) => Promise<T>, everyMs 
 
   useEffect(() => {
     if (!visible.value) return;
-    const cancel = new AbortController();
-    const { signal } = cancel;
-    let timer: number;
-    async function refresh(): Promise<void> {
-      const result: Live<T> = await load((url) => call(url, { signal })).then(
-        (data) => ({ data }),
-        (thrown) => ({ error: asError(thrown) }),
-      );
-      if (signal.aborted) return;
-      setState((old) => ({ key, data: old.key === key ? old.data : undefined, ...result }));
-      timer = setTimeout(refresh, untilNextBeat(result.error ? REFRESH_MS : everyMs));
-    }
-    void refresh();
-    return () => {
-      cancel.abort();
-      clearTimeout(timer);
-    };
-  }, [key, revision.value, visible.value]);
+    return poll(load, everyMs, (result) =>
+      setState((old) => ({ key, data: old.key === key ? old.data : undefined, ...result })),
+    );
+  }, [key, everyMs, visible.value]);
 
   return state.key === key ? state : {};
 }

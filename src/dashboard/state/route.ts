@@ -1,5 +1,6 @@
 import { signal } from '@preact/signals';
 import { path, type Query, withQuery } from '../api/http.ts';
+import { type SeqRange, width } from '../format.ts';
 
 /** `#/section/id?query`. Every filter is in `query`, so that any view can be linked to. */
 export interface Route {
@@ -35,8 +36,24 @@ export function readLocation(): string | null {
   return token ? decode(token) : null;
 }
 
-export function conversationHref(id: string, seq?: number): string {
-  return withQuery(path`#/conversations/${id}`, { seq });
+/** The list that a conversation was opened from, with its filters. */
+export const lastList = signal({ section: 'conversations', href: '#/conversations' });
+
+export function noteDeparture(hash: string): void {
+  const { section, id } = parse(hash);
+  if (id === null) lastList.value = { section, href: hash || '#/' };
+}
+
+/** With `marked`, the conversation opens at those seqs rather than at its cursor. */
+export function conversationHref(id: string, marked?: SeqRange): string {
+  const to = marked && width(marked) > 1 ? marked.toSeq : null;
+  return withQuery(path`#/conversations/${id}`, { seq: marked?.fromSeq, to });
+}
+
+/** A query parameter that holds a seq, if it does. */
+export function seqIn(name: string): number | undefined {
+  const text = route.value.query[name] ?? '';
+  return /^\d{1,16}$/.test(text) ? Number(text) : undefined;
 }
 
 /** This page with some filters changed, from its first page unless `cursor` is one of them. */

@@ -1,10 +1,10 @@
 import type { VNode } from 'preact';
+import type { SeqRange } from '../format.ts';
 import { conversationHref } from '../state/route.ts';
 
-/** `seq` opens the conversation at that place rather than at its cursor. */
-export function ConversationLink({ id, seq }: { id: string; seq?: number }): VNode {
+export function ConversationLink({ id, marked }: { id: string; marked?: SeqRange }): VNode {
   return (
-    <a class="id" title={id} href={conversationHref(id, seq)}>
+    <a class="id" title={id} href={conversationHref(id, marked)}>
       {id}
     </a>
   );

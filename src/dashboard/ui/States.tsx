@@ -3,6 +3,7 @@ import { type Live, refreshAll } from '../state/live.ts';
 import { useStats } from '../state/stats.ts';
 import type { Tone } from './Badge.tsx';
 import { Icon, type IconName } from './Icon.tsx';
+import { Sentence } from './Sentence.tsx';
 
 interface EmptyProps {
   title: string;
@@ -50,7 +51,11 @@ export function Loaded<T>({ live: { data, error }, children }: LoadedProps<T>): 
   const explained = useStats().error !== undefined;
   return (
     <>
-      {error && !explained && <Problem title="This could not be loaded.">{error.message}</Problem>}
+      {error && !explained && (
+        <Problem title="This could not be loaded.">
+          <Sentence text={error.message} />
+        </Problem>
+      )}
       {data === undefined && error && explained && <Empty icon="warning" title="Not available" />}
       {data === undefined && !error && <div class="card loading" role="status" aria-label="Loading" />}
       {data !== undefined && children(data)}

@@ -1,4 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact';
+import { useSteady, VACANT } from './steady.ts';
 
 export interface Column<Row> {
   title: string;
@@ -15,6 +16,7 @@ interface Props<Row> {
 
 export function Table<Row>({ columns, rows, rowKey }: Props<Row>): VNode {
   const shown = columns.filter((column) => column !== false);
+  const { slots, handlers } = useSteady(rows, rowKey);
   return (
     <table>
       <thead>
@@ -26,16 +28,22 @@ export function Table<Row>({ columns, rows, rowKey }: Props<Row>): VNode {
           ))}
         </tr>
       </thead>
-      <tbody>
-        {rows.map((row) => (
-          <tr key={rowKey(row)}>
-            {shown.map(({ title, kind, cell }) => (
-              <td key={title} class={kind} data-title={title}>
-                {cell(row)}
-              </td>
-            ))}
-          </tr>
-        ))}
+      <tbody {...handlers}>
+        {slots.map(({ key, row, height }) =>
+          row ? (
+            <tr key={key}>
+              {shown.map(({ title, kind, cell }) => (
+                <td key={title} class={kind} data-title={title}>
+                  {cell(row)}
+                </td>
+              ))}
+            </tr>
+          ) : (
+            <tr key={`vacant ${key}`} class="vacant" style={{ height: `${height}px` }}>
+              <td colSpan={shown.length}>{VACANT}</td>
+            </tr>
+          ),
+        )}
       </tbody>
     </table>
   );

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { Turn } from '../api/types.ts';
 import { plural } from '../format.ts';
+import { Id } from './Id.tsx';
 import { Age, Ago, Countdown } from './Time.tsx';
 
 /** One line on where a turn stands: its attempts, its worker, and what happens next. */
@@ -18,7 +19,7 @@ export function TurnProgress({ turn }: { turn: Turn }): VNode {
       )}
       {worker && (
         <span>
-          on <span class="id">{worker}</span>
+          on <Id id={worker} />
         </span>
       )}
       {running && startedAt && (

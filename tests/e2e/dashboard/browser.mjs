@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
+import { after, before, test } from 'node:test';
 import { chromium } from 'playwright-core';
-import { TOKENS } from '../support/index.mjs';
+import { gate, startInorder, TOKENS } from '../support/index.mjs';
 
 const NAMES = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable'];
 const NO_BROWSER =
@@ -40,13 +41,29 @@ export async function withPage(browser, origin, { token = TOKENS.admin, ...optio
     await page.addInitScript(() => {
       addEventListener('securitypolicyviolation', (event) => window.reportViolation(event.violatedDirective));
     });
-    await page.goto(token === null ? origin : `${origin}/#token=${token}`);
+    await page.goto(token === null ? `${origin}/` : `${origin}/#token=${token}`);
     await page.getByRole('button', { name: token === null ? 'Sign in' : 'Sign out' }).waitFor();
     await use(page, faults);
     assert.deepEqual(faults, []);
   } finally {
     await context.close();
   }
+}
+
+/**
+ * Starts inorder and a browser for the enclosing suite. Gives a function like `test`, whose body gets a
+ * signed-in page and the installation. Options for `withPage` may follow the body.
+ */
+export function browserTests(options) {
+  let inorder;
+  let browser;
+  before(async () => {
+    inorder = await startInorder(options);
+    browser = await launch();
+  });
+  after(() => Promise.all([browser?.close(), inorder?.stop()]));
+  return (name, use, pageOptions = {}) =>
+    test(name, () => withPage(browser, inorder.url, pageOptions, (page) => use(page, inorder)));
 }
 
 /** Goes to a route, and waits until it shows `text` and has nothing left to load. */
@@ -78,3 +95,20 @@ export const stripOf = (page) =>
     .getByRole('list', { name: 'Seqs' })
     .locator('li > *')
     .evaluateAll((cells) => cells.map((cell) => cell.ariaLabel ?? cell.textContent));
+
+/** Waits until the notice of the last action has this text. */
+export const noticed = (page, text) => page.locator('.notice').filter({ hasText: text }).waitFor();
+
+/** The paths of the requests that change something, from now on. */
+export function changesOf(page) {
+  const paths = [];
+  page.on('request', (request) => request.method() === 'GET' || paths.push(new URL(request.url()).pathname));
+  return paths;
+}
+
+/** Keeps requests from reaching the server, until the function that it gives is called. */
+export async function holdRequests(page, url) {
+  const held = gate();
+  await page.route(url, (route) => held.opened.then(() => route.fallback()));
+  return held.open;
+}

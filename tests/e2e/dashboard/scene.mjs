@@ -33,6 +33,21 @@ export async function exhaust(inorder, conversationId) {
   await inorder.reaches(conversationId, { state: 'failed' });
 }
 
+/** Leaves a conversation blocked by one failed turn that holds these bodies. */
+export async function failTurn(inorder, conversationId, ...bodies) {
+  inorder.handler.on(conversationId, () => ({ status: 500, text: 'out of stock' }));
+  await inorder.api.appendAll(bodies.map((body) => ({ conversationId, body })));
+  await exhaust(inorder, conversationId);
+}
+
+/** Sends an envelope with a misspelt field through the queue, and gives the reject that it becomes. */
+export async function rejectOf(inorder, conversationId, seq = 1) {
+  const isIt = (reject) => reject.conversationId === conversationId && reject.payload.seq === seq;
+  await inorder.queue.send({ conversationId, seq, bodie: `for ${conversationId}` });
+  const [reject] = await inorder.listed('/v1/rejects', {}, isIt);
+  return reject;
+}
+
 async function stageGaps(inorder) {
   const { api, handler } = inorder;
   const replies = ['Thursday at 10:00 is free. Shall I book it?', 'Booked. Just bring your card.'];

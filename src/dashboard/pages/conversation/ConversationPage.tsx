@@ -2,13 +2,14 @@ import type { VNode } from 'preact';
 import { Action } from '../../actions/Action.tsx';
 import { erase, pause, replay } from '../../actions/conversations.tsx';
 import type { Conversation } from '../../api/types.ts';
-import { seqs } from '../../format.ts';
+import { capital, overlap, seqs } from '../../format.ts';
 import { useLive } from '../../state/live.ts';
-import { route } from '../../state/route.ts';
+import { lastList, seqIn } from '../../state/route.ts';
 import { Icon } from '../../ui/Icon.tsx';
 import { PageHead, Section } from '../../ui/Layout.tsx';
 import { Empty, Loaded } from '../../ui/States.tsx';
 import { type Excerpt, loadExcerpt } from './excerpt.ts';
+import { markedSeqs } from './marks.ts';
 import { Seek } from './Seek.tsx';
 import { Status } from './Status.tsx';
 import { Transcript } from './Transcript.tsx';
@@ -30,8 +31,12 @@ function Tools(conversation: Conversation): VNode {
 }
 
 function Body(excerpt: Excerpt): VNode {
+  const { startSeq, headSeq } = excerpt.conversation;
+  const marked = markedSeqs();
+  const isOutside = marked && !overlap(marked, { fromSeq: startSeq, toSeq: headSeq });
   return (
     <>
+      {isOutside && <p class="banner warn">This conversation has no {seqs(marked)}.</p>}
       <Status {...excerpt} />
       {excerpt.runs.length > 0 && (
         <Section title="Transcript" note={seqs(excerpt.span)} tools={<Seek {...excerpt} />}>
@@ -51,13 +56,12 @@ function Unknown(): VNode {
 }
 
 export function ConversationPage({ id }: { id: string }): VNode {
-  const asked = Number(route.value.query.seq);
-  const seq = Number.isSafeInteger(asked) ? asked : undefined;
+  const seq = seqIn('seq') ?? seqIn('near');
   const live = useLive(`${seq} in ${id}`, (get) => loadExcerpt(get, id, seq));
   return (
     <>
-      <a class="back" href="#/conversations">
-        <Icon name="back" /> Conversations
+      <a class="back" href={lastList.value.href}>
+        <Icon name="back" /> {capital(lastList.value.section || 'overview')}
       </a>
       <PageHead
         title={<span class={id.length > LONG_ID ? 'id long' : 'id'}>{id}</span>}

@@ -1,22 +1,36 @@
 import type { VNode } from 'preact';
-import { hrefWith, route } from '../../state/route.ts';
+import { withQuery } from '../../api/http.ts';
+import { conversationHref, seqIn } from '../../state/route.ts';
+import { covers } from '../../strip/runs.ts';
 import { type Excerpt, neighbours } from './excerpt.ts';
+import { reveal } from './marks.ts';
 
 /** Moves through a conversation that is longer than one excerpt. */
 export function Seek(excerpt: Excerpt): VNode | null {
   const { earlier, later } = neighbours(excerpt);
   if (earlier === undefined && later === undefined) return null;
+  const { conversationId } = excerpt.conversation;
+  const atCursor = conversationHref(conversationId);
+  const around = (near?: number): string | false => near !== undefined && withQuery(atCursor, { near });
   const links = [
-    { label: 'Earlier', seq: earlier },
-    { label: 'Later', seq: later },
-    { label: 'At the cursor', seq: route.value.query.seq ? null : undefined },
+    { label: 'Earlier', href: around(earlier) },
+    { label: 'Later', href: around(later) },
+    { label: 'At the cursor', href: (seqIn('seq') ?? seqIn('near')) !== undefined && atCursor },
   ];
+
+  function goTo(seq: number): void {
+    location.hash = conversationHref(conversationId, { fromSeq: seq, toSeq: seq });
+    // The address may name this seq already, and then nothing is loaded.
+    const run = excerpt.runs.find((run) => covers(run, seq));
+    if (run) reveal(run);
+  }
+
   return (
     <>
       {links.map(
-        ({ label, seq }) =>
-          seq !== undefined && (
-            <a key={label} class="button" href={hrefWith({ seq })}>
+        ({ label, href }) =>
+          href && (
+            <a key={label} class="button" href={href}>
               {label}
             </a>
           ),
@@ -24,7 +38,7 @@ export function Seek(excerpt: Excerpt): VNode | null {
       <form
         onSubmit={(event) => {
           event.preventDefault();
-          location.hash = hrefWith({ seq: Number(new FormData(event.currentTarget).get('seq')) });
+          goTo(Number(new FormData(event.currentTarget).get('seq')));
         }}
       >
         <input class="seek" name="seq" type="number" min={0} required aria-label="Go to seq" placeholder="Go to seq" />

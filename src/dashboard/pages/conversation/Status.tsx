@@ -5,11 +5,12 @@ import { wholeOf } from '../../strip/runs.ts';
 import { Legend, Strip } from '../../strip/Strip.tsx';
 import { Badge, toneOf } from '../../ui/Badge.tsx';
 import { Clipped } from '../../ui/Json.tsx';
+import { Sentence } from '../../ui/Sentence.tsx';
 import { Age, Countdown } from '../../ui/Time.tsx';
 import { TurnProgress } from '../../ui/TurnProgress.tsx';
 import { Deadline } from './Deadline.tsx';
 import type { Excerpt } from './excerpt.ts';
-import { revealInTranscript } from './Transcript.tsx';
+import { reveal } from './marks.ts';
 
 function Fact({ title, children }: { title: string; children: ComponentChildren }): VNode {
   return (
@@ -29,7 +30,10 @@ export function Status({ conversation, runs }: Excerpt): VNode {
       <div class={`verdict ${toneOf(state)}`}>
         <div>
           <p>
-            <Badge word={state} /> <strong>{reason ?? resting}</strong>
+            <Badge word={state} />{' '}
+            <strong>
+              <Sentence text={reason ?? resting} />
+            </strong>
           </p>
           {turn && <TurnProgress turn={turn} />}
           {turn?.lastError && <Clipped class="error" text={turn.lastError} />}
@@ -39,7 +43,7 @@ export function Status({ conversation, runs }: Excerpt): VNode {
         </div>
       </div>
       <div class="picture">
-        <Strip runs={wholeOf(conversation, runs)} cursor={conversation.appliedSeq} onPick={revealInTranscript} />
+        <Strip runs={wholeOf(conversation, runs)} cursor={conversation.appliedSeq} onPick={reveal} />
         <div class="caption">
           <Legend runs={runs} />
           {missing[0] && <Deadline at={missing[0].deadline} />}

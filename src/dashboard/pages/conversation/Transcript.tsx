@@ -1,9 +1,10 @@
-import type { VNode } from 'preact';
+import type { ComponentChildren, VNode } from 'preact';
+import { useEffect } from 'preact/hooks';
 import { Action } from '../../actions/Action.tsx';
 import { replay } from '../../actions/conversations.tsx';
 import { TurnActions } from '../../actions/turns.tsx';
 import type { Conversation, Message, Turn } from '../../api/types.ts';
-import { range, seqs } from '../../format.ts';
+import { overlap, range, seqs } from '../../format.ts';
 import { covers, type Kind, type Run } from '../../strip/runs.ts';
 import { nameOf } from '../../strip/Strip.tsx';
 import { Badge } from '../../ui/Badge.tsx';
@@ -13,6 +14,9 @@ import { TurnProgress } from '../../ui/TurnProgress.tsx';
 import { Deadline } from './Deadline.tsx';
 import { entriesOf } from './entries.ts';
 import type { Excerpt } from './excerpt.ts';
+import { lineId, markedSeqs, reveal } from './marks.ts';
+
+const LONG_SEQ = 7;
 
 const NOTES: Partial<Record<Kind, string>> = {
   waiting: 'Waiting for a turn',
@@ -23,28 +27,38 @@ const NOTES: Partial<Record<Kind, string>> = {
   gone: 'Erased or expired',
 };
 
-const lineId = (run: Run): string => `seq-${run.fromSeq}`;
+function isMarked(run: Run): boolean {
+  const marked = markedSeqs();
+  return marked !== undefined && overlap(run, marked);
+}
 
-export function revealInTranscript(run: Run): void {
-  const line = document.getElementById(lineId(run));
-  line?.focus({ preventScroll: true });
-  line?.scrollIntoView({ block: 'center' });
+function Line({ run, children }: { run: Run; children: ComponentChildren }): VNode {
+  return (
+    <div
+      class={range(run).length > LONG_SEQ ? 'line long' : 'line'}
+      id={lineId(run)}
+      tabIndex={-1}
+      aria-current={isMarked(run) ? 'location' : undefined}
+    >
+      <span class={`seq ${run.kind}`} title={nameOf(run.kind)}>
+        {range(run)}
+      </span>
+      {children}
+    </div>
+  );
 }
 
 function MessageLine({ run, message }: { run: Run; message: Message }): VNode {
   const { seq, parentSeq, body, receivedAt } = message;
   const branches = parentSeq !== null && parentSeq !== seq - 1;
   return (
-    <div class="line" id={lineId(run)} tabIndex={-1}>
-      <span class={`seq ${run.kind}`} title={nameOf(run.kind)}>
-        {seq}
-      </span>
+    <Line run={run}>
       <Json json={body} />
       <span class="details">
         {branches && <span>{parentSeq === 0 ? 'new root' : `extends ${parentSeq}`}</span>}
         <Ago at={receivedAt} />
       </span>
-    </div>
+    </Line>
   );
 }
 
@@ -85,11 +99,10 @@ function HoleEntry({ run, conversation }: { run: Run; conversation: Conversation
   const awaited = conversation.missing.find((hole) => covers(hole, run.fromSeq));
   return (
     <li class={`entry hole ${run.kind}`}>
-      <div class="line" id={lineId(run)} tabIndex={-1}>
-        <span class={`seq ${run.kind}`}>{range(run)}</span>
+      <Line run={run}>
         <span>{NOTES[run.kind]}</span>
         {awaited && <Deadline at={awaited.deadline} />}
-      </div>
+      </Line>
     </li>
   );
 }
@@ -111,8 +124,13 @@ function LooseEntry({ first, runs, id }: { first: Run; runs: Run[]; id: string }
 }
 
 export function Transcript({ conversation, runs, turns }: Excerpt): VNode {
+  // Only on arrival: a refresh must not pull the reader back.
+  useEffect(() => {
+    const first = runs.find(isMarked);
+    if (first) reveal(first);
+  }, []);
   return (
-    <ol class="card">
+    <ol class="card list">
       {entriesOf(runs, turns).map(({ key, turn, runs }) => {
         const [first] = runs;
         if (turn) return <TurnEntry key={key} turn={turn} runs={runs} />;

@@ -1,7 +1,7 @@
 import { findConversation } from '../../api/conversation.ts';
 import { type Get, path, withQuery } from '../../api/http.ts';
 import type { Conversation, Gap, Message, Page, Turn } from '../../api/types.ts';
-import type { SeqRange } from '../../format.ts';
+import { overlap, type SeqRange } from '../../format.ts';
 import { covers, type Run, runsOf } from '../../strip/runs.ts';
 
 /** As many messages as fill one line of the strip on a laptop. */
@@ -40,7 +40,7 @@ export async function loadExcerpt(get: Get, id: string, seq?: number): Promise<E
     conversation,
     span,
     runs: runsOf(span, conversation, known, gaps.items),
-    turns: turns.items.filter((turn) => turn.toSeq >= span.fromSeq && turn.fromSeq <= span.toSeq),
+    turns: turns.items.filter((turn) => overlap(turn, span)),
     gaps: gaps.items,
   };
 }

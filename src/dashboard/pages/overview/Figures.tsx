@@ -1,7 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { Stats } from '../../api/types.ts';
-import { age, count, latency, percent, plural } from '../../format.ts';
-import { countIn, MOVING, STUCK } from '../../state/stats.ts';
+import { age, count, latency, percent } from '../../format.ts';
 import type { Tone } from '../../ui/Badge.tsx';
 import { Ago } from '../../ui/Time.tsx';
 
@@ -46,7 +45,7 @@ export function Figures(stats: Stats): VNode {
   return (
     <ul class="card figures" aria-label="Figures">
       <Figure title="Backlog" value={count(backlog)} href="#/conversations">
-        {plural(countIn(stats, [...STUCK, ...MOVING]), 'conversation')}
+        {backlog === 1 ? 'message waits' : 'messages wait'}
       </Figure>
       <Figure title="Oldest waiting" value={backlog > 0 ? age(oldestWaitingMs) : '–'} href="#/conversations">
         {backlog > 0 ? 'since it arrived' : 'nothing waits'}

@@ -20,7 +20,7 @@ const RUNS_SHOWN = 8;
 function Subject({ gap, children }: { gap: Gap; children: ComponentChildren }): VNode {
   return (
     <div class="gap-subject">
-      <ConversationLink id={gap.conversationId} seq={gap.status === 'open' ? undefined : gap.fromSeq} />
+      <ConversationLink id={gap.conversationId} marked={gap} />
       <Badge word={gap.status} />
       <span class="details">
         {children}

@@ -12,13 +12,18 @@ export interface PlotSpec {
   onHover: (index: number | null) => void;
 }
 
+/** The values with no neighbour to draw a line to. They get a dot. */
+function lonePoints({ data: [, values = []] }: uPlot): number[] {
+  const has = (at: number): boolean => typeof values[at] === 'number';
+  return [...values.keys()].filter((at) => has(at) && !has(at - 1) && !has(at + 1));
+}
+
 /** A canvas cannot use the style sheet, so the colours are read from `host` when the plot is made. */
 export function createPlot(host: HTMLElement, { unit, format, onHover }: PlotSpec): uPlot {
   const style = getComputedStyle(host);
   const axis = { stroke: style.caretColor, font: `11px ${style.fontFamily}`, ticks: { show: false }, gap: 6 };
   const bars = { fill: style.color, width: 0, paths: uPlot.paths.bars?.({ size: [0.72] }), points: { show: false } };
-  // Dots keep a value visible when no turn started just before or after it.
-  const line = { width: 1.5, points: { show: true, size: 3, width: 0, fill: style.color } };
+  const line = { width: 1.5, points: { show: true, size: 8, width: 0, fill: style.color, filter: lonePoints } };
   const options: uPlot.Options = {
     width: host.clientWidth,
     height: HEIGHT,
