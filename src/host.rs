@@ -2,21 +2,16 @@
 //! the simulation is another.
 
 use std::any::Any;
-use std::cell::Cell;
-use std::pin::pin;
 use std::rc::Rc;
 
-use futures_util::future::{Either, LocalBoxFuture, select};
+use futures_util::future::LocalBoxFuture;
 use futures_util::stream::LocalBoxStream;
-use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 
+use crate::config::Target;
 use crate::model::body::Body;
-use crate::model::limits;
-use crate::model::problem::Problem;
-use crate::model::settings::Settings;
+use crate::model::ids::SeqRange;
 use crate::model::time::{Span, Time};
-use crate::store::{Batch, Query, Rows, Store, StoreError};
+use crate::store::Store;
 
 /// A call that can fail with the platform's own message.
 pub type Call<'a, T> = LocalBoxFuture<'a, Result<T, String>>;
@@ -38,24 +33,50 @@ pub trait Host: Store {
     /// One `sendBatch` of JSON texts.
     fn send_to_queue<'a>(&'a self, messages: &'a [String]) -> Call<'a, ()>;
 
-    /// Follows no redirect. Dropping the call aborts it.
+    /// When the oldest message that the queue still holds was sent, if it holds any and will say.
+    fn oldest_in_queue(&self) -> Call<'_, Option<Time>>;
+
+    /// Returns with the answer's headers, and follows no redirect. Dropping the call, or its
+    /// content before the end, aborts it.
     fn post(&self, post: Post) -> Call<'_, Answer>;
 
     fn call_dispatcher(&self, request: String) -> Call<'_, String>;
 
-    /// Returns as soon as the runner has the request; the outcomes follow as a stream.
-    fn call_runner(&self, runner: usize, request: String) -> Call<'_, Chunks>;
+    /// Returns as soon as the runner has the request; its answers follow as a stream.
+    fn call_runner(&self, name: String, request: String) -> Call<'_, Chunks>;
 
     /// Only the dispatcher has an alarm.
     fn set_alarm(&self, at: Time);
 
-    /// Gives a turn's JSON to the Rust handler.
-    fn run_handler(&self, turn: String) -> LocalBoxFuture<'_, Result<Handled, Failure>>;
+    /// Keeps one time in the dispatcher's own storage, which works while D1 is down.
+    fn remember(&self, time: Time) -> Call<'_, ()>;
+
+    /// The time that was last given to [`Self::remember`].
+    fn recall(&self) -> Call<'_, Option<Time>>;
+
+    /// The user's functions, if they are in this Worker.
+    fn own_code(&self) -> Option<&dyn OwnCode>;
+}
+
+/// Functions of the user's that run in process. Each takes a stream's name, and is called only for
+/// streams whose [`StreamCode`](crate::config::StreamCode) says that it exists.
+pub trait OwnCode {
+    /// Handles a turn, which is given as JSON. Dropping the future aborts the attempt.
+    fn handle(&self, stream: &str, turn: String) -> LocalBoxFuture<'_, Result<Handled, Failure>>;
+
+    /// A JSON array of the missing messages that the user's code can find, in the stream's shape.
+    fn fetch_missing(&self, _stream: &str, _key: &str, _seqs: SeqRange) -> Call<'_, String> {
+        Box::pin(async { Err("this stream has no fetchMissing".into()) })
+    }
+
+    /// The JSON object `{key, seq, id}` for one event, of which only `key` is required.
+    fn locate(&self, _stream: &str, _event: &str) -> Result<String, String> {
+        Err("this stream has no key function".into())
+    }
 }
 
 pub struct Post {
-    /// `None` is the `HANDLER` service binding.
-    pub url: Option<String>,
+    pub target: Target,
     pub headers: Vec<(&'static str, String)>,
     pub body: String,
 }
@@ -63,11 +84,17 @@ pub struct Post {
 pub struct Answer {
     pub status: u16,
     pub retry_after: Option<String>,
-    /// `None` if it is longer than [`limits::REQUEST_BYTES`].
-    pub body: Option<Vec<u8>>,
+    pub content: Content,
 }
 
-/// What a Rust handler made of a turn.
+/// The body of a request or an answer. None of it is read until `chunks` is polled.
+pub struct Content {
+    /// As its sender declares it.
+    pub length: Option<usize>,
+    pub chunks: Chunks,
+}
+
+/// What a handler in process made of a turn.
 #[derive(Default)]
 pub struct Handled {
     pub reply: Option<Body>,
@@ -81,94 +108,35 @@ pub struct Failure {
     /// Replaces the next wait of the ladder.
     pub retry_after: Option<Span>,
     pub permanent: bool,
+    #[serde(default)]
+    pub cause: Cause,
+}
+
+/// The kind of a failure. Unlike its text, this is safe to log.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    /// The handler threw, or its worker reported a failure.
+    #[default]
+    Handler,
+    Status(u16),
+    Unreachable,
+    TimedOut,
+    Lapsed,
+    Statements,
 }
 
 impl Failure {
     pub fn new(error: impl Into<String>) -> Self {
-        Self { error: error.into(), ..Self::default() }
-    }
-}
-
-/// One invocation: the host, the settings, and how much of its allowance it has used.
-#[derive(Clone)]
-pub struct App {
-    pub host: Rc<dyn Host>,
-    pub settings: Rc<Settings>,
-    spent: Rc<Cell<usize>>,
-}
-
-impl App {
-    pub fn new(host: Rc<dyn Host>, settings: Rc<Settings>) -> Self {
-        Self { host, settings, spent: Rc::default() }
+        Self::of(Cause::Handler, error)
     }
 
-    pub fn now(&self) -> Time {
-        self.host.now()
+    pub fn of(cause: Cause, error: impl Into<String>) -> Self {
+        Self { error: error.into(), cause, ..Self::default() }
     }
 
-    pub fn nonce(&self) -> String {
-        format!("{:032x}", self.host.random())
-    }
-
-    pub fn spawn(&self, task: impl Future<Output = ()> + 'static) {
-        self.host.spawn(Box::pin(task));
-    }
-
-    /// `None` if `work` has not finished within `span`; it is then dropped.
-    pub async fn within<T>(&self, span: Span, work: impl Future<Output = T>) -> Option<T> {
-        before(self.host.sleep(span), work).await
-    }
-
-    pub fn spend(&self, calls: usize) {
-        self.spent.set(self.spent.get().saturating_add(calls));
-    }
-
-    /// Whether further work belongs in a fresh invocation.
-    pub fn is_spent(&self) -> bool {
-        self.spent.get() >= limits::INVOCATION_BUDGET
-    }
-
-    pub async fn run(&self, batch: Batch) -> Result<Rows, StoreError> {
-        if batch.statements.is_empty() {
-            return Ok(Rows::default());
-        }
-        self.spend(batch.statements.len());
-        Ok(self.host.batch(&batch.statements).await?)
-    }
-
-    pub async fn execute(&self, query: Query) -> Result<(), StoreError> {
-        self.all::<serde::de::IgnoredAny>(query).await.map(drop)
-    }
-
-    pub async fn all<T: DeserializeOwned>(&self, query: Query) -> Result<Vec<T>, StoreError> {
-        let mut batch = Batch::default();
-        let slot = batch.add(query);
-        self.run(batch).await?.all(&slot)
-    }
-
-    pub async fn first<T: DeserializeOwned>(&self, query: Query) -> Result<Option<T>, StoreError> {
-        Ok(self.all(query).await?.into_iter().next())
-    }
-
-    /// Logs one line of JSON. `fields` must hold no token, body or reply.
-    pub fn log(&self, level: &str, event: &str, mut fields: Value) {
-        if let Some(fields) = fields.as_object_mut() {
-            fields.insert("level".into(), level.into());
-            fields.insert("event".into(), event.into());
-        }
-        self.host.log(&fields.to_string());
-    }
-
-    pub fn log_problem(&self, event: &str, problem: &Problem) {
-        let fields = json!({ "code": problem.code.name(), "cause": problem.to_string() });
-        self.log("error", event, fields);
-    }
-}
-
-/// `None` if `deadline` comes first; `work` is then dropped.
-pub async fn before<T>(deadline: impl Future, work: impl Future<Output = T>) -> Option<T> {
-    match select(pin!(work), pin!(deadline)).await {
-        Either::Left((output, _)) => Some(output),
-        Either::Right(_) => None,
+    /// Whether it speaks of the handler as a whole, and not of this turn.
+    pub fn suggests_outage(&self) -> bool {
+        matches!(self.cause, Cause::Unreachable | Cause::Status(429 | 502..=504))
     }
 }

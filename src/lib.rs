@@ -8,54 +8,74 @@
 //! - A [`Handler`] takes turns, and its statements commit with the cursor: exactly once.
 //! - [`MIGRATIONS`] is the schema.
 
-// The tree follows a message. Imports point down this list, never up.
+// The tree follows a message from the bottom up. Imports point down this list, never up.
 //
-//   platform    Cloudflare only: events, bindings, Durable Object shells, the public API
-//   api         routes, tokens, problem answers
-//   dashboard   a static page over the API
-//   objects     the dispatcher and the runners, as state machines
-//   ops         alerts, canary, stats, retention
-//   reads       what the read routes show
-//   dispatch    turns and gaps: claim, lease, retry, skip, replay
-//   consumer    queue batches: decode, store, reject
-//   producer    stamping, buffering, write policies, sending
-//   host        the trait for the outside world
-//   store       the batch trait; each part above keeps its SQL beside it
-//   model       ids, envelope, settings, limits, errors
+//   platform      Cloudflare only: events, bindings, Durable Object shells, the public API
+//   api           routes, tokens, problem answers
+//   dashboard     a static page over the API
+//   delivery      the dispatcher and its rounds, the runners that call handlers, the link to both
+//   reports       where each conversation and stream stands, stats, metrics
+//   upkeep        retention, erasing, the canary, running totals
+//   turns         claiming a turn, its attempts, and operators' actions on it
+//   gaps          missing seqs: the clock, asking the source, flagging, skipping
+//   conversation  the guarded state that turns and gaps both change; the cursor moves here
+//   consumer      queue batches, senders' own shapes, rejects
+//   outbox        what a producer Worker sends to the queue
+//   log           stamping, the reorder buffer, dropping duplicates, writers' policies
+//   alerts        raising, listing and posting them
+//   webhook       signed posts
+//   invocation    what every rule is handed: the host, the settings and the database
+//   memory        reading requests and answers within a budget
+//   host          the traits for the outside world
+//   store         batches, named statements, the guarded retry loop, pages
+//   config        settings and streams
+//   model         ids, envelopes, limits, problems
+//
+// Each part keeps its SQL beside its rules, and its `views` say what the read routes show of it.
 
 #![cfg_attr(
     not(test),
     deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::unreachable)
 )]
 
+mod alerts;
 mod api;
+mod config;
 mod consumer;
+mod conversation;
 mod dashboard;
-mod dispatch;
+mod delivery;
+mod gaps;
 mod host;
+mod invocation;
+mod log;
+mod memory;
 mod model;
-mod objects;
-mod ops;
+mod outbox;
 mod platform;
-mod producer;
-mod reads;
+mod reports;
 mod store;
 #[cfg(test)]
 #[path = "../tests/native/mod.rs"]
 mod tests;
+mod turns;
+mod upkeep;
+mod webhook;
 
-pub use dispatch::state::SkipReason;
+pub use conversation::state::SkipReason;
+pub use log::Status;
 pub use platform::error::Error;
 #[doc(hidden)]
 pub use platform::exports as __exports;
 pub use platform::handler::{Done, EarlierTurn, Handler, HandlerError, Message, Skipped, Turn};
 pub use platform::library::{Envelope, Inorder, Receipt};
-pub use producer::Status;
 
 /// inorder's D1 migrations in order, each as a file name and its SQL. Write them into your
 /// `migrations` folder. A later release may add to the list, and never changes what is in it.
-pub const MIGRATIONS: &[(&str, &str)] =
-    &[("0001_inorder.sql", include_str!("../migrations/0001_inorder.sql"))];
+pub const MIGRATIONS: &[(&str, &str)] = &[
+    ("0001_inorder.sql", include_str!("../migrations/0001_inorder.sql")),
+    ("0002_streams.sql", include_str!("../migrations/0002_streams.sql")),
+];
 
 #[cfg(feature = "standalone")]
 export!();

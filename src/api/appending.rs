@@ -4,15 +4,15 @@ use serde_json::json;
 
 use super::request::Request;
 use super::response::{Response, ok};
+use crate::delivery::link;
+use crate::log::views as messages;
+use crate::log::{self, Receipt, Status};
 use crate::model::envelope::{self, Envelope, Source};
 use crate::model::fields::{Field, Fields};
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::Span;
 use crate::model::{documents, limits, to_raw};
-use crate::objects::link;
-use crate::producer::{self, Receipt, Status};
-use crate::reads::messages;
-use crate::reads::page::Paging;
+use crate::store::page::Paging;
 
 const DEFAULT_LOCK: Span = Span::seconds(15);
 
@@ -43,7 +43,7 @@ async fn append(request: &Request<'_>, mut envelopes: Vec<Envelope>) -> Result<V
         let unquoted = key.strip_prefix('"').and_then(|key| key.strip_suffix('"'));
         envelope::cover_with_key(&mut envelopes, unquoted.unwrap_or(&key))?;
     }
-    match link::append(request.app, &envelopes).await {
+    match link::append(request.invocation, &envelopes).await {
         Err(problem) if problem.code == Code::ConversationChanged => {
             Err(with_missed(request, &envelopes, problem).await)
         }
@@ -57,34 +57,38 @@ async fn with_missed(request: &Request<'_>, envelopes: &[Envelope], problem: Pro
     let Some(loser) = problem.index.and_then(|index| envelopes.get(index)) else { return problem };
     let expected = loser.unstamped().and_then(|message| message.expected_seq).unwrap_or_default();
     let count = if request.access.read { limits::MISSED_MESSAGES } else { 0 };
-    let (head, missed) =
-        match messages::after(request.app, &loser.conversation, expected, &Paging::first(count))
-            .await
-        {
-            Ok((head, page)) => (head, page.items),
-            Err(unknown) if unknown.code == Code::NotFound => Default::default(),
-            Err(_) => return problem,
-        };
+    let (head, missed) = match messages::after(
+        request.invocation,
+        &loser.conversation,
+        expected,
+        &Paging::first(count),
+    )
+    .await
+    {
+        Ok((head, page)) => (head, page.items),
+        Err(unknown) if unknown.code == Code::NotFound => Default::default(),
+        Err(_) => return problem,
+    };
     problem.with_head(head, request.access.read.then(|| to_raw(&missed)))
 }
 
 pub async fn lock(request: &Request<'_>) -> Result<Response> {
     let id = request.conversation()?;
     let lease = request.fields(&["leaseMs"], |fields| lease(&fields)).await?;
-    ok(&producer::lock::take(request.app, &id, lease.unwrap_or(DEFAULT_LOCK)).await?)
+    ok(&log::lock::take(request.invocation, &id, lease.unwrap_or(DEFAULT_LOCK)).await?)
 }
 
 pub async fn renew_lock(request: &Request<'_>) -> Result<Response> {
     let id = request.conversation()?;
     let read = |fields: Fields| Ok((token(&fields)?, lease(&fields)?));
     let (token, lease) = request.fields(&["token", "leaseMs"], read).await?;
-    ok(&producer::lock::renew(request.app, &id, &token, lease).await?)
+    ok(&log::lock::renew(request.invocation, &id, &token, lease).await?)
 }
 
 pub async fn release_lock(request: &Request<'_>) -> Result<Response> {
     let id = request.conversation()?;
     let token = request.fields(&["token"], |fields| token(&fields)).await?;
-    producer::lock::release(request.app, &id, &token).await?;
+    log::lock::release(request.invocation, &id, &token).await?;
     ok(&json!({}))
 }
 

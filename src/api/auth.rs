@@ -4,8 +4,8 @@ use serde::Serialize;
 use subtle::ConstantTimeEq;
 
 use super::request::Incoming;
+use crate::config::Settings;
 use crate::model::problem::{Code, Problem, Result};
-use crate::model::settings::Settings;
 
 /// What a route asks of its caller.
 #[derive(Clone, Copy, PartialEq, Eq)]

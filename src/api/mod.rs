@@ -15,23 +15,24 @@ pub use self::request::Incoming;
 use self::request::Request;
 pub use self::response::Response;
 use self::routes::Match;
-use crate::host::App;
+use crate::config::Level;
+use crate::invocation::Invocation;
 use crate::model::problem::{Code, Problem, Result};
 
-pub async fn handle(app: &App, incoming: &dyn Incoming) -> Response {
+pub async fn handle(invocation: &Invocation, incoming: &dyn Incoming) -> Response {
     let (method, target) = (incoming.method(), incoming.target());
     let (path, query) = target.split_once('?').unwrap_or((&target, ""));
-    let origin = allowed_origin(app, incoming);
+    let origin = allowed_origin(invocation, incoming);
     let response = match (method.as_str(), &origin) {
         ("OPTIONS", Some(_)) => Ok(Response::preflight()),
-        ("HEAD", _) => answer(app, incoming, "GET", path, query).await,
-        (method, _) => answer(app, incoming, method, path, query).await,
+        ("HEAD", _) => answer(invocation, incoming, "GET", path, query).await,
+        (method, _) => answer(invocation, incoming, method, path, query).await,
     };
     response.unwrap_or_else(|problem| Response::problem(&problem)).shared_with(origin)
 }
 
 async fn answer(
-    app: &App,
+    invocation: &Invocation,
     incoming: &dyn Incoming,
     method: &str,
     path: &str,
@@ -50,20 +51,20 @@ async fn answer(
             return asset.ok_or_else(|| Problem::new(Code::NotFound, detail));
         }
     };
-    let access = auth::authorize(&app.settings, incoming, route.need)?;
-    let request = Request { app, incoming, access, id, query };
+    let access = auth::authorize(&invocation.settings, incoming, route.need)?;
+    let request = Request { invocation, incoming, access, id, query, room: Default::default() };
     (route.answer)(&request).await.inspect_err(|problem| {
         if problem.code.status() >= 500 {
             let (code, cause) = (problem.code, problem.to_string());
             let fields =
                 json!({ "method": method, "route": route.path, "code": code, "cause": cause });
-            app.log("error", "request_failed", fields);
+            invocation.log(Level::Error, "request_failed", fields);
         }
     })
 }
 
-fn allowed_origin(app: &App, incoming: &dyn Incoming) -> Option<String> {
-    let allowed = &app.settings.cors_origins;
+fn allowed_origin(invocation: &Invocation, incoming: &dyn Incoming) -> Option<String> {
+    let allowed = &invocation.settings.cors_origins;
     let origin = (!allowed.is_empty()).then(|| incoming.header("origin"))??;
     let is_match =
         |it: &String| it == "*" || it.trim_end_matches('/').eq_ignore_ascii_case(&origin);

@@ -4,27 +4,28 @@ use serde_json::json;
 
 use super::request::{Request, choose};
 use super::response::{Response, ok};
+use crate::alerts::posting as alerts;
 use crate::consumer::rejects;
-use crate::dispatch::operations;
-use crate::dispatch::state::TurnStatus;
+use crate::conversation::state::TurnStatus;
+use crate::delivery::link;
 use crate::model::envelope::{Envelope, Source};
 use crate::model::fields::{Field, Fields};
 use crate::model::ids::SeqRange;
+use crate::model::news::News;
 use crate::model::problem::Result;
-use crate::model::tally::Tally;
-use crate::objects::link;
-use crate::ops::alerts;
-use crate::reads::{conversations, incidents};
+use crate::reports::conversations;
+use crate::turns::actions;
+use crate::{gaps, upkeep};
 
 pub async fn retry_turn(request: &Request<'_>) -> Result<Response> {
     let id = request.scoped_id("turn")?;
     let split =
         request.fields(&["split"], |fields| fields.optional("split", Field::boolean)).await?;
     let status = if split == Some(true) {
-        woken(request, operations::split(request.app, &id).await)?;
+        woken(request, actions::split(request.invocation, &id).await)?;
         "replaced"
     } else {
-        woken(request, operations::retry(request.app, &id).await)?;
+        woken(request, actions::retry(request.invocation, &id).await)?;
         TurnStatus::Retrying.name()
     };
     ok(&json!({ "id": request.id, "status": status }))
@@ -35,12 +36,12 @@ pub async fn retry_all(request: &Request<'_>) -> Result<Response> {
     let read =
         |fields: Fields| choose("status", &fields.required("status", Field::string)?, &options);
     let status = request.fields(&["status"], read).await?;
-    let (count, more) = woken(request, operations::retry_all(request.app, status).await)?;
+    let (count, more) = woken(request, actions::retry_all(request.invocation, status).await)?;
     ok(&json!({ "count": count, "more": more }))
 }
 
 pub async fn skip_turn(request: &Request<'_>) -> Result<Response> {
-    woken(request, operations::skip(request.app, &request.scoped_id("turn")?).await)?;
+    woken(request, actions::skip(request.invocation, &request.scoped_id("turn")?).await)?;
     ok(&json!({ "id": request.id, "status": TurnStatus::Failed }))
 }
 
@@ -53,34 +54,34 @@ pub async fn replay(request: &Request<'_>) -> Result<Response> {
         ))
     };
     let range = request.fields(&["fromSeq", "toSeq"], read).await?;
-    let count = woken(request, operations::replay(request.app, &id, range).await)?;
+    let count = woken(request, actions::replay(request.invocation, &id, range).await)?;
     ok(&json!({ "count": count }))
 }
 
 pub async fn pause(request: &Request<'_>) -> Result<Response> {
     let id = request.conversation()?;
-    operations::set_paused(request.app, &id, true).await?;
-    ok(&conversations::one(request.app, &id).await?)
+    actions::set_paused(request.invocation, &id, true).await?;
+    ok(&conversations::one(request.invocation, &id).await?)
 }
 
 pub async fn resume(request: &Request<'_>) -> Result<Response> {
     let id = request.conversation()?;
-    woken(request, operations::set_paused(request.app, &id, false).await)?;
-    ok(&conversations::one(request.app, &id).await?)
+    woken(request, actions::set_paused(request.invocation, &id, false).await)?;
+    ok(&conversations::one(request.invocation, &id).await?)
 }
 
 pub async fn erase(request: &Request<'_>) -> Result<Response> {
     let id = request.conversation()?;
-    operations::erase(request.app, &id).await?;
-    ok(&conversations::one(request.app, &id).await?)
+    upkeep::erase::erase(request.invocation, &id).await?;
+    ok(&conversations::one(request.invocation, &id).await?)
 }
 
 pub async fn skip_gap(request: &Request<'_>) -> Result<Response> {
     let id = request.scoped_id("gap")?;
     let read = |fields: Fields| fields.optional("throughSeq", Field::seq);
     let through = request.fields(&["throughSeq"], read).await?;
-    woken(request, operations::skip_gap(request.app, &id, through).await)?;
-    ok(&incidents::gap(request.app, &id).await?)
+    woken(request, gaps::actions::skip_gap(request.invocation, &id, through).await)?;
+    ok(&gaps::views::gap(request.invocation, &id).await?)
 }
 
 pub async fn retry_reject(request: &Request<'_>) -> Result<Response> {
@@ -88,25 +89,27 @@ pub async fn retry_reject(request: &Request<'_>) -> Result<Response> {
     let read =
         |fields: Fields| fields.optional("envelope", |it| Envelope::parse(it.json, Source::Reject));
     let corrected = request.fields(&["envelope"], read).await?;
-    let appended = rejects::retry(request.app, id, corrected).await?;
-    ok(&link::announce(request.app, appended).map_err(|problem| problem.at_index(None))?.first())
+    let appended = rejects::retry(request.invocation, id, corrected).await?;
+    ok(&link::announce(request.invocation, appended)
+        .map_err(|problem| problem.at_index(None))?
+        .first())
 }
 
 pub async fn delete_reject(request: &Request<'_>) -> Result<Response> {
-    rejects::delete(request.app, request.numeric_id("reject")?).await?;
+    rejects::delete(request.invocation, request.numeric_id("reject")?).await?;
     ok(&json!({ "id": request.id }))
 }
 
 pub async fn acknowledge(request: &Request<'_>) -> Result<Response> {
-    ok(&alerts::acknowledge(request.app, request.numeric_id("alert")?).await?)
+    ok(&alerts::acknowledge(request.invocation, request.numeric_id("alert")?).await?)
 }
 
 pub async fn acknowledge_all(request: &Request<'_>) -> Result<Response> {
-    ok(&json!({ "count": alerts::acknowledge_all(request.app).await? }))
+    ok(&json!({ "count": alerts::acknowledge_all(request.invocation).await? }))
 }
 
 /// Wakes the dispatcher after an action, even one that reported an error: it may have committed.
 fn woken<T>(request: &Request<'_>, result: Result<T>) -> Result<T> {
-    link::wake_soon(request.app, Tally::default());
+    link::wake_soon(request.invocation, News::default());
     result
 }

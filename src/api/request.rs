@@ -1,16 +1,19 @@
 //! Reading a request: its id, its query and its content.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 
 use percent_encoding::percent_decode_str;
 
 use super::auth::Access;
-use crate::host::{App, Call};
+use crate::host::Content;
+use crate::invocation::Invocation;
+use crate::memory::{Room, Unread};
 use crate::model::fields::{self, Fields, same_name};
 use crate::model::ids::{ConversationId, Scoped, Seq};
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::{documents, limits};
-use crate::reads::page::{Order, Paging};
+use crate::store::page::{Order, Paging};
 
 /// An HTTP request, as the platform has it.
 pub trait Incoming {
@@ -18,17 +21,18 @@ pub trait Incoming {
     /// The path and the query.
     fn target(&self) -> String;
     fn header(&self, name: &str) -> Option<String>;
-    /// `None`, without reading it all, if it is longer than [`limits::REQUEST_BYTES`].
-    fn content(&self) -> Call<'_, Option<Vec<u8>>>;
+    fn content(&self) -> Content;
     fn has_hung_up(&self) -> bool;
 }
 
 pub struct Request<'a> {
-    pub app: &'a App,
+    pub invocation: &'a Invocation,
     pub incoming: &'a dyn Incoming,
     pub access: Access,
     pub id: &'a str,
     pub query: &'a str,
+    /// The room in memory that its content takes, until it is answered.
+    pub room: Cell<Option<Room>>,
 }
 
 impl Request<'_> {
@@ -51,12 +55,20 @@ impl Request<'_> {
 
     /// The content, whatever its type is said to be.
     pub async fn text(&self) -> Result<String> {
-        let broken =
-            |_| documents::unreadable("The request broke off before its end. Send it again.");
-        let bytes = self.incoming.content().await.map_err(broken)?.ok_or_else(|| {
-            let detail = format!("The request is over {} bytes. Split it.", limits::REQUEST_BYTES);
-            Problem::new(Code::TooLarge, detail)
+        let Invocation { host, isolate, .. } = self.invocation;
+        let read = isolate.requests.read(&**host, self.incoming.content()).await;
+        let (bytes, room) = read.map_err(|unread| match unread {
+            Unread::Broken => {
+                documents::unreadable("The request broke off before its end. Send it again.")
+            }
+            Unread::NoRoom => Problem::overloaded(),
+            Unread::TooLong => {
+                let detail =
+                    format!("The request is over {} bytes. Split it.", limits::REQUEST_BYTES);
+                Problem::new(Code::TooLarge, detail)
+            }
         })?;
+        self.room.set(Some(room));
         documents::decode(&bytes).map(Cow::into_owned)
     }
 

@@ -7,8 +7,9 @@ use serde_json::value::RawValue;
 use super::appending::{lease, token};
 use super::request::Request;
 use super::response::{Response, ok};
-use crate::dispatch::state::{Lease, TurnStatus};
-use crate::dispatch::{self, Change};
+use crate::conversation::state::{Lease, TurnStatus};
+use crate::conversation::{self, Change};
+use crate::delivery::link::{self, Pull};
 use crate::host::Failure;
 use crate::model::body::Body;
 use crate::model::fields::{Field, Fields};
@@ -16,7 +17,6 @@ use crate::model::ids::{TurnId, check_name};
 use crate::model::limits;
 use crate::model::problem::Result;
 use crate::model::time::{Rfc3339, Span, Time};
-use crate::objects::link::{self, Pull};
 use crate::store::Batch;
 
 const DEFAULT_LEASE: Span = Span::minutes(5);
@@ -41,7 +41,9 @@ pub async fn claim(request: &Request<'_>) -> Result<Response> {
         })
     };
     let pull = request.fields(&["max", "leaseMs", "waitMs", "worker"], read).await?;
-    ok(&Turns { turns: link::claim(request.app, pull, &|| request.incoming.has_hung_up()).await? })
+    ok(&Turns {
+        turns: link::claim(request.invocation, pull, &|| request.incoming.has_hung_up()).await?,
+    })
 }
 
 pub async fn heartbeat(request: &Request<'_>) -> Result<Response> {
@@ -58,7 +60,7 @@ pub async fn heartbeat(request: &Request<'_>) -> Result<Response> {
 pub async fn commit(request: &Request<'_>) -> Result<Response> {
     let (token, reply) = token_and_reply(request).await?;
     let commit = |change: &mut Change, number, lease, now| {
-        change.commit(number, lease, reply.clone(), &request.app.settings, now)
+        change.commit(number, lease, reply.clone(), &request.invocation.settings, now)
     };
     settle(request, &token, &commit).await
 }
@@ -78,15 +80,16 @@ pub async fn fail(request: &Request<'_>) -> Result<Response> {
             error: error.unwrap_or_else(|| "The worker gave no reason.".into()),
             retry_after: millis(&fields, "retryAfterMs")?,
             permanent: fields.optional("permanent", Field::boolean)?.unwrap_or(false),
+            ..Failure::default()
         };
         Ok((token(&fields)?, failure))
     };
     let (token, failure) =
         request.fields(&["token", "error", "retryAfterMs", "permanent"], read).await?;
-    let app = request.app;
+    let invocation = request.invocation;
     let fail = |change: &mut Change, number, lease, now| {
         change.require_live(number, lease, now)?;
-        change.fail(number, lease, &failure, &app.settings, now, app.host.random())
+        change.fail(number, lease, &failure, &invocation.settings, now, invocation.host.random())
     };
     settle(request, &token, &fail).await
 }
@@ -104,20 +107,20 @@ async fn settle(request: &Request<'_>, token: &str, rule: Rule<'_, ()>) -> Resul
 }
 
 async fn attempt<T>(request: &Request<'_>, token: &str, rule: Rule<'_, T>) -> Result<T> {
-    let app = request.app;
+    let invocation = request.invocation;
     let TurnId { conversation, number } = request.scoped_id("turn")?;
     let apply = async |change: &mut Change, _: &mut Batch| {
         let lease = change.lease_of(number, token)?;
         let lease_end = change.lease_end();
-        let output = rule(change, number, lease, app.now())?;
+        let output = rule(change, number, lease, invocation.now())?;
         // A lease that only grew is no news: the dispatcher looks when the old one would end.
         let is_news = lease_end.is_none() || change.lease_end() < lease_end;
         Ok((output, is_news))
     };
     let ((output, is_news), tally) =
-        dispatch::change(app, &conversation, Some(number), apply).await?;
+        conversation::change(invocation, &conversation, Some(number), apply).await?;
     if is_news {
-        link::wake_soon(app, tally);
+        link::wake_soon(invocation, tally.into());
     }
     Ok(output)
 }

@@ -10,7 +10,7 @@ use crate::model::envelope::{Envelope, Source};
 use crate::model::fields::{Field, Fields};
 use crate::model::ids::ConversationId;
 use crate::model::problem::{Problem, Result};
-use crate::producer::queue::{Notice, NoticeContent};
+use crate::outbox::queue::{Notice, NoticeContent};
 
 /// More values than this cannot all be envelopes: 128,000 bytes over the 28 of the shortest one.
 /// Keeping such a message as one reject stops it from becoming 64,000.

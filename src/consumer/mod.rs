@@ -3,18 +3,20 @@
 
 mod decode;
 pub mod rejects;
+pub mod views;
 
 use std::collections::VecDeque;
 
 pub use self::decode::Payload;
 use self::decode::{Decoded, Item};
 use self::rejects::NewReject;
-use crate::host::App;
+use crate::invocation::Invocation;
+use crate::log::{Facts, Plan};
 use crate::model::limits;
+use crate::model::news::News;
 use crate::model::tally::Tally;
-use crate::model::time::{Span, Time};
-use crate::producer::{Facts, Plan};
-use crate::store::{Batch, GUARDED_TRIES, StoreError};
+use crate::model::time::Span;
+use crate::store::{Batch, StoreError, retry_while_stale};
 
 pub trait QueueMessage {
     fn id(&self) -> String;
@@ -25,18 +27,11 @@ pub trait QueueMessage {
     fn retry(&self, delay: Span);
 }
 
-/// What the dispatcher should hear of a batch.
-#[derive(Default)]
-pub struct Consumed {
-    pub tally: Tally,
-    pub canary: Option<Time>,
-}
-
 /// Acks or retries every message.
-pub async fn consume(app: &App, messages: &[impl QueueMessage]) -> Consumed {
-    let mut consumed = Consumed::default();
+pub async fn consume(invocation: &Invocation, messages: &[impl QueueMessage]) -> News {
+    let mut consumed = News::default();
     let mut rest = messages;
-    while !rest.is_empty() && !app.is_spent() {
+    while !rest.is_empty() && !invocation.is_spent() {
         // Decoded only as needed: a hundred messages can hold 400,000 small envelopes.
         let (mut items, mut taken) = (VecDeque::new(), 0);
         for message in rest {
@@ -50,8 +45,8 @@ pub async fn consume(app: &App, messages: &[impl QueueMessage]) -> Consumed {
             taken += 1;
         }
 
-        if let Err(error) = store_all(app, items, &mut consumed.tally).await {
-            app.log_problem("consume_failed", &error.into());
+        if let Err(error) = store_all(invocation, items, &mut consumed.tally).await {
+            invocation.log_problem("consume_failed", &error.into());
             rest.iter().for_each(|message| message.retry(retry_delay(message.attempts())));
             return consumed;
         }
@@ -71,7 +66,7 @@ pub fn retry_delay(attempts: u32) -> Span {
 }
 
 async fn store_all(
-    app: &App,
+    invocation: &Invocation,
     mut items: VecDeque<Item>,
     tally: &mut Tally,
 ) -> Result<(), StoreError> {
@@ -82,17 +77,17 @@ async fn store_all(
             bytes <= limits::REQUEST_BYTES
         };
         let count = items.iter().take(limits::BATCH_ENVELOPES).take_while(fits).count();
-        *tally += store(app, &items.drain(..count.max(1)).collect::<Vec<_>>()).await?;
+        *tally += store(invocation, &items.drain(..count.max(1)).collect::<Vec<_>>()).await?;
     }
     Ok(())
 }
 
 /// Each item is judged alone, so that a bad one does not take its neighbours with it.
-async fn store(app: &App, items: &[Item]) -> Result<Tally, StoreError> {
-    for _ in 0..GUARDED_TRIES {
+async fn store(invocation: &Invocation, items: &[Item]) -> Result<Tally, StoreError> {
+    retry_while_stale(async |_| {
         let envelopes = items.iter().filter_map(|item| item.envelope.as_ref().ok());
-        let facts = Facts::read(app, envelopes).await?;
-        let mut plan = Plan::new(&facts, &app.settings, app.now());
+        let facts = Facts::read(invocation, envelopes).await?;
+        let mut plan = Plan::new(&facts, &invocation.settings, invocation.now());
         let mut refused = Vec::new();
         for item in items {
             let admitted = item.envelope.as_ref().map_err(Clone::clone);
@@ -103,15 +98,10 @@ async fn store(app: &App, items: &[Item]) -> Result<Tally, StoreError> {
 
         let mut batch = Batch::default();
         let pending = plan.write(&mut batch);
-        rejects::keep(&mut batch, &refused, app.now());
-        match app.run(batch).await {
-            Err(StoreError::Stale) => {}
-            rows => {
-                let tally = pending.read(&rows?)?.tally;
-                rejects::log(app, &refused);
-                return Ok(Tally { rejects: refused.len() as i64, ..tally });
-            }
-        }
-    }
-    Err(StoreError::Stale)
+        rejects::keep(&mut batch, &refused, invocation.now());
+        let tally = pending.read(&invocation.run(batch).await?)?.tally;
+        rejects::log(invocation, &refused);
+        Ok(Tally { rejects: refused.len() as i64, ..tally })
+    })
+    .await
 }

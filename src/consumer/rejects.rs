@@ -5,13 +5,14 @@ use serde_json::json;
 
 pub use super::decode::Encoding;
 use super::decode::Item;
-use crate::host::App;
+use crate::config::Level;
+use crate::invocation::Invocation;
+use crate::log::{self, Appended};
 use crate::model::documents;
 use crate::model::envelope::{Envelope, Source};
 use crate::model::ids::ConversationId;
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::Time;
-use crate::producer::{self, Appended};
 use crate::store::{Batch, sql};
 
 #[derive(Serialize)]
@@ -44,33 +45,36 @@ impl<'a> NewReject<'a> {
 }
 
 pub(super) fn keep(batch: &mut Batch, rejects: &[NewReject], now: Time) {
-    for query in [sql!("rejects_alert"), sql!("rejects_keep")] {
-        batch.add_for_each(query.bind("now", now), "rejects", rejects);
-    }
+    batch.add_for_each(rejects, |rejects| sql!(rejects_alert, rejects, now));
+    batch.add_for_each(rejects, |rejects| sql!(rejects_keep, rejects, now));
 }
 
-pub(super) fn log(app: &App, rejects: &[NewReject]) {
+pub(super) fn log(invocation: &Invocation, rejects: &[NewReject]) {
     if let Some(NewReject { code, conversation, .. }) = rejects.first() {
         let fields =
             json!({ "count": rejects.len(), "code": code, "conversationId": conversation });
-        app.log("warn", "rejected", fields);
+        invocation.log(Level::Warn, "rejected", fields);
     }
 }
 
 /// Appends the reject's payload, or `corrected` in its place. The reject goes in the same
 /// transaction, and stays if this is refused too.
-pub async fn retry(app: &App, id: i64, corrected: Option<Envelope>) -> Result<Appended> {
-    let kept: Kept = app.first(sql!("reject_read").bind("id", id)).await?.ok_or_else(not_found)?;
+pub async fn retry(
+    invocation: &Invocation,
+    id: i64,
+    corrected: Option<Envelope>,
+) -> Result<Appended> {
+    let kept: Kept = invocation.first(sql!(reject_read, id)).await?.ok_or_else(not_found)?;
     let envelope = corrected.map_or_else(|| kept.envelope(), Ok)?;
     let remove = |batch: &mut Batch, _: &[_]| {
-        batch.add(sql!("reject_guard").bind("id", id));
-        batch.add(sql!("reject_delete").bind("id", id));
+        batch.add(sql!(reject_guard, id));
+        batch.add(sql!(reject_delete, id));
     };
-    Ok(producer::append(app, &[envelope], &remove).await?)
+    Ok(log::append(invocation, &[envelope], &remove).await?)
 }
 
-pub async fn delete(app: &App, id: i64) -> Result<()> {
-    let deleted = app.first::<bool>(sql!("reject_delete").bind("id", id)).await?;
+pub async fn delete(invocation: &Invocation, id: i64) -> Result<()> {
+    let deleted = invocation.first::<bool>(sql!(reject_delete, id)).await?;
     deleted.map(drop).ok_or_else(not_found)
 }
 

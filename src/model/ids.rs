@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 
 use super::limits;
 use super::problem::{Problem, Result};
@@ -146,4 +146,9 @@ impl<const PREFIX: char> fmt::Display for Scoped<PREFIX> {
         let encoded = URL_SAFE_NO_PAD.encode(self.conversation.as_str());
         write!(f, "{PREFIX}{}_{encoded}", self.number)
     }
+}
+
+/// Rejects and alerts are numbered, and their ids are shown as text like all others.
+pub fn as_text<S: Serializer>(id: &i64, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(id)
 }

@@ -21,6 +21,8 @@ pub const REPLAY_SEQS: i64 = 100_000;
 pub const REPLAY_TURNS: usize = 10_000;
 pub const CLAIM_WAIT: Span = Span::seconds(25);
 pub const RETRY_AFTER: Span = Span::days(1);
+pub const STREAMS: usize = 32;
+pub const STREAM_NAME_BYTES: usize = 64;
 
 // What is handed out.
 
@@ -49,6 +51,42 @@ pub const QUEUE_BATCH_BYTES: usize = 245_000;
 pub const QUEUE_BATCH_MESSAGES: usize = 100;
 /// An invocation may wait for the headers of six calls; one is left for D1.
 pub const CALLS_PER_RUNNER: usize = 5;
-/// Statements and calls after which work moves to a fresh invocation. The limit is about 1,000,
-/// and the steps already under way may add a few hundred.
+/// Batches and calls after which work moves to a fresh invocation. D1 allows 1,000 queries, of
+/// which a batch is one, and the steps already under way may add a few hundred.
 pub const INVOCATION_BUDGET: usize = 400;
+/// D1 gives a batch 30 seconds, but by then everything behind it has waited too long.
+pub const BATCH_TIMEOUT: Span = Span::seconds(10);
+
+// What may be in memory. The aim is 64 MB of an isolate's 128, and a byte has some five copies.
+
+/// Requests that are being read or stored: four of the largest.
+pub const INCOMING_BYTES: usize = 4 * REQUEST_BYTES;
+/// Handlers' answers that are on their way to the dispatcher.
+pub const ANSWERS_BYTES: usize = 2_000_000;
+
+/// The dispatcher's bounds. They are values so that the simulation can make them small, and cross
+/// them with few conversations.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    /// Appends that wait for a round.
+    pub waiting_append_bytes: usize,
+    /// Outcomes that wait for a round. Beyond this, runners are left to hold theirs.
+    pub waiting_outcome_bytes: usize,
+    /// Turns that are claimed, and not yet with a runner. Beyond this, no more are claimed.
+    pub unsent_turn_bytes: usize,
+    pub outcomes_per_round: usize,
+    /// Overdue conversations of each kind and stream that one step deals with.
+    pub overdue_per_step: usize,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        Self {
+            waiting_append_bytes: 6_000_000,
+            waiting_outcome_bytes: 2_000_000,
+            unsent_turn_bytes: 2_000_000,
+            outcomes_per_round: 500,
+            overdue_per_step: 200,
+        }
+    }
+}

@@ -7,8 +7,8 @@ pub mod envelope;
 pub mod fields;
 pub mod ids;
 pub mod limits;
+pub mod news;
 pub mod problem;
-pub mod settings;
 pub mod tally;
 pub mod time;
 

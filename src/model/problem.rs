@@ -54,7 +54,9 @@ codes! {
     UnknownField 422 "unknown_field",
     UnknownParent 422 "unknown_parent",
     CanaryLate 503 "canary_late",
+    DatabaseFull 503 "database_full",
     Misconfigured 503 "misconfigured",
+    NotCommitting 503 "not_committing",
     NotMigrated 503 "not_migrated",
     Unavailable 503 "unavailable",
 }
@@ -72,6 +74,8 @@ pub struct Details {
     pub index: Option<usize>,
     pub head_seq: Option<Seq>,
     pub missed: Option<Box<RawValue>>,
+    /// The message that first had a reused idempotency key.
+    pub seq: Option<Seq>,
     pub retry_after: Option<Span>,
     /// For logs and for the Worker's own code; never sent to a client.
     pub cause: Option<String>,
@@ -86,6 +90,7 @@ impl Problem {
             index: None,
             head_seq: None,
             missed: None,
+            seq: None,
             retry_after: (code.status() == 503).then_some(Span::seconds(1)),
             cause: None,
         }))
@@ -98,6 +103,17 @@ impl Problem {
 
     pub fn not_found(what: &str) -> Self {
         Self::new(Code::NotFound, format!("There is no such {what}. Check the id."))
+    }
+
+    pub fn wrong_state(detail: impl Into<String>) -> Self {
+        Self::new(Code::WrongState, detail)
+    }
+
+    /// A bound on memory was reached before anything was done.
+    pub fn overloaded() -> Self {
+        let detail = "Too many requests are under way, so this one was turned away and nothing was \
+                      stored. Try again in a moment.";
+        Self::new(Code::Unavailable, detail)
     }
 
     /// Storage or an object did not answer, so a write may or may not have happened.
@@ -120,6 +136,11 @@ impl Problem {
     pub fn with_head(mut self, head_seq: Seq, missed: Option<Box<RawValue>>) -> Self {
         self.0.head_seq = Some(head_seq);
         self.0.missed = missed;
+        self
+    }
+
+    pub fn with_seq(mut self, seq: Seq) -> Self {
+        self.0.seq = Some(seq);
         self
     }
 

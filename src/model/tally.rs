@@ -32,6 +32,10 @@ tally! {
     duplicates,
     gaps,
     late,
+    /// Missing messages that were fetched back from their source.
+    repaired,
+    /// Turns that a newer message restarted.
+    superseded,
     rejects,
     failed_attempts,
     /// Requests that carried `expectedSeq`.

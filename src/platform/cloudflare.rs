@@ -1,5 +1,6 @@
 //! The host, on Cloudflare.
 
+use std::cell::OnceCell;
 use std::panic::AssertUnwindSafe;
 use std::rc::Rc;
 
@@ -9,32 +10,94 @@ use wasm_bindgen::closure::Closure;
 use wasm_bindgen::{JsCast, JsValue};
 use worker::wasm_bindgen_futures::future_to_promise;
 
-use super::handler::HandlerFn;
 use super::js::{self, HttpMessage};
 use super::{d1, http, queue};
-use crate::host::{Answer, Call, Chunks, Failure, Handled, Host, Post};
-use crate::model::settings::{Handlers, Settings};
+use crate::config::{Deployment, Settings, StreamCode, Target};
+use crate::host::{Answer, Call, Chunks, Host, OwnCode, Post};
+use crate::invocation::{Invocation, Isolate};
 use crate::model::time::{Span, Time};
 use crate::store::{Rows, Statement, Store};
 
 /// `setTimeout` takes a 32-bit delay, and fires at once beyond that.
 const LONGEST_TIMER: Span = Span(i32::MAX as i64);
 
+const REMEMBERED_KEY: &str = "put-off-until";
+
+thread_local! {
+    static ISOLATE: Rc<Isolate> = Rc::default();
+}
+
 pub struct Cloudflare {
     pub env: JsValue,
     pub lifetime: js::Lifetime,
-    pub handler: Option<HandlerFn>,
+    pub names: Rc<BindingNames>,
+    pub code: Option<Rc<dyn WorkerCode>>,
+    /// Those of its first invocation. They say where the Durable Objects are.
+    pub settings: OnceCell<Rc<Settings>>,
+}
+
+/// The names of the bindings that a user may choose.
+pub struct BindingNames {
+    pub database: String,
+    pub queue: String,
+    /// Whether bindings named `HANDLER` and `GAP_SOURCE` are inorder's. In a Worker that was there
+    /// before, they may be for something else.
+    pub takes_services: bool,
+}
+
+/// The user's functions, and which streams have them.
+pub trait WorkerCode: OwnCode {
+    fn for_stream(&self, name: &str) -> StreamCode;
 }
 
 impl Cloudflare {
+    /// `lifetime` is an execution context, or a Durable Object's state.
+    pub fn new(env: JsValue, lifetime: JsValue) -> Self {
+        let names = Rc::new(BindingNames {
+            database: "DB".into(),
+            queue: "QUEUE".into(),
+            takes_services: true,
+        });
+        Self {
+            env,
+            lifetime: lifetime.unchecked_into(),
+            names,
+            code: None,
+            settings: OnceCell::new(),
+        }
+    }
+
+    /// Reads the settings from the Worker's variables.
     pub fn settings(&self) -> Rc<Settings> {
-        // wrangler.toml can give a variable as a number or a list.
-        let variable = |name: &str| {
-            let value = self.binding::<JsValue>(name).ok()?;
-            value.as_string().or_else(|| js::to_text(&value).ok())
-        };
-        let binding = self.binding::<JsValue>("HANDLER").is_ok();
-        Rc::new(Settings::read(&variable, Handlers { rust: self.handler.is_some(), binding }))
+        Rc::new(Settings::read(&|name| js::variable(&self.env, name), self))
+    }
+
+    pub fn invocation(self: &Rc<Self>, settings: Rc<Settings>) -> Invocation {
+        self.settings.get_or_init(|| settings.clone());
+        Invocation::new(self.clone(), settings, ISOLATE.with(Rc::clone))
+    }
+
+    /// Whether this Durable Object is the dispatcher that calls now reach. After a change of
+    /// `OBJECT_LOCATION` or `OBJECT_JURISDICTION`, the old one is not.
+    fn is_current_dispatcher(&self) -> bool {
+        let Ok((_, id)) = self.object_id("INORDER_DISPATCHER", "dispatcher") else { return true };
+        let own = js::property(&self.lifetime, "id");
+        own.is_undefined() || js::to_text(&own) == js::to_text(&id)
+    }
+
+    fn object_id(&self, binding: &str, name: &str) -> Result<(js::Namespace, JsValue), String> {
+        let mut namespace: js::Namespace = self.binding(binding)?;
+        if let Some(jurisdiction) = self.settings.get().and_then(|it| it.object_jurisdiction) {
+            namespace = namespace.jurisdiction(jurisdiction).map_err(js::describe)?;
+        }
+        // An object never moves, so another location takes another name.
+        let name = self.location().map_or_else(|| name.into(), |place| format!("{name}@{place}"));
+        let id = namespace.id_from_name(&name).map_err(js::describe)?;
+        Ok((namespace, id))
+    }
+
+    fn location(&self) -> Option<&'static str> {
+        self.settings.get()?.object_location
     }
 
     fn binding<T: JsCast>(&self, name: &str) -> Result<T, String> {
@@ -52,17 +115,29 @@ impl Cloudflare {
         name: &str,
         request: String,
     ) -> Result<HttpMessage, String> {
-        let namespace: js::Namespace = self.binding(binding)?;
-        let stub = namespace.id_from_name(name).and_then(|id| namespace.get(&id));
+        let (namespace, id) = self.object_id(binding, name)?;
+        let hint = self.location().map(|place| js::object([("locationHint", place.into())]));
+        let stub = namespace.get(&id, hint);
         let call = stub.and_then(|stub| stub.fetch("https://inorder/", &http::post_init(&request)));
         drop(request);
         js::finish(call).await
     }
 }
 
+impl Deployment for Cloudflare {
+    fn has_binding(&self, name: &str) -> bool {
+        let is_ours = self.names.takes_services || !["HANDLER", "GAP_SOURCE"].contains(&name);
+        is_ours && self.binding::<JsValue>(name).is_ok()
+    }
+
+    fn code_for(&self, stream: &str) -> StreamCode {
+        self.code.as_ref().map(|code| code.for_stream(stream)).unwrap_or_default()
+    }
+}
+
 impl Store for Cloudflare {
     fn batch<'a>(&'a self, statements: &'a [Statement]) -> Call<'a, Rows> {
-        Box::pin(async { d1::batch(&self.binding("DB")?, statements).await })
+        Box::pin(async { d1::batch(&self.binding(&self.names.database)?, statements).await })
     }
 }
 
@@ -109,14 +184,22 @@ impl Host for Cloudflare {
     }
 
     fn send_to_queue<'a>(&'a self, messages: &'a [String]) -> Call<'a, ()> {
-        Box::pin(async { queue::send(&self.binding("QUEUE")?, messages).await })
+        Box::pin(async { queue::send(&self.binding(&self.names.queue)?, messages).await })
+    }
+
+    fn oldest_in_queue(&self) -> Call<'_, Option<Time>> {
+        Box::pin(async { queue::oldest(&self.binding(&self.names.queue)?).await })
     }
 
     fn post(&self, post: Post) -> Call<'_, Answer> {
         Box::pin(async {
-            let fetcher =
-                if post.url.is_some() { http::global() } else { self.binding("HANDLER")? };
-            http::post(&fetcher, post).await
+            let (fetcher, url) = match &post.target {
+                Target::Url(url) => (http::global(), url.clone()),
+                Target::Binding { name, path } => {
+                    (self.binding(name)?, format!("https://handler{path}"))
+                }
+            };
+            http::post(&fetcher, &url, post).await
         })
     }
 
@@ -126,14 +209,16 @@ impl Host for Cloudflare {
         })
     }
 
-    fn call_runner(&self, runner: usize, request: String) -> Call<'_, Chunks> {
-        Box::pin(async move {
-            let name = format!("runner-{runner}");
-            http::chunks(&self.call_object("INORDER_RUNNER", &name, request).await?)
-        })
+    fn call_runner(&self, name: String, request: String) -> Call<'_, Chunks> {
+        Box::pin(
+            async move { http::chunks(&self.call_object("INORDER_RUNNER", &name, request).await?) },
+        )
     }
 
     fn set_alarm(&self, at: Time) {
+        if !self.is_current_dispatcher() {
+            return;
+        }
         let call = self.lifetime.storage().set_alarm(at.0 as f64);
         self.spawn(Box::pin(async {
             if let Err(cause) = js::finish::<JsValue>(call).await {
@@ -143,10 +228,17 @@ impl Host for Cloudflare {
         }));
     }
 
-    fn run_handler(&self, turn: String) -> LocalBoxFuture<'_, Result<Handled, Failure>> {
-        match self.handler {
-            Some(handler) => handler(turn, self.env.clone().unchecked_into()),
-            None => Box::pin(async { Err(Failure::new("This Worker has no Rust handler.")) }),
-        }
+    fn remember(&self, time: Time) -> Call<'_, ()> {
+        let call = self.lifetime.storage().put(REMEMBERED_KEY, time.0 as f64);
+        Box::pin(async { js::finish::<JsValue>(call).await.map(drop) })
+    }
+
+    fn recall(&self) -> Call<'_, Option<Time>> {
+        let call = self.lifetime.storage().get(REMEMBERED_KEY);
+        Box::pin(async { Ok(js::time(&js::finish(call).await?)) })
+    }
+
+    fn own_code(&self) -> Option<&dyn OwnCode> {
+        self.code.as_deref().map(|code| code as _)
     }
 }

@@ -8,11 +8,11 @@ use worker::D1PreparedStatement;
 use worker::js_sys::Array;
 
 use super::js;
-use crate::store::{Parameter, Query, Rows, Sql, Statement};
+use crate::store::{Parameter, Query, Rows, Statement};
 
 thread_local! {
     /// Each statement's text crosses into JavaScript once.
-    static TEXTS: RefCell<BTreeMap<*const Sql, JsValue>> = RefCell::default();
+    static TEXTS: RefCell<BTreeMap<&'static str, JsValue>> = RefCell::default();
 }
 
 pub async fn batch(database: &js::Database, statements: &[Statement]) -> Result<Rows, String> {
@@ -36,14 +36,14 @@ pub async fn batch(database: &js::Database, statements: &[Statement]) -> Result<
 
 fn prepare(database: &js::Database, query: &Query) -> Result<JsValue, JsValue> {
     let text = TEXTS.with_borrow_mut(|texts| {
-        texts.entry(query.sql).or_insert_with(|| query.sql.text.as_str().into()).clone()
+        texts.entry(query.sql.name).or_insert_with(|| query.sql.text.into()).clone()
     });
     let value = |parameter: &Parameter| match parameter {
         Parameter::Null => JsValue::NULL,
         Parameter::Number(number) => JsValue::from_f64(*number),
         Parameter::Text(text) => JsValue::from_str(text),
     };
-    database.prepare(&text)?.bind(&query.parameters().map(value).collect())
+    database.prepare(&text)?.bind(&query.values.iter().map(value).collect())
 }
 
 fn json_column(result: &js::QueryResult) -> Vec<String> {

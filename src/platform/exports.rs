@@ -23,10 +23,11 @@ use super::http;
 use super::js::{self, HttpMessage};
 use super::library::Inorder;
 use crate::api;
-use crate::host::App;
-use crate::model::settings::Settings;
-use crate::objects::dispatcher::Dispatcher;
-use crate::objects::runner::Runner;
+use crate::config::Level;
+use crate::config::Settings;
+use crate::delivery::dispatcher::Dispatcher;
+use crate::delivery::runner::Runner;
+use crate::invocation::Invocation;
 
 /// Exports all that inorder needs: its Durable Objects and the `fetch`, `queue` and `scheduled`
 /// events.
@@ -176,8 +177,8 @@ fn promise(task: impl Future<Output = Result<JsValue, JsValue>> + 'static) -> Pr
 
 pub fn fetch(request: JsValue, env: JsValue, context: JsValue) -> Promise {
     promise(async move {
-        let Inorder { app } = Inorder::from_raw(env, context);
-        let response = api::handle(&app, request.unchecked_ref::<HttpMessage>()).await;
+        let Inorder { invocation } = Inorder::from_raw(env, context);
+        let response = api::handle(&invocation, request.unchecked_ref::<HttpMessage>()).await;
         Ok(http::respond(response)?.into())
     })
 }
@@ -191,7 +192,7 @@ pub fn fetch_with<Request: FromRequest, Response: IntoResponse, E: Into<Box<dyn 
 ) -> Promise {
     promise(async move {
         // Whichever route the isolate's first request takes, it has to start the dispatcher.
-        let Inorder { app } = Inorder::from_raw(env.clone(), context.clone());
+        let Inorder { invocation } = Inorder::from_raw(env.clone(), context.clone());
         let answer = async {
             let request = Request::from_raw(request.unchecked_into()).map_err(Into::into)?;
             let context = Context::new(context.unchecked_into());
@@ -200,7 +201,7 @@ pub fn fetch_with<Request: FromRequest, Response: IntoResponse, E: Into<Box<dyn 
         };
         let answer: Result<web_sys::Response, Box<dyn Error>> = answer.await;
         answer.map(JsValue::from).or_else(|error| {
-            app.log("error", "route_failed", json!({ "cause": with_sources(&*error) }));
+            invocation.log(Level::Error, "route_failed", json!({ "cause": with_sources(&*error) }));
             let init = js::Init::new();
             init.set_status(500);
             Ok(HttpMessage::response(&"Internal Server Error".into(), &init)?.into())
@@ -240,11 +241,12 @@ pub type RunnerObject = Running<Runner>;
 impl Object {
     pub fn new(state: JsValue, env: JsValue) -> Self {
         console_error_panic_hook::set_once();
-        Self(Cloudflare { env, lifetime: state.unchecked_into(), handler: None })
+        Self(Cloudflare::new(env, state))
     }
 
     pub fn handler<H: Handler>(self) -> Self {
-        Self(Cloudflare { handler: Some(handler::erased::<H>()), ..self.0 })
+        let code = handler::InRust::<H>::new(self.0.env.clone().unchecked_into());
+        Self(Cloudflare { code: Some(Rc::new(code)), ..self.0 })
     }
 }
 
@@ -255,34 +257,35 @@ impl<M: Default> From<Object> for Running<M> {
 }
 
 impl<M> Running<M> {
-    fn invocation(&self) -> (Rc<M>, App) {
-        (self.machine.clone(), App::new(self.host.clone(), self.settings.clone()))
+    fn invocation(&self) -> (Rc<M>, Invocation) {
+        (self.machine.clone(), self.host.invocation(self.settings.clone()))
     }
 }
 
 impl DispatcherObject {
     pub fn fetch(&self, request: JsValue) -> Promise {
-        let (dispatcher, app) = self.invocation();
+        let (dispatcher, invocation) = self.invocation();
         promise(async move {
-            let answer = dispatcher.handle(&app, &http::text(request.unchecked_ref()).await?).await;
+            let answer =
+                dispatcher.handle(&invocation, &http::text(request.unchecked_ref()).await?).await;
             Ok(HttpMessage::response(&answer.into(), &JsValue::UNDEFINED)?.into())
         })
     }
 
     /// Cannot fail, so the runtime never stops ringing it. The work goes on in the background.
     pub fn alarm(&self) {
-        let (dispatcher, app) = self.invocation();
-        dispatcher.alarm(&app);
+        let (dispatcher, invocation) = self.invocation();
+        dispatcher.alarm(&invocation);
     }
 }
 
 impl RunnerObject {
     pub fn fetch(&self, request: JsValue) -> Promise {
-        let (runner, app) = self.invocation();
+        let (runner, invocation) = self.invocation();
         promise(async move {
-            let mut lines = runner.start(&app, &http::text(request.unchecked_ref()).await?);
+            let mut lines = runner.start(&invocation, &http::text(request.unchecked_ref()).await?);
             let (response, writer) = http::streamed()?;
-            app.spawn(async move {
+            invocation.spawn(async move {
                 while let Some(ready) = lines.next().await {
                     let written = writer.write(&ready.as_bytes().into());
                     if js::finish::<JsValue>(written).await.is_err() {

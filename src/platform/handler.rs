@@ -1,5 +1,6 @@
 //! Handlers that are written in Rust, and run in the same Worker.
 
+use std::marker::PhantomData;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -8,10 +9,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use worker::{D1PreparedStatement, Env};
 
+use super::cloudflare::WorkerCode;
 use super::error::{Error, with_sources};
 use super::library::to_body;
-use crate::dispatch::state::SkipReason;
-use crate::host::{Failure, Handled};
+use crate::config::{Delivery, StreamCode};
+use crate::conversation::state::SkipReason;
+use crate::host::{Failure, Handled, OwnCode};
 use crate::model::time::Span;
 
 /// Takes the turns of all conversations, one at a time for each.
@@ -175,14 +178,27 @@ impl<E: std::error::Error> From<E> for HandlerError {
     }
 }
 
-pub(super) type HandlerFn = fn(String, Env) -> LocalBoxFuture<'static, Result<Handled, Failure>>;
+/// A [`Handler`], as the rules call it.
+pub(super) struct InRust<H>(Env, PhantomData<H>);
 
-pub(super) fn erased<H: Handler>() -> HandlerFn {
-    |json, env| {
+impl<H> InRust<H> {
+    pub fn new(env: Env) -> Self {
+        Self(env, PhantomData)
+    }
+}
+
+impl<H: Handler> OwnCode for InRust<H> {
+    fn handle(&self, _: &str, json: String) -> LocalBoxFuture<'_, Result<Handled, Failure>> {
         let turn = serde_json::from_str(&json);
         Box::pin(async {
-            let done = async { H::handle(turn?, env).await }.await;
+            let done = async { H::handle(turn?, self.0.clone()).await }.await;
             done.map(|done| done.0).map_err(|error| error.0)
         })
+    }
+}
+
+impl<H: Handler> WorkerCode for InRust<H> {
+    fn for_stream(&self, _: &str) -> StreamCode {
+        StreamCode { handler: Some(Delivery::Rust), ..StreamCode::default() }
     }
 }

@@ -1,6 +1,7 @@
 //! Requests in, answers out, and posts to handlers.
 
 use std::collections::BTreeMap;
+use std::task::Poll;
 
 use futures_util::stream::{self, StreamExt};
 use wasm_bindgen::{JsCast, JsValue};
@@ -8,8 +9,8 @@ use worker::js_sys::{JSON, Uint8Array};
 
 use super::js::{self, HttpMessage};
 use crate::api::{Incoming, Response};
-use crate::host::{Answer, Call, Chunks, Post};
-use crate::model::{limits, to_json};
+use crate::host::{Answer, Chunks, Content, Post};
+use crate::model::to_json;
 
 impl Incoming for HttpMessage {
     fn method(&self) -> String {
@@ -26,8 +27,8 @@ impl Incoming for HttpMessage {
         self.headers().get(name)
     }
 
-    fn content(&self) -> Call<'_, Option<Vec<u8>>> {
-        Box::pin(read_limited(self))
+    fn content(&self) -> Content {
+        content(self)
     }
 
     fn has_hung_up(&self) -> bool {
@@ -55,8 +56,14 @@ fn header_object(headers: &[(&str, impl AsRef<str>)]) -> Result<JsValue, JsValue
     JSON::parse(&to_json(&BTreeMap::from_iter(headers)))
 }
 
-pub async fn post(fetcher: &js::Fetcher, post: Post) -> Result<Answer, String> {
+pub async fn post(fetcher: &js::Fetcher, url: &str, post: Post) -> Result<Answer, String> {
     struct AbortOnDrop(Option<js::AbortController>);
+
+    impl AbortOnDrop {
+        fn disarm(&mut self) {
+            self.0 = None;
+        }
+    }
 
     impl Drop for AbortOnDrop {
         fn drop(&mut self) {
@@ -70,40 +77,45 @@ pub async fn post(fetcher: &js::Fetcher, post: Post) -> Result<Answer, String> {
     init.set_redirect("manual");
     init.set_signal(&controller.signal());
     let mut guard = AbortOnDrop(Some(controller));
-    let call = fetcher.fetch(post.url.as_deref().unwrap_or("https://handler/"), &init);
+    let call = fetcher.fetch(url, &init);
     drop((post, init));
 
     let response: HttpMessage = js::finish(call).await?;
-    let body = read_limited(&response).await?;
-    if body.is_some() {
-        guard.0 = None;
-    }
     let status = response.status();
     let retry_after = (status >= 300).then(|| response.header("retry-after")).flatten();
-    Ok(Answer { status, retry_after, body })
+    let Content { length, mut chunks } = content(&response);
+    let until_the_end = stream::poll_fn(move |context| {
+        let next = chunks.poll_next_unpin(context);
+        if matches!(next, Poll::Ready(None)) {
+            guard.disarm();
+        }
+        next
+    });
+    Ok(Answer {
+        status,
+        retry_after,
+        content: Content { length, chunks: until_the_end.boxed_local() },
+    })
 }
 
-/// Stops as soon as the content is known to be over the limit.
-async fn read_limited(message: &HttpMessage) -> Result<Option<Vec<u8>>, String> {
+fn content(message: &HttpMessage) -> Content {
     if message.body().is_none() {
-        return Ok(Some(Vec::new()));
+        return Content { length: Some(0), chunks: stream::empty().boxed_local() };
     }
-    let fits = |length: usize| length <= limits::REQUEST_BYTES;
-    if let Some(length) = message.header("content-length").and_then(|it| it.parse::<u64>().ok()) {
-        if !usize::try_from(length).is_ok_and(fits) {
-            return Ok(None);
+    let declared = message.header("content-length").and_then(|it| it.parse::<u64>().ok());
+    let length = declared.map(|length| usize::try_from(length).unwrap_or(usize::MAX));
+    let chunks = match length {
+        // In one piece, which takes far fewer calls into JavaScript.
+        Some(_) => {
+            let message: HttpMessage = JsValue::from(message).unchecked_into();
+            let whole = async move {
+                Ok(Uint8Array::new(&js::finish::<JsValue>(message.array_buffer()).await?).to_vec())
+            };
+            stream::once(whole).boxed_local()
         }
-        let bytes = Uint8Array::new(&js::finish::<JsValue>(message.array_buffer()).await?);
-        return Ok(fits(bytes.length() as usize).then(|| bytes.to_vec()));
-    }
-    let (mut bytes, mut chunks) = (Vec::new(), chunks(message)?);
-    while let Some(chunk) = chunks.next().await {
-        bytes.extend(chunk?);
-        if !fits(bytes.len()) {
-            return Ok(None);
-        }
-    }
-    Ok(Some(bytes))
+        None => chunks(message).unwrap_or_else(|error| stream::iter([Err(error)]).boxed_local()),
+    };
+    Content { length, chunks }
 }
 
 pub fn chunks(message: &HttpMessage) -> Result<Chunks, String> {

@@ -2,8 +2,10 @@
 //! conversions of `worker`'s wrappers, and the ways in which those can panic.
 
 use wasm_bindgen::prelude::*;
-use worker::js_sys::{Array, Object, Promise, Reflect, Uint8Array};
+use worker::js_sys::{Array, Date, Object, Promise, Reflect, Uint8Array};
 use worker::wasm_bindgen_futures::JsFuture;
+
+use crate::model::time::Time;
 
 #[wasm_bindgen]
 extern "C" {
@@ -29,6 +31,8 @@ extern "C" {
     pub type Queue;
     #[wasm_bindgen(method, catch, js_name = sendBatch)]
     pub fn send_batch(this: &Queue, messages: &Array) -> Result<Promise, JsValue>;
+    #[wasm_bindgen(method, catch)]
+    pub fn metrics(this: &Queue) -> Result<Promise, JsValue>;
 
     pub type Message;
     #[wasm_bindgen(method, getter)]
@@ -46,7 +50,10 @@ extern "C" {
     #[wasm_bindgen(method, catch, js_name = idFromName)]
     pub fn id_from_name(this: &Namespace, name: &str) -> Result<JsValue, JsValue>;
     #[wasm_bindgen(method, catch)]
-    pub fn get(this: &Namespace, id: &JsValue) -> Result<Fetcher, JsValue>;
+    pub fn get(this: &Namespace, id: &JsValue, options: Option<Object>)
+    -> Result<Fetcher, JsValue>;
+    #[wasm_bindgen(method, catch)]
+    pub fn jurisdiction(this: &Namespace, name: &str) -> Result<Namespace, JsValue>;
 
     /// A stub, a service binding or the global scope.
     pub type Fetcher;
@@ -63,6 +70,10 @@ extern "C" {
     pub type Storage;
     #[wasm_bindgen(method, catch, js_name = setAlarm)]
     pub fn set_alarm(this: &Storage, epoch_millis: f64) -> Result<Promise, JsValue>;
+    #[wasm_bindgen(method, catch)]
+    pub fn put(this: &Storage, key: &str, value: f64) -> Result<Promise, JsValue>;
+    #[wasm_bindgen(method, catch)]
+    pub fn get(this: &Storage, key: &str) -> Result<Promise, JsValue>;
 
     /// A request or a response.
     #[wasm_bindgen(js_name = Response)]
@@ -169,6 +180,24 @@ extern "C" {
 /// `undefined` where there is no such property, or no object.
 pub fn property(object: &JsValue, name: &str) -> JsValue {
     Reflect::get(object, &name.into()).unwrap_or_default()
+}
+
+/// A setting as text. Wrangler can also give a variable as a number, a list or an object.
+pub fn variable(variables: &JsValue, name: &str) -> Option<String> {
+    let value = property(variables, name);
+    if value.is_undefined() || value.is_null() {
+        None
+    } else if value.is_object() && !value.is_array() {
+        stringify(&value, &JsValue::UNDEFINED).ok()?
+    } else {
+        value.as_string().or_else(|| to_text(&value).ok())
+    }
+}
+
+/// From a `Date` or a number of milliseconds. The queue gives 0 for no time at all.
+pub fn time(value: &JsValue) -> Option<Time> {
+    let millis = value.dyn_ref::<Date>().map(Date::get_time).or_else(|| value.as_f64())?;
+    (millis > 0.0).then_some(Time(millis as i64))
 }
 
 pub fn object<'a>(entries: impl IntoIterator<Item = (&'a str, JsValue)>) -> Object {

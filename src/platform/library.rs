@@ -14,15 +14,15 @@ use super::cloudflare::Cloudflare;
 use super::error::Error;
 use super::{http, js};
 use crate::api;
+use crate::config::Settings;
 use crate::consumer::{self, QueueMessage};
-use crate::host::App;
+use crate::delivery::link;
+use crate::invocation::Invocation;
+use crate::log::{self, Status};
 use crate::model::body::Body;
 use crate::model::envelope::{self, Source};
 use crate::model::problem::{Code, Problem};
-use crate::model::settings::Settings;
 use crate::model::to_raw;
-use crate::objects::link;
-use crate::producer::{self, Status};
 use crate::store::{Batch, StoreError};
 
 #[wasm_bindgen(module = "cloudflare:workers")]
@@ -42,7 +42,7 @@ thread_local! {
 /// It uses the bindings `DB`, `QUEUE`, `INORDER_DISPATCHER` and `INORDER_RUNNER`, and reads its
 /// settings from the Worker's variables.
 pub struct Inorder {
-    pub(super) app: App,
+    pub(super) invocation: Invocation,
 }
 
 impl Inorder {
@@ -53,20 +53,20 @@ impl Inorder {
     }
 
     pub(super) fn from_raw(env: JsValue, context: JsValue) -> Self {
-        let host = Cloudflare { env, lifetime: context.unchecked_into(), handler: None };
+        let host = Cloudflare::new(env, context);
         let known = SETTINGS.take();
         let is_first = known.is_none();
         let known = known.filter(|(env, _)| Object::is(env, &host.env));
         let settings = known.map_or_else(|| host.settings(), |(_, settings)| settings);
         SETTINGS.set(Some((host.env.clone(), settings.clone())));
 
-        let app = App::new(Rc::new(host), settings);
+        let invocation = Rc::new(host).invocation(settings);
         if is_first {
             // A fresh install has no alarm yet, and cron never fires under `wrangler dev`.
-            let caller = app.clone();
-            app.spawn(async move { link::ping_or_log(&caller).await });
+            let caller = invocation.clone();
+            invocation.spawn(async move { link::ping_or_log(&caller).await });
         }
-        Self { app }
+        Self { invocation }
     }
 
     /// Answers a request to the HTTP API or the dashboard, and any other with 404.
@@ -74,7 +74,7 @@ impl Inorder {
     /// The API checks its own tokens. With `worker`'s `http` feature, pass `request.try_into()?`.
     pub async fn fetch(&self, request: Request) -> worker::Result<Response> {
         let request: &js::HttpMessage = request.inner().unchecked_ref();
-        let response = http::respond(api::handle(&self.app, request).await)?;
+        let response = http::respond(api::handle(&self.invocation, request).await)?;
         Ok(response.unchecked_into::<worker::web_sys::Response>().into())
     }
 
@@ -86,12 +86,12 @@ impl Inorder {
     }
 
     pub(super) async fn consume(&self, messages: &[impl QueueMessage]) {
-        link::wake(&self.app, consumer::consume(&self.app, messages).await).await;
+        link::wake(&self.invocation, consumer::consume(&self.invocation, messages).await).await;
     }
 
     /// Call this from a cron trigger. It sets the dispatcher's alarm if that has been lost.
     pub async fn scheduled(&self) {
-        link::ping_or_log(&self.app).await;
+        link::ping_or_log(&self.invocation).await;
     }
 
     /// Appends up to 1,000 envelopes, all or none, and stamps them in order. There is one receipt
@@ -100,7 +100,7 @@ impl Inorder {
         &self,
         envelopes: impl IntoIterator<Item = Envelope>,
     ) -> Result<Vec<Receipt>, Error> {
-        receipts(link::append(&self.app, &checked(envelopes)?).await)
+        receipts(link::append(&self.invocation, &checked(envelopes)?).await)
     }
 
     /// As [`append`](Self::append), in one transaction with your own `statements` on the `DB`
@@ -128,13 +128,15 @@ impl Inorder {
     ) -> Result<Vec<Receipt>, Error> {
         let statements: Vec<Rc<dyn Any>> =
             statements.into_iter().map(|it| Rc::new(it) as _).collect();
-        let also = |batch: &mut Batch, receipts: &[producer::Receipt]| {
+        let also = |batch: &mut Batch, receipts: &[log::Receipt]| {
             if receipts.is_empty() || receipts.iter().any(|it| it.status != Status::Duplicate) {
                 batch.add_foreign(&statements);
             }
         };
-        let appended = producer::append(&self.app, &checked(envelopes)?, &also).await;
-        receipts(appended.map_err(blame).and_then(|appended| link::announce(&self.app, appended)))
+        let appended = log::append(&self.invocation, &checked(envelopes)?, &also).await;
+        receipts(
+            appended.map_err(blame).and_then(|appended| link::announce(&self.invocation, appended)),
+        )
     }
 }
 
@@ -238,8 +240,8 @@ fn checked(
     Ok(envelopes)
 }
 
-fn receipts(result: Result<Vec<producer::Receipt>, Problem>) -> Result<Vec<Receipt>, Error> {
-    let public = |receipt: producer::Receipt| Receipt {
+fn receipts(result: Result<Vec<log::Receipt>, Problem>) -> Result<Vec<Receipt>, Error> {
+    let public = |receipt: log::Receipt| Receipt {
         conversation_id: receipt.conversation_id.to_string(),
         seq: receipt.seq.0.unsigned_abs(),
         status: receipt.status,
@@ -249,21 +251,11 @@ fn receipts(result: Result<Vec<producer::Receipt>, Problem>) -> Result<Vec<Recei
 
 /// SQLite's own errors roll the batch back, so the outcome is known.
 fn blame(error: StoreError) -> Problem {
-    const REFUSALS: [&str; 6] = [
-        "SQLITE_AUTH",
-        "SQLITE_CONSTRAINT",
-        "SQLITE_ERROR",
-        "SQLITE_MISMATCH",
-        "SQLITE_TOOBIG",
-        "Wrong number of parameter bindings",
-    ];
-    let is_refusal = |cause: &str| REFUSALS.iter().any(|it| cause.contains(it));
-    let problem = Problem::from(error);
-    match &problem.cause {
-        Some(cause) if is_refusal(cause) => {
+    match error {
+        StoreError::Refused(cause) => {
             Problem::new(Code::StatementFailed, "A statement failed, and nothing was written.")
                 .caused_by(cause)
         }
-        _ => problem,
+        error => error.into(),
     }
 }

@@ -10,7 +10,7 @@ use worker::{MessageExt, QueueRetryOptionsBuilder, RawMessage};
 
 use super::js;
 use crate::consumer::{self, Payload, QueueMessage};
-use crate::model::time::Span;
+use crate::model::time::{Span, Time};
 
 impl QueueMessage for js::Message {
     fn id(&self) -> String {
@@ -68,6 +68,16 @@ impl QueueMessage for RawMessage {
 pub async fn send(queue: &js::Queue, messages: &[String]) -> Result<(), String> {
     let entry = |text: &String| js::object([("body", text.into()), ("contentType", "text".into())]);
     js::finish::<JsValue>(queue.send_batch(&messages.iter().map(entry).collect())).await.map(drop)
+}
+
+pub async fn oldest(queue: &js::Queue) -> Result<Option<Time>, String> {
+    Ok(oldest_in(&js::finish(queue.metrics()).await?))
+}
+
+/// Reads the metrics that the queue gives when asked, and with each batch.
+pub fn oldest_in(metrics: &JsValue) -> Option<Time> {
+    let is_empty = js::property(metrics, "backlogCount").as_f64() == Some(0.0);
+    js::time(&js::property(metrics, "oldestMessageTimestamp")).filter(|_| !is_empty)
 }
 
 fn payload(body: &JsValue) -> Payload {

@@ -1,9 +1,9 @@
 //! Storage, shaped like D1's `batch`: statements go in together and commit together or not at all.
 //!
-//! Each part of the crate keeps its own `.sql` files. A statement that returns anything returns one
+//! Each part of the crate has its own `.sql` file. A statement that returns anything returns one
 //! column of JSON text, named `json`.
 
-pub mod alerts;
+pub mod page;
 mod statement;
 
 use futures_util::future::LocalBoxFuture;
@@ -11,7 +11,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
 pub(crate) use self::statement::sql;
-pub use self::statement::{Batch, Parameter, Query, Slot, Sql, Statement};
+pub use self::statement::{Batch, Parameter, Query, Slot, Statement, statements};
 use crate::model::problem::{Code, Problem};
 
 pub trait Store {
@@ -32,6 +32,11 @@ pub struct Rows {
 pub enum StoreError {
     /// A guard failed, so nothing was written: read again and decide again.
     Stale,
+    /// The database has no room, so nothing was written.
+    Full,
+    NotMigrated,
+    /// SQLite refused a statement, so nothing was written. The same batch would be refused again.
+    Refused(String),
     /// Anything else. The batch may have committed all the same.
     Unknown(String),
 }
@@ -55,15 +60,38 @@ impl Rows {
     }
 }
 
-impl From<String> for StoreError {
-    fn from(message: String) -> Self {
-        let guards = [
+impl StoreError {
+    /// D1 reports errors only as text.
+    pub fn new(message: String, statements: &[Statement]) -> Self {
+        const GUARDS: [&str; 2] = [
             "CHECK constraint failed: inorder_stale",
             "UNIQUE constraint failed: inorder_messages.",
         ];
-        match guards.iter().any(|guard| message.contains(guard)) {
-            true => Self::Stale,
-            false => Self::Unknown(message),
+        const FULL: [&str; 4] = [
+            "Exceeded maximum DB size",
+            "exceeded D1's maximum account storage limit",
+            "database or disk is full",
+            "SQLITE_FULL",
+        ];
+        const REFUSALS: [&str; 6] = [
+            "SQLITE_AUTH",
+            "SQLITE_CONSTRAINT",
+            "SQLITE_ERROR",
+            "SQLITE_MISMATCH",
+            "SQLITE_TOOBIG",
+            "Wrong number of parameter bindings",
+        ];
+        let says = |texts: &[&str]| texts.iter().any(|text| message.contains(text));
+        let are_all_ours = statements.iter().all(|it| matches!(it, Statement::Own(_)));
+        let lacks_our_schema = says(&["no such table: inorder_"])
+            || says(&["table inorder_"]) && says(&["has no column named"])
+            || says(&["no such column"]) && are_all_ours;
+        match () {
+            () if says(&GUARDS) => Self::Stale,
+            () if says(&FULL) => Self::Full,
+            () if lacks_our_schema => Self::NotMigrated,
+            () if says(&REFUSALS) => Self::Refused(message),
+            () => Self::Unknown(message),
         }
     }
 }
@@ -76,11 +104,23 @@ impl From<StoreError> for Problem {
                 "The conversation kept changing under this request, and nothing was written. Try \
                  again.",
             ),
-            StoreError::Unknown(cause) if cause.contains("no such table: inorder_") => Self::new(
-                Code::NotMigrated,
-                "The database has no inorder tables. Run `wrangler d1 migrations apply DB`, with \
-                 `--local` or `--remote`.",
+            StoreError::Full => Self::new(
+                Code::DatabaseFull,
+                "The database is full, so nothing was stored. Free space by setting or shortening \
+                 RETENTION, or by erasing conversations.",
             ),
+            StoreError::NotMigrated => Self::new(
+                Code::NotMigrated,
+                "The database lacks inorder's tables, or their latest changes. Run `wrangler d1 \
+                 migrations apply DB`, with `--local` or `--remote`, and your binding's name if it \
+                 is not DB. With `inorder/worker`, run `npx inorder init` first.",
+            ),
+            StoreError::Refused(cause) => Self::new(
+                Code::Unavailable,
+                "The database refused the write, so nothing was stored. The Worker's log has its \
+                 message.",
+            )
+            .caused_by(cause),
             StoreError::Unknown(cause) => Self::unavailable(cause),
         }
     }
@@ -88,7 +128,21 @@ impl From<StoreError> for Problem {
 
 /// How often a read, a decision and a guarded write are tried before the caller is told to retry.
 /// Each failure means that another writer got through.
-pub const GUARDED_TRIES: usize = 12;
+const GUARDED_TRIES: usize = 12;
+
+/// Runs a read, a decision and a guarded write, again each time that the guard fails. `attempt` is
+/// told how often that has happened.
+pub async fn retry_while_stale<T>(
+    mut attempt: impl AsyncFnMut(usize) -> Result<T, StoreError>,
+) -> Result<T, StoreError> {
+    for tries in 0..GUARDED_TRIES {
+        match attempt(tries).await {
+            Err(StoreError::Stale) => {}
+            result => return result,
+        }
+    }
+    Err(StoreError::Stale)
+}
 
 /// Reads SQLite's 0 and 1.
 pub fn bit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<bool, D::Error> {

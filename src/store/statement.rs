@@ -8,52 +8,35 @@ use serde::Serialize;
 
 use crate::model::ids::{ConversationId, Seq};
 use crate::model::time::{Span, Time};
-use crate::model::{limits, to_json};
+use crate::model::{limits, pack_arrays, to_json};
 
-/// A [`Query`] from files in the `sql` folder beside the caller. Several names are joined in
-/// order, which lets statements share a common table expression.
+/// A struct for each statement in the `.sql` files, written by `build.rs`.
+#[allow(non_camel_case_types)]
+pub mod statements {
+    use super::{Parameter, Query, Sql};
+
+    include!(concat!(env!("OUT_DIR"), "/statements.rs"));
+}
+
+/// A [`Query`] for a named statement, as in `sql!(lock_release, id, token, now = clock.now())`.
+/// It compiles only if each of the statement's parameters is given.
 macro_rules! sql {
-    ($($name:literal),+) => {{
-        static SQL: std::sync::LazyLock<$crate::store::Sql> = std::sync::LazyLock::new(|| {
-            $crate::store::Sql::new(concat!($(include_str!(concat!("sql/", $name, ".sql"))),+))
-        });
-        $crate::store::Query::new(&SQL)
-    }};
+    (@value $parameter:ident) => { $parameter };
+    (@value $parameter:ident $value:expr) => { $value };
+    ($name:ident $(, $parameter:ident $(= $value:expr)?)* $(,)?) => {
+        $crate::store::statements::$name {
+            $($parameter: $crate::store::Parameter::from(sql!(@value $parameter $($value)?)),)*
+        }
+        .query()
+    };
 }
 pub(crate) use sql;
 
-/// SQL as D1 takes it: without comments, and with each `:name` turned into `?N`.
+/// A statement as D1 takes it: without comments, and with numbered parameters.
+#[derive(Clone, Copy)]
 pub struct Sql {
-    pub text: String,
-    names: Vec<&'static str>,
-}
-
-impl Sql {
-    /// Our files have neither `--` nor `:` inside a string literal.
-    pub fn new(source: &'static str) -> Self {
-        let (mut text, mut names) = (String::new(), Vec::new());
-        for line in source.lines() {
-            let code = line.split_once("--").map_or(line, |(code, _)| code).trim();
-            let mut pieces = code.split(':');
-            text.extend(pieces.next());
-            for piece in pieces {
-                let is_name = |c: char| c.is_ascii_lowercase() || c == '_';
-                let (name, rest) =
-                    piece.split_at(piece.find(|c| !is_name(c)).unwrap_or(piece.len()));
-                let index = names.iter().position(|&known| known == name).unwrap_or_else(|| {
-                    names.push(name);
-                    names.len() - 1
-                });
-                // SQLite compiles a statement again at each call if its plan could depend on a bare
-                // parameter, as in `LIMIT ?`. That cost more than running it.
-                text += &format!("(+?{}){rest}", index + 1);
-            }
-            if !code.is_empty() {
-                text.push(' ');
-            }
-        }
-        Self { text, names }
-    }
+    pub name: &'static str,
+    pub text: &'static str,
 }
 
 #[derive(Clone, Debug)]
@@ -66,33 +49,8 @@ pub enum Parameter {
 
 #[derive(Clone)]
 pub struct Query {
-    pub sql: &'static Sql,
-    values: Vec<Option<Parameter>>,
-}
-
-impl Query {
-    pub fn new(sql: &'static Sql) -> Self {
-        Self { sql, values: vec![None; sql.names.len()] }
-    }
-
-    pub fn bind(self, name: &str, value: impl Into<Parameter>) -> Self {
-        self.bind_parameter(name, value.into())
-    }
-
-    fn bind_parameter(mut self, name: &str, value: Parameter) -> Self {
-        let mut slots = self.sql.names.iter().zip(&mut self.values);
-        let slot = slots.find(|(known, _)| **known == name);
-        debug_assert!(slot.is_some(), "no :{name} in {}", self.sql.text);
-        if let Some((_, slot)) = slot {
-            *slot = Some(value);
-        }
-        self
-    }
-
-    pub fn parameters(&self) -> impl Iterator<Item = &Parameter> {
-        debug_assert!(self.values.iter().all(Option::is_some), "unbound in {}", self.sql.text);
-        self.values.iter().map(|value| value.as_ref().unwrap_or(&Parameter::Null))
-    }
+    pub sql: Sql,
+    pub values: Vec<Parameter>,
 }
 
 #[derive(Clone)]
@@ -117,26 +75,16 @@ impl Batch {
         Slot(self.statements.len() - 1..self.statements.len())
     }
 
-    /// Adds `query` with `items` bound to `name` as a JSON array: not at all if there are none,
-    /// and more than once if they would not fit one parameter.
+    /// Gives `query` the `items` as a JSON array. It adds no statement if there are none, and
+    /// several if they would not fit one parameter.
     pub fn add_for_each<T: Serialize>(
         &mut self,
-        query: Query,
-        name: &str,
         items: impl IntoIterator<Item = T>,
+        query: impl Fn(String) -> Query,
     ) -> Slot {
-        self.add_for_each_json(&query, name, &mut items.into_iter().map(|item| to_json(&item)))
-    }
-
-    fn add_for_each_json(
-        &mut self,
-        query: &Query,
-        name: &str,
-        items: &mut dyn Iterator<Item = String>,
-    ) -> Slot {
-        let start = self.statements.len();
-        for array in crate::model::pack_arrays(items, usize::MAX, limits::PARAMETER_BYTES) {
-            self.add(query.clone().bind(name, array));
+        let (start, mut items) = (self.statements.len(), items.into_iter().map(|it| to_json(&it)));
+        for array in pack_arrays(&mut items, usize::MAX, limits::PARAMETER_BYTES) {
+            self.add(query(array));
         }
         Slot(start..self.statements.len())
     }
@@ -165,6 +113,7 @@ parameters! {
     Span => |span| span.0.into(),
     String => |text| Self::Text(text),
     &str => |text| Self::Text(text.into()),
+    &String => |text| Self::Text(text.clone()),
     &ConversationId => |id| id.as_str().into(),
 }
 

@@ -52,7 +52,7 @@ fn cursors_and_turn_ids() {
         r#"["list","c"]"#.into(),
         r#"["list",[1798761600000,"会話"]]"#.into(),
         r#"["list",["c",4,2]]"#.into(),
-        crate::reads::page::cursor("list", &7),
+        crate::store::page::cursor("list", &7),
         TurnId::new(&conversation, 3).to_string(),
     ];
     fuzz(properties::cursor, samples.map(Vec::from).into());

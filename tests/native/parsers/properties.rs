@@ -7,14 +7,15 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::config::Settings;
 use crate::model::body::Body;
 use crate::model::documents;
 use crate::model::envelope::{self, Content, Envelope, Source};
 use crate::model::ids::{ConversationId, Seq, TurnId};
 use crate::model::problem::Problem;
-use crate::model::settings::{Handlers, Settings};
 use crate::model::time::Span;
-use crate::reads::page::{self, Paging};
+use crate::store::page::{self, Paging};
+use crate::tests::sim::site::Handlers;
 
 /// Returns whether any envelope was accepted.
 pub fn envelope(bytes: &[u8]) -> bool {
@@ -65,18 +66,33 @@ pub fn settings(bytes: &[u8]) -> bool {
     let read = |padding: &str| {
         let find = |name: &str| given.iter().find(|(written, _)| *written == name);
         let variable = |name: &str| find(name).map(|(_, it)| [padding, it, padding].concat());
-        Settings::read(&variable, Handlers::default())
+        Settings::read(&variable, &Handlers::default())
     };
 
     // Even beside a bad value, every setting is one that the rules can work with.
     let it = read("");
-    assert!(it.concurrency >= 1 && it.turn_max_messages >= 1 && it.storage_limit >= 1);
-    assert!(it.gap_skip_max >= 0 && it.history_turns >= 0);
-    let optional = [it.backlog_alert, it.canary_interval, it.retention].into_iter().flatten();
-    for span in optional.chain([it.lease, it.turn_timeout, it.sweep_interval]) {
+    assert!(
+        it.streams.default.handler.concurrency >= 1
+            && it.streams.default.turns.max_messages >= 1
+            && it.storage_limit >= 1
+    );
+    assert!(it.streams.default.gaps.skip_max >= 0 && it.streams.default.turns.history >= 0);
+    let optional =
+        [it.streams.default.backlog_alert, it.canary_interval, it.streams.default.retention]
+            .into_iter()
+            .flatten();
+    for span in optional.chain([
+        it.streams.default.turns.lease,
+        it.streams.default.turns.timeout,
+        it.sweep_interval,
+    ]) {
         assert!((Span(1)..=Span::MAX).contains(&span), "{span:?}");
     }
-    for span in it.retry_delays.iter().chain([&it.gap_timeout, &it.turn_window, &it.turn_quiet]) {
+    for span in it.streams.default.retries.ladder.delays.iter().chain([
+        &it.streams.default.gaps.timeout,
+        &it.streams.default.turns.window,
+        &it.streams.default.turns.quiet,
+    ]) {
         assert!((Span::ZERO..=Span::MAX).contains(span), "{span:?}");
     }
     assert!(it.api_tokens.iter().all(|token| !token.is_empty()));
@@ -85,7 +101,9 @@ pub fn settings(bytes: &[u8]) -> bool {
     assert_eq!(fault, read(" \r\n").check().err().map(|problem| problem.detail.clone()));
     match &fault {
         Some(detail) => assert!(given.iter().any(|(name, _)| detail.contains(name)), "{detail}"),
-        None => assert!(it.handler_url.is_none() || it.signing_key.is_some()),
+        None => assert!(
+            it.streams.default.handler.endpoint.is_none() || it.signing_keys.first().is_some()
+        ),
     }
     fault.is_none()
 }

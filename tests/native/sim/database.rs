@@ -60,7 +60,12 @@ impl Database {
         self.command("BEGIN");
         let results: Result<_, _> = statements.iter().map(|it| self.run(it)).collect();
         self.command(if results.is_ok() { "COMMIT" } else { "ROLLBACK" });
-        let by_statement = results.map_err(|error| format!("D1_ERROR: {error}"))?;
+        let by_statement = results.map_err(|error| match error.sqlite_error_code() {
+            Some(rusqlite::ErrorCode::ConstraintViolation) => {
+                format!("D1_ERROR: {error}: SQLITE_CONSTRAINT")
+            }
+            _ => format!("D1_ERROR: {error}: SQLITE_ERROR"),
+        })?;
         Ok(Rows { by_statement, database_bytes: 0 })
     }
 
@@ -94,13 +99,13 @@ impl Database {
                 return self.connection.execute(sql, []).map(|_| Vec::new());
             }
         };
-        self.executed.borrow_mut().insert(&query.sql.text);
-        let values = query.parameters().map(|parameter| match parameter {
+        self.executed.borrow_mut().insert(query.sql.text);
+        let values = query.values.iter().map(|parameter| match parameter {
             Parameter::Null => ValueRef::Null,
             Parameter::Number(number) => ValueRef::Real(*number),
             Parameter::Text(text) => ValueRef::Text(text.as_bytes()),
         });
-        let mut prepared = self.connection.prepare_cached(&query.sql.text)?;
+        let mut prepared = self.connection.prepare_cached(query.sql.text)?;
         let values = params_from_iter(values.map(ToSqlOutput::Borrowed));
         let rows = prepared.query_map(values, |row| row.get("json"))?.collect();
         let steps = prepared.reset_status(StatementStatus::VmStep);

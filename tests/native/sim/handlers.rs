@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::database::UserSql;
 use super::history::{Attempt, Delivery, Ending, Event, Label, Seq};
-use super::http::{Reply, list, number, text};
+use super::http::{Reply, content, list, number, text};
 use super::world::World;
 use crate::host::{Answer, Failure, Handled};
 use crate::model::ids::TurnId;
@@ -37,9 +37,12 @@ impl Work {
         let fails =
             delivery.messages.iter().any(is_poison) || world.strikes("handler fails", faults.fail);
         let duration = if world.strikes("handler hangs", faults.hang) {
-            settings.turn_timeout.0 + world.between(0..=10_000)
+            settings.streams.default.turns.timeout.0 + world.between(0..=10_000)
         } else if world.strikes("handler is late", faults.late) {
-            world.between(settings.lease.0 / 2..=settings.lease.0 * 2)
+            world.between(
+                settings.streams.default.turns.lease.0 / 2
+                    ..=settings.streams.default.turns.lease.0 * 2,
+            )
         } else {
             world.between(1..=LONGEST_WORK)
         };
@@ -102,7 +105,8 @@ impl Work {
         let path = format!("/v1/turns/{}/{action}", text(&self.turn["id"]));
         let reply = self.world.api().insist(&path, fields).await;
         // Retention takes a settled turn with it.
-        let may_be_gone = self.world.main.settings.retention.is_some() && reply.status == 404;
+        let may_be_gone =
+            self.world.main.settings.streams.default.retention.is_some() && reply.status == 404;
         let is_expected = matches!(reply.status, 200 | 409) || may_be_gone;
         self.world.require(is_expected, &format!("{action} is answered {reply:?}"));
         reply
@@ -118,7 +122,7 @@ impl Drop for Work {
 pub async fn webhook(world: &Rc<World>, post: &str) -> Result<Answer, String> {
     let mut work = Work::begin(world, serde_json::from_str::<Value>(post).unwrap()["data"].take());
     let answer = |status, retry_after, body: Value| {
-        Ok(Answer { status, retry_after, body: Some(body.to_string().into()) })
+        Ok(Answer { status, retry_after, content: content(body.to_string()) })
     };
     if world.strikes("handler defers", world.faults.get().handlers.defer) {
         world.spawn(async |_| work.run_pulled(None).await);
@@ -158,7 +162,7 @@ pub async fn rust(world: &Rc<World>, turn: &str) -> Result<Handled, Failure> {
 
 /// Claims for ever. Its lease is the `LEASE` setting, which has no other use in pull mode.
 pub async fn pull(world: &Rc<World>) {
-    let lease = world.main.settings.lease.0;
+    let lease = world.main.settings.streams.default.turns.lease.0;
     let claim = json!({ "max": world.between(1..=3), "leaseMs": lease, "waitMs": 25_000 });
     loop {
         let claimed = world.api().insist("/v1/turns/claim", claim.clone()).await.ok();

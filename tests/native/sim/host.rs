@@ -8,10 +8,12 @@ use futures_util::future::LocalBoxFuture;
 use futures_util::{StreamExt, stream};
 
 use super::history::Event;
+use super::http::content;
 use super::site::{ALERT_URL, Instance, Site};
 use super::world::World;
 use super::{handlers, queue};
-use crate::host::{Answer, Call, Chunks, Failure, Handled, Host, Post};
+use crate::config::Target;
+use crate::host::{Answer, Call, Chunks, Failure, Handled, Host, OwnCode, Post};
 use crate::model::time::{Span, Time};
 use crate::store::{Rows, Statement, Store, StoreError};
 
@@ -20,7 +22,7 @@ const CALLS_PER_RUNNER: usize = 5;
 /// A sweep takes about ten. A loop that never waits would send well over a hundred.
 const FRUITLESS_BATCHES_PER_SECOND: u32 = 50;
 
-pub struct Invocation {
+pub struct SimHost {
     world: Rc<World>,
     site: Rc<Site>,
     instance: Rc<Instance>,
@@ -30,7 +32,7 @@ pub struct Invocation {
 /// Counts a handler call until it ends or is dropped.
 struct OpenCall<'a>(&'a Instance);
 
-impl Invocation {
+impl SimHost {
     pub fn new(world: &Rc<World>, site: &Rc<Site>, instance: &Rc<Instance>) -> Rc<Self> {
         let (world, site, instance) = (world.clone(), site.clone(), instance.clone());
         instance.fruitless.take();
@@ -55,7 +57,8 @@ impl Invocation {
         world.require(calls.get() <= CALLS_PER_RUNNER, "over five calls in one runner");
         // A dispatcher that has lost track of calls fills their slots again.
         let in_all: usize = self.site.runners().iter().map(|it| it.handler_calls.get()).sum();
-        let is_allowed = in_all <= self.site.settings.concurrency || world.has_had_faults.get();
+        let is_allowed = in_all <= self.site.settings.streams.default.handler.concurrency
+            || world.has_had_faults.get();
         world.require(is_allowed, "more calls than CONCURRENCY");
         OpenCall(&self.instance)
     }
@@ -67,9 +70,9 @@ impl Drop for OpenCall<'_> {
     }
 }
 
-impl Store for Invocation {
+impl Store for SimHost {
     fn batch<'a>(&'a self, statements: &'a [Statement]) -> Call<'a, Rows> {
-        self.count_batch(statements.len());
+        self.count_batch(1);
         let statements = statements.to_vec();
         let (site, sender) = (self.site.clone(), self.instance.clone());
         Box::pin(self.world.call("D1", self.world.platform().d1, async move |world| {
@@ -97,9 +100,9 @@ fn has(statements: &[Statement], sql: &str) -> bool {
 
 /// SQLite itself may refuse a batch only for a guard, or for a handler's bad statement.
 fn judge(world: &World, error: &str) {
-    match StoreError::from(error.to_owned()) {
+    match StoreError::new(error.to_owned(), &[]) {
         StoreError::Stale => world.see("a guard aborts a batch"),
-        StoreError::Unknown(error) => world.require(error.contains("effects"), &error),
+        _ => world.require(error.contains("effects"), error),
     }
 }
 
@@ -112,7 +115,7 @@ fn record_writes(world: &World, site: &Site) {
     by_conversation.into_iter().for_each(|(id, writes)| world.record(&id, event(writes)));
 }
 
-impl Host for Invocation {
+impl Host for SimHost {
     fn now(&self) -> Time {
         Time(self.world.now() + self.instance.process.skew)
     }
@@ -152,35 +155,50 @@ impl Host for Invocation {
 
     fn post(&self, post: Post) -> Call<'_, Answer> {
         Box::pin(async move {
-            if post.url.as_deref() == Some(ALERT_URL) {
+            if post.target == Target::Url(ALERT_URL.into()) {
                 self.world.see("alerts are posted");
                 self.world.pause(1..=50).await;
-                return Ok(Answer { status: 200, retry_after: None, body: Some(Vec::new()) });
+                return Ok(Answer {
+                    status: 200,
+                    retry_after: None,
+                    content: content(String::new()),
+                });
             }
             let _call = self.open_call();
             handlers::webhook(&self.world, &post.body).await
         })
     }
 
-    fn run_handler(&self, turn: String) -> LocalBoxFuture<'_, Result<Handled, Failure>> {
-        Box::pin(async move {
-            let _call = self.open_call();
-            handlers::rust(&self.world, &turn).await
-        })
+    fn own_code(&self) -> Option<&dyn OwnCode> {
+        Some(self)
+    }
+
+    fn oldest_in_queue(&self) -> Call<'_, Option<Time>> {
+        Box::pin(async { Ok(None) })
+    }
+
+    fn remember(&self, time: Time) -> Call<'_, ()> {
+        self.site.remembered.set(Some(time));
+        Box::pin(async { Ok(()) })
+    }
+
+    fn recall(&self) -> Call<'_, Option<Time>> {
+        Box::pin(async { Ok(self.site.remembered.get()) })
     }
 
     fn call_dispatcher(&self, request: String) -> Call<'_, String> {
         let site = self.site.clone();
         Box::pin(self.world.call("dispatcher", self.world.platform().objects, async move |world| {
             let object = site.dispatcher(world);
-            let (app, dispatcher) = (site.enter(world, &object.instance), object.machine.clone());
-            let handle = async move { dispatcher.handle(&app, &request).await };
+            let (invocation, dispatcher) =
+                (site.enter(world, &object.instance), object.machine.clone());
+            let handle = async move { dispatcher.handle(&invocation, &request).await };
             let answer = world.executor.start(&object.instance.process, handle);
             answer.await.map_err(|_| "The Durable Object was reset.".into())
         }))
     }
 
-    fn call_runner(&self, runner: usize, request: String) -> Call<'_, Chunks> {
+    fn call_runner(&self, runner: String, request: String) -> Call<'_, Chunks> {
         let site = self.site.clone();
         Box::pin(self.world.call("runner", self.world.platform().objects, async move |world| {
             let runner = site.runner(world, runner);
@@ -192,6 +210,15 @@ impl Host for Invocation {
 
     fn set_alarm(&self, at: Time) {
         self.site.set_alarm(&self.world, &self.instance, at.0);
+    }
+}
+
+impl OwnCode for SimHost {
+    fn handle(&self, _: &str, turn: String) -> LocalBoxFuture<'_, Result<Handled, Failure>> {
+        Box::pin(async move {
+            let _call = self.open_call();
+            handlers::rust(&self.world, &turn).await
+        })
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::rc::Rc;
 
+use futures_util::{StreamExt, stream};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 use super::site::{Site, TOKEN};
 use super::world::World;
 use crate::api::{self, Incoming};
-use crate::host::Call;
+use crate::host::Content;
 
 #[derive(Clone, Copy)]
 pub struct Client<'a> {
@@ -80,7 +81,9 @@ impl Client<'_> {
         world.trace(format_args!("{method} {target} {content:.200}"));
         let request = Request { method, target: target.into(), content };
         world.pause(1..=5).await;
-        let response = site.invoke(world, async move |app| api::handle(app, &request).await).await;
+        let response = site
+            .invoke(world, async move |invocation| api::handle(invocation, &request).await)
+            .await;
         let Ok(response) = response else { return Reply::default() };
 
         world.trace(format_args!("{} to {target} {:.200}", response.status, response.body));
@@ -130,12 +133,19 @@ impl Incoming for Request {
         (name == "authorization").then(|| format!("Bearer {TOKEN}"))
     }
 
-    fn content(&self) -> Call<'_, Option<Vec<u8>>> {
-        Box::pin(async { Ok(Some(self.content.as_bytes().into())) })
+    fn content(&self) -> Content {
+        content(self.content.clone())
     }
 
     fn has_hung_up(&self) -> bool {
         false
+    }
+}
+
+pub fn content(text: String) -> Content {
+    Content {
+        length: Some(text.len()),
+        chunks: stream::iter([Ok(text.into_bytes())]).boxed_local(),
     }
 }
 

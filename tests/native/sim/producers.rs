@@ -155,7 +155,7 @@ impl Writer<'_> {
         let world = self.world;
         let (count, mischief) =
             (world.between(4..=MOST_OWN_SEQS), *world.choose(&[0.0, 0.15, 0.4]).unwrap());
-        let timeout = world.main.settings.gap_timeout.0;
+        let timeout = world.main.settings.streams.default.gaps.timeout.0;
         let send_head = |head: Seq| {
             let envelope = json!({ "conversationId": self.id, "headSeq": head, "startSeq": start });
             queue::send(world, envelope.to_string());

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::history::{Event, Label, Seq};
 use super::world::World;
 use crate::consumer::{self, Payload, QueueMessage};
+use crate::delivery::link;
 use crate::model::time::Span;
-use crate::objects::link;
 
 pub const LONGEST_DELAY: i64 = 20_000;
 
@@ -97,8 +97,8 @@ async fn consume(world: &Rc<World>, batch: Vec<Message>) {
     let offered = |message| Offer { world: world.clone(), message, verdict: Cell::new(None) };
     let offers: Rc<[Offer]> = batch.into_iter().map(offered).collect();
     let batch = offers.clone();
-    let invocation = world.main.invoke(world, async move |app| {
-        link::wake(app, consumer::consume(app, &batch).await).await;
+    let invocation = world.main.invoke(world, async move |invocation| {
+        link::wake(invocation, consumer::consume(invocation, &batch).await).await;
     });
     let has_died = invocation.await.is_err();
 

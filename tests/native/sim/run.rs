@@ -16,7 +16,7 @@ use super::scenario::Scenario;
 use super::site::{Mode, Site};
 use super::world::{LONGEST_LEG, Sim, World};
 use super::{handlers, operator, producers, queue};
-use crate::model::settings::Policy;
+use crate::config::Policy;
 
 const CRON: i64 = 60_000;
 /// How often the operator looks while things settle.
@@ -137,10 +137,10 @@ async fn settle(world: &Rc<World>, scenario: &Scenario) {
     let one_of_each_wait = alarm
         + 2 * sweep
         + queue::LONGEST_DELAY.max(faults.outage / 3)
-        + settings.gap_timeout.0
-        + settings.retry_delays.last().map_or(0, |delay| delay.0)
+        + settings.streams.default.gaps.timeout.0
+        + settings.streams.default.retries.ladder.delays.last().map_or(0, |delay| delay.0)
         + handlers::LONGEST_RETRY_AFTER
-        + settings.turn_timeout.0;
+        + settings.streams.default.turns.timeout.0;
     // In the worst case each message is a turn of its own, in one slot, or a gap of its own.
     let work = world.new_label() * 2 * handlers::LONGEST_WORK + producers::MOST_OWN_SEQS * LOOK;
     let deadline = world.now() + one_of_each_wait + work + quiet;
@@ -185,16 +185,27 @@ fn rules(world: &World, scenario: &Scenario) -> Rules {
     let (settings, faults) = (&world.main.settings, scenario.faults.platform);
     let is_sound_push = !world.has_had_faults.get() && scenario.config.mode != Mode::Pull;
     let leg = if faults.d1.slow > 0.0 { SLOWEST_LEG } else { LONGEST_LEG };
-    let quiet = settings.turn_quiet.nonzero().map_or(0, |_| settings.turn_window.0);
+    let quiet = settings
+        .streams
+        .default
+        .turns
+        .quiet
+        .nonzero()
+        .map_or(0, |_| settings.streams.default.turns.window.0);
     Rules {
         skew: faults.skew,
-        gap_timeout: settings.gap_timeout.0,
-        widest_skip: if settings.on_gap == Policy::Skip { settings.gap_skip_max } else { 0 },
-        skips_failures: settings.on_failure == Policy::Skip,
-        turn_max_messages: settings.turn_max_messages,
-        has_retention: settings.retention.is_some(),
+        gap_timeout: settings.streams.default.gaps.timeout.0,
+        widest_skip: if settings.streams.default.gaps.on_gap == Policy::Skip {
+            settings.streams.default.gaps.skip_max
+        } else {
+            0
+        },
+        skips_failures: settings.streams.default.retries.on_failure == Policy::Skip,
+        turn_max_messages: settings.streams.default.turns.max_messages,
+        has_retention: settings.streams.default.retention.is_some(),
         line_slack: 2 * faults.skew + 4 * leg + quiet,
-        longest_wait: (is_sound_push && settings.concurrency >= 32).then_some(500 + quiet),
-        renewed_for: if is_sound_push { settings.turn_timeout.0 - 500 } else { 0 },
+        longest_wait: (is_sound_push && settings.streams.default.handler.concurrency >= 32)
+            .then_some(500 + quiet),
+        renewed_for: if is_sound_push { settings.streams.default.turns.timeout.0 - 500 } else { 0 },
     }
 }

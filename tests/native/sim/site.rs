@@ -8,13 +8,14 @@ use futures_channel::oneshot;
 
 use super::database::Database;
 use super::executor::Process;
-use super::host::Invocation;
+use super::host::SimHost;
 use super::world::World;
-use crate::host::App;
-use crate::model::settings::{Handlers, Settings};
-use crate::objects::dispatcher::Dispatcher;
-use crate::objects::link;
-use crate::objects::runner::Runner;
+use crate::config::{Delivery, Deployment, Settings, StreamCode};
+use crate::delivery::dispatcher::Dispatcher;
+use crate::delivery::link;
+use crate::delivery::runner::Runner;
+use crate::invocation::{Invocation, Isolate};
+use crate::model::time::Time;
 
 pub const TOKEN: &str = "admin";
 pub const ALERT_URL: &str = "https://alerts.example/";
@@ -38,13 +39,15 @@ pub struct Site {
     pub database: Database,
     pub is_producer: bool,
     pub is_down: Cell<bool>,
+    /// What the dispatcher has stored.
+    pub remembered: Cell<Option<Time>>,
     /// For scripted races: the next batch whose SQL has this text is held up on its way this long.
     pub hold: Cell<Option<(&'static str, i64)>>,
     /// As the Durable Objects read them. Only they know of a Rust handler.
     pub settings: Rc<Settings>,
     worker_settings: Rc<Settings>,
     dispatcher: RefCell<Option<Rc<Object<Dispatcher>>>>,
-    runners: RefCell<BTreeMap<usize, Rc<Object<Runner>>>>,
+    runners: RefCell<BTreeMap<String, Rc<Object<Runner>>>>,
     /// Counts the times that the alarm was set. Only the last one rings.
     alarms: Cell<u64>,
 }
@@ -58,9 +61,27 @@ pub struct Object<M> {
 #[derive(Default)]
 pub struct Instance {
     pub process: Rc<Process>,
+    pub isolate: Rc<Isolate>,
     pub handler_calls: Cell<usize>,
     /// Since when, and how many, batches have been sent with nothing asked and nothing written.
     pub fruitless: Cell<(i64, u32)>,
+}
+
+/// The handlers that a deployment has besides `HANDLER_URL`.
+#[derive(Clone, Copy, Default)]
+pub struct Handlers {
+    pub rust: bool,
+    pub binding: bool,
+}
+
+impl Deployment for Handlers {
+    fn has_binding(&self, name: &str) -> bool {
+        self.binding && name == "HANDLER"
+    }
+
+    fn code_for(&self, _: &str) -> StreamCode {
+        StreamCode { handler: self.rust.then_some(Delivery::Rust), ..StreamCode::default() }
+    }
 }
 
 impl Config {
@@ -84,12 +105,13 @@ impl Site {
             _ => config.variables.get(name).cloned(),
         };
         let binding = config.mode == Mode::Binding;
-        let read = |rust| Rc::new(Settings::read(&variable, Handlers { rust, binding }));
+        let read = |rust| Rc::new(Settings::read(&variable, &Handlers { rust, binding }));
         read(false).check().unwrap();
         Self {
             database,
             is_producer,
             is_down: Cell::new(false),
+            remembered: Cell::default(),
             hold: Cell::new(None),
             settings: read(config.mode == Mode::Rust),
             worker_settings: read(false),
@@ -103,14 +125,18 @@ impl Site {
     pub fn invoke<T: 'static>(
         self: &Rc<Self>,
         world: &Rc<World>,
-        event: impl AsyncFnOnce(&App) -> T + 'static,
+        event: impl AsyncFnOnce(&Invocation) -> T + 'static,
     ) -> oneshot::Receiver<T> {
         let instance = Instance::new(world);
         if world.strikes("worker dies", world.platform().worker_deaths) {
             instance.process.doom(world.between(0..=6) as u32);
         }
-        let app = App::new(Invocation::new(world, self, &instance), self.worker_settings.clone());
-        world.executor.start(&instance.process, async move { event(&app).await })
+        let invocation = Invocation::new(
+            SimHost::new(world, self, &instance),
+            self.worker_settings.clone(),
+            instance.isolate.clone(),
+        );
+        world.executor.start(&instance.process, async move { event(&invocation).await })
     }
 
     /// What a cron trigger does, and an isolate's first request.
@@ -118,8 +144,12 @@ impl Site {
         self.invoke(world, link::ping_or_log).await.ok();
     }
 
-    pub fn enter(self: &Rc<Self>, world: &Rc<World>, instance: &Rc<Instance>) -> App {
-        App::new(Invocation::new(world, self, instance), self.settings.clone())
+    pub fn enter(self: &Rc<Self>, world: &Rc<World>, instance: &Rc<Instance>) -> Invocation {
+        Invocation::new(
+            SimHost::new(world, self, instance),
+            self.settings.clone(),
+            instance.isolate.clone(),
+        )
     }
 
     pub fn dispatcher(&self, world: &World) -> Rc<Object<Dispatcher>> {
@@ -127,10 +157,10 @@ impl Site {
         self.dispatcher.borrow_mut().insert(alive.unwrap_or_else(|| Object::new(world))).clone()
     }
 
-    pub fn runner(&self, world: &World, number: usize) -> Rc<Object<Runner>> {
+    pub fn runner(&self, world: &World, name: String) -> Rc<Object<Runner>> {
         let mut runners = self.runners.borrow_mut();
         runners.retain(|_, runner| !runner.instance.process.is_dead());
-        runners.entry(number).or_insert_with(|| Object::new(world)).clone()
+        runners.entry(name).or_insert_with(|| Object::new(world)).clone()
     }
 
     pub fn runners(&self) -> Vec<Rc<Instance>> {

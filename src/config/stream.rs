@@ -1,0 +1,322 @@
+//! A stream: the conversations whose ids start with one prefix, and the rules that they follow.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::reader::{self, Reader};
+use super::{Deployment, require_no_faults};
+use crate::model::ids::{ConversationId, check_name};
+use crate::model::limits;
+use crate::model::problem::Result;
+use crate::model::time::Span;
+
+pub struct Stream {
+    pub name: String,
+    /// Empty for the default stream.
+    pub prefix: String,
+    pub handler: HandlerPolicy,
+    pub turns: TurnPolicy,
+    pub retries: RetryPolicy,
+    pub gaps: GapPolicy,
+    pub start_seq: StartSeq,
+    pub on_key_reuse: OnKeyReuse,
+    pub retention: Option<Span>,
+    pub forget_after: Option<Span>,
+    pub backlog_alert: Option<Span>,
+    pub queues: Vec<String>,
+    /// Set if its events come in their sender's own shape.
+    pub shape: Option<Shape>,
+    /// Its settings by their camelCase names, without secrets or URLs.
+    pub in_force: BTreeMap<String, Value>,
+    pub(super) faults: Vec<String>,
+}
+
+pub struct HandlerPolicy {
+    pub delivery: Delivery,
+    /// Where turns are posted, if they are.
+    pub endpoint: Option<Endpoint>,
+    pub concurrency: usize,
+    pub rate: Option<Rate>,
+    pub outage_patience: Option<Span>,
+}
+
+pub struct TurnPolicy {
+    pub max_messages: i64,
+    pub window: Span,
+    pub quiet: Span,
+    pub history: i64,
+    /// `ON_NEW_MESSAGE=restart`.
+    pub restarts: bool,
+    pub lease: Span,
+    pub timeout: Span,
+}
+
+pub struct RetryPolicy {
+    pub ladder: Ladder,
+    pub on_failure: Policy,
+    pub split_after: Option<i64>,
+}
+
+/// The waits between attempts.
+#[derive(Default)]
+pub struct Ladder {
+    pub delays: Vec<Span>,
+    /// Whether the last wait repeats without end.
+    pub is_endless: bool,
+}
+
+pub struct GapPolicy {
+    pub timeout: Span,
+    pub patience: Span,
+    pub on_gap: Policy,
+    pub skip_max: i64,
+    /// Who is asked for missing seqs.
+    pub source: Option<Source>,
+}
+
+pub enum Source {
+    Endpoint(Endpoint),
+    OwnCode,
+}
+
+/// Somewhere that takes signed posts.
+#[derive(Clone)]
+pub struct Endpoint {
+    pub target: Target,
+    pub signing_keys: Vec<Vec<u8>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Target {
+    Url(String),
+    Binding { name: String, path: &'static str },
+}
+
+/// How a stream's turns reach its handler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Delivery {
+    Rust,
+    JavaScript,
+    Webhook,
+    Binding,
+    Pull,
+}
+
+/// At most `count` attempts start in each `period`.
+#[derive(Clone, Copy)]
+pub struct Rate {
+    pub count: i64,
+    pub period: Span,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Policy {
+    Skip,
+    #[default]
+    Block,
+}
+
+/// Where a conversation starts if its envelopes do not say.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum StartSeq {
+    Zero,
+    #[default]
+    One,
+    Lowest,
+}
+
+/// What a known idempotency key with another body is taken for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OnKeyReuse {
+    #[default]
+    Conflict,
+    Duplicate,
+}
+
+/// How to find the key, the seq and the id in an event.
+pub enum Shape {
+    /// JSON Pointers.
+    Paths {
+        key: String,
+        seq: Option<String>,
+        id: Option<String>,
+    },
+    OwnCode,
+}
+
+/// What the Worker's own code does for one stream.
+#[derive(Clone, Copy, Default)]
+pub struct StreamCode {
+    /// [`Delivery::Rust`] or [`Delivery::JavaScript`], if it handles the turns.
+    pub handler: Option<Delivery>,
+    pub fetches_missing: bool,
+    pub locates_events: bool,
+}
+
+impl Delivery {
+    pub fn is_push(self) -> bool {
+        self != Self::Pull
+    }
+}
+
+impl Stream {
+    pub const DEFAULT: &str = "default";
+
+    /// Fails, naming each bad setting that stops this stream, if there is one.
+    pub fn check(&self) -> Result<()> {
+        require_no_faults(&self.faults)
+    }
+
+    /// A conversation's id without the prefix.
+    pub fn key_of<'a>(&self, id: &'a ConversationId) -> &'a str {
+        id.as_str().strip_prefix(&self.prefix).unwrap_or(id.as_str())
+    }
+
+    pub(super) fn read(name: &str, mut env: Reader, deployment: &dyn Deployment) -> Self {
+        let code = deployment.code_for(name);
+        let signing_keys = env.signing_keys();
+        let endpoint = |target| Endpoint { target, signing_keys: signing_keys.clone() };
+        let (delivery, target) = read_delivery(&mut env, code, deployment);
+        let source = read_source(&mut env, deployment).filter(|_| !code.fetches_missing);
+        for (setting, target) in [("HANDLER_URL", &target), ("GAP_SOURCE_URL", &source)] {
+            if matches!(target, Some(Target::Url(_))) && signing_keys.is_empty() {
+                env.faults.push(format!("SIGNING_SECRET is required with {setting}."));
+            }
+        }
+        let source = source.map(endpoint).map(Source::Endpoint);
+        let starts = [("1", StartSeq::One), ("0", StartSeq::Zero), ("lowest", StartSeq::Lowest)];
+        let reuses = [("conflict", OnKeyReuse::Conflict), ("duplicate", OnKeyReuse::Duplicate)];
+        let (skip, block) = (("skip", Policy::Skip), ("block", Policy::Block));
+        let delays = "durations such as 30s,2m,10m, which may end in forever, or none";
+        Self {
+            name: name.into(),
+            prefix: read_prefix(name, &mut env),
+            handler: HandlerPolicy {
+                delivery,
+                endpoint: target.map(endpoint),
+                concurrency: env.integer("CONCURRENCY", 32, 1..=1_000) as usize,
+                rate: env.or_default(
+                    "TURN_RATE",
+                    "none",
+                    "a rate such as 10/s, 600/m or 1000/h",
+                    rate,
+                ),
+                outage_patience: env.span("OUTAGE_PATIENCE", "24h").nonzero(),
+            },
+            turns: TurnPolicy {
+                max_messages: env.integer("TURN_MAX_MESSAGES", 100, 1..=10_000),
+                window: env.span("TURN_WINDOW", "30s"),
+                quiet: env.span("TURN_QUIET", "0"),
+                history: env.integer("HISTORY_TURNS", 0, 0..=10_000),
+                restarts: env.choice("ON_NEW_MESSAGE", &[("wait", false), ("restart", true)]),
+                lease: env.positive_span("LEASE", "30s"),
+                timeout: env.positive_span("TURN_TIMEOUT", "10m"),
+            },
+            retries: RetryPolicy {
+                ladder: env.or_default("RETRY_DELAYS", "30s,2m,10m,30m", delays, ladder),
+                on_failure: env.choice("ON_FAILURE", &[block, skip]),
+                split_after: Some(env.integer("SPLIT_AFTER", 0, 0..=1_000)).filter(|&it| it > 0),
+            },
+            gaps: GapPolicy {
+                timeout: env.span("GAP_TIMEOUT", "30s"),
+                patience: env.span("GAP_PATIENCE", "1h"),
+                on_gap: env.choice("ON_GAP", &[skip, block]),
+                skip_max: env.integer("GAP_SKIP_MAX", 100, 0..=1_000_000_000),
+                source: source.or(code.fetches_missing.then_some(Source::OwnCode)),
+            },
+            start_seq: env.choice("START_SEQ", &starts),
+            on_key_reuse: env.choice("ON_KEY_REUSE", &reuses),
+            retention: env.span("RETENTION", "0").nonzero(),
+            forget_after: env.span("FORGET_AFTER", "0").nonzero(),
+            backlog_alert: env.span("BACKLOG_ALERT", "7m").nonzero(),
+            queues: env.own("QUEUE", "a name or a list of names", reader::list).unwrap_or_default(),
+            shape: read_paths(&mut env).or(code.locates_events.then_some(Shape::OwnCode)),
+            faults: {
+                env.refuse_unread();
+                env.faults
+            },
+            in_force: env.in_force,
+        }
+    }
+}
+
+fn read_prefix(name: &str, env: &mut Reader) -> String {
+    if name == Stream::DEFAULT {
+        return String::new();
+    }
+    let form = format!("printable text of under {} bytes", limits::ID_BYTES);
+    let read = |text: &str| check_name("", text, limits::ID_BYTES - 1).ok().map(|()| text.into());
+    env.own("PREFIX", &form, read).unwrap_or_else(|| format!("{name}:"))
+}
+
+/// A handler that the stream names comes first, then the Worker's code, then the top level's.
+fn read_delivery(
+    env: &mut Reader,
+    code: StreamCode,
+    deployment: &dyn Deployment,
+) -> (Delivery, Option<Target>) {
+    let has_own_url = env.stream_has("HANDLER_URL");
+    let url = env.url("HANDLER_URL");
+    let is_pulled = env.own("PULL", "true or false", |text| text.parse().ok()).unwrap_or(false);
+    let bound = |name: &str| deployment.has_binding(name).then(|| name.to_owned());
+    let own_binding =
+        env.own("HANDLER_BINDING", "the name of a service binding of this Worker", bound);
+    if [has_own_url, is_pulled, own_binding.is_some()].into_iter().filter(|&it| it).count() > 1 {
+        env.stream_fault("only one of handlerUrl, handlerBinding and pull may be set");
+    }
+
+    let to_binding = |name| (Delivery::Binding, Some(Target::Binding { name, path: "/" }));
+    match (own_binding, code.handler, url) {
+        _ if is_pulled => (Delivery::Pull, None),
+        (Some(name), ..) => to_binding(name),
+        (_, Some(in_process), _) if !has_own_url => (in_process, None),
+        (.., Some(url)) => (Delivery::Webhook, Some(Target::Url(url))),
+        _ => bound("HANDLER").map_or((Delivery::Pull, None), to_binding),
+    }
+}
+
+fn read_source(env: &mut Reader, deployment: &dyn Deployment) -> Option<Target> {
+    let bound = |name: &str| {
+        let target = Target::Binding { name: name.into(), path: "/v1/source" };
+        deployment.has_binding(name).then_some(target)
+    };
+    let url = env.url("GAP_SOURCE_URL").map(Target::Url);
+    let own_binding = env.own("GAP_SOURCE", "the name of a service binding of this Worker", bound);
+    own_binding.or(url).or_else(|| bound("GAP_SOURCE"))
+}
+
+fn read_paths(env: &mut Reader) -> Option<Shape> {
+    let [key, seq, id] = ["KEY_PATH", "SEQ_PATH", "ID_PATH"].map(|name| {
+        let pointer = |text: &str| text.starts_with('/').then(|| text.to_owned());
+        (env.stream_has(name), env.own(name, "a JSON Pointer, such as /order/id", pointer))
+    });
+    if !key.0 && (seq.0 || id.0) {
+        env.stream_fault("seqPath and idPath need keyPath");
+    }
+    // A bad pointer still marks the stream's queue as one that does not carry envelopes.
+    key.0.then(|| Shape::Paths { key: key.1.unwrap_or_default(), seq: seq.1, id: id.1 })
+}
+
+fn ladder(text: &str) -> Option<Ladder> {
+    if text.eq_ignore_ascii_case("none") {
+        return Some(Ladder::default());
+    }
+    let endless =
+        text.rsplit_once(',').filter(|(_, last)| last.trim().eq_ignore_ascii_case("forever"));
+    let delays = endless.map_or(text, |(delays, _)| delays).split(',');
+    let delays = delays.map(|delay| delay.parse().ok()).collect::<Option<_>>()?;
+    Some(Ladder { delays, is_endless: endless.is_some() })
+}
+
+fn rate(text: &str) -> Option<Option<Rate>> {
+    if text.eq_ignore_ascii_case("none") {
+        return Some(None);
+    }
+    let (count, unit) = text.split_once('/')?;
+    let count = count.trim().parse().ok().filter(|count| (1..=1_000_000).contains(count))?;
+    let unit = ["s", "m", "h"].into_iter().find(|it| it.eq_ignore_ascii_case(unit.trim()))?;
+    Some(Some(Rate { count, period: format!("1{unit}").parse().ok()? }))
+}

@@ -1,1 +1,0 @@
-DELETE FROM inorder_rejects WHERE id = :id RETURNING 'true' AS json

@@ -1,0 +1,157 @@
+//! A conversation being changed, and all that must be written with it.
+
+use serde::{Deserialize, Serialize};
+
+use super::state::{Conversation, Hole, SkipReason, Skipped, Turn, TurnStatus};
+use crate::alerts::{AlertKind, NewAlert};
+use crate::config::Settings;
+use crate::model::body::Body;
+use crate::model::ids::{Seq, SeqRange};
+use crate::model::limits;
+use crate::model::problem::{Problem, Result};
+use crate::model::tally::Tally;
+use crate::model::time::Time;
+
+#[derive(Deserialize)]
+pub struct Change {
+    pub conversation: Conversation,
+    /// The turns that were asked for or are next in line, but do not hold the conversation.
+    pub others: Vec<Turn>,
+    pub hole: Option<Hole>,
+    #[serde(skip)]
+    pub effects: Effects,
+}
+
+#[derive(Default)]
+pub struct Effects {
+    pub is_changed: bool,
+    /// How many stored messages the cursor has passed.
+    pub passed: i64,
+    pub records: Vec<Record>,
+    pub marks: Vec<(SeqRange, Option<Unapplied>)>,
+    /// Must still hold no message when this is saved.
+    pub missing: Option<SeqRange>,
+    pub flagged: Option<SeqRange>,
+    /// A gap's last seq, and how far it is given up.
+    pub gap_skip: Option<(Seq, Seq)>,
+    pub alerts: Vec<NewAlert>,
+    pub tally: Tally,
+}
+
+/// A turn's row, with the reply and the error only where they are new.
+pub struct Record {
+    pub turn: Turn,
+    pub reply: Option<Body>,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Unapplied {
+    Failed,
+}
+
+impl From<Conversation> for Change {
+    /// For a conversation that a claim has just returned: enough to settle its turn with no read.
+    fn from(conversation: Conversation) -> Self {
+        Self { conversation, others: Vec::new(), hole: None, effects: Effects::default() }
+    }
+}
+
+impl Change {
+    pub fn tally(&self) -> Tally {
+        self.effects.tally
+    }
+
+    pub fn is_changed(&self) -> bool {
+        self.effects.is_changed
+    }
+
+    /// Does what time alone has made due: lapses a lease, starts on a queued turn, or deals with a
+    /// hole.
+    pub fn apply_deadlines(&mut self, settings: &Settings, now: Time) {
+        if self.conversation.turn.is_some() {
+            self.lapse_if_overdue(settings, now);
+        } else if self.is_changed() || self.conversation.paused {
+            // What was read of the queued turns and the hole may be out of date.
+        } else if let Some(turn) = self.next_queued() {
+            self.hold(Turn { due_at: now, ..turn });
+        } else {
+            self.tend_hole(settings, now);
+        }
+    }
+
+    pub fn turn(&self, number: i64) -> Result<&Turn> {
+        let mut turns = self.conversation.turn.iter().chain(&self.others);
+        turns.find(|turn| turn.number == number).ok_or_else(|| Problem::not_found("turn"))
+    }
+
+    /// The turn that holds the conversation, if it is this one.
+    pub fn current(&self, number: i64) -> Option<Turn> {
+        self.conversation.turn.clone().filter(|turn| turn.number == number)
+    }
+
+    fn next_queued(&self) -> Option<Turn> {
+        let queued = self.others.iter().filter(|turn| turn.status == TurnStatus::Retrying);
+        queued.min_by_key(|turn| (turn.from, turn.number)).cloned()
+    }
+
+    pub fn hold(&mut self, turn: Turn) {
+        self.conversation.turn = Some(turn);
+        self.effects.is_changed = true;
+    }
+
+    pub fn record(&mut self, turn: &Turn, reply: Option<Body>, error: Option<String>) {
+        self.effects.records.push(Record { turn: turn.clone(), reply, error });
+        self.effects.is_changed = true;
+    }
+
+    /// Frees the conversation of a turn that is done or given up, and moves the cursor past it.
+    pub fn release(&mut self, turn: Turn) {
+        let range = turn.range();
+        if turn.status == TurnStatus::Done {
+            self.effects.tally.applied += range.count();
+            match turn.replay {
+                true => self.effects.marks.push((range, None)),
+                false => self.conversation.skipped.clear(),
+            }
+        } else {
+            self.effects.marks.push((range, Some(Unapplied::Failed)));
+            if !turn.replay {
+                self.note_skipped(range, SkipReason::Failed);
+            }
+        }
+        if !turn.replay {
+            self.conversation.cursor = turn.to;
+            self.effects.passed += range.count();
+        }
+        self.set_aside(turn);
+    }
+
+    /// Keeps a turn at hand that does not hold the conversation, or no longer does.
+    pub fn set_aside(&mut self, turn: Turn) {
+        self.conversation.turn.take_if(|current| current.number == turn.number);
+        self.others.retain(|other| other.number != turn.number);
+        self.others.push(turn);
+        self.effects.is_changed = true;
+    }
+
+    pub fn note_skipped(&mut self, range: SeqRange, reason: SkipReason) {
+        let SeqRange { from_seq, to_seq } = range;
+        let skipped = &mut self.conversation.skipped;
+        match skipped.last_mut() {
+            Some(last) if last.reason == reason => last.to_seq = to_seq,
+            _ => skipped.push(Skipped { from_seq, to_seq, reason }),
+        }
+        // Nothing was applied between them, so the two oldest ranges touch.
+        let is_full = skipped.len() > limits::SKIPPED_RANGES;
+        if let ([oldest, next, ..], true) = (&mut skipped[..], is_full) {
+            next.from_seq = oldest.from_seq;
+            skipped.remove(0);
+        }
+    }
+
+    pub fn alert(&mut self, kind: AlertKind, news: &str) {
+        self.effects.alerts.push(NewAlert::about(&self.conversation.id, kind, news));
+    }
+}

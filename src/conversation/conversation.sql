@@ -1,0 +1,227 @@
+-- Reading a conversation's state, and saving a change to it under a guard.
+
+-- part: state
+-- A conversation with the turn that holds it, as the rules take it. Shared by load and claimed.
+state AS NOT MATERIALIZED (
+  SELECT c.*, t.reply AS turn_reply, json_object(
+    'id', c.id,
+    'version', c.version,
+    'cursor', c.applied_seq,
+    'paused', c.paused,
+    'isLog', c.deliver IS 0,
+    'canHaveHoles', c.stamping IS 'producer',
+    'skipped', json(c.skipped),
+    'flaggedThrough', c.flagged_through,
+    'skipThrough', c.skip_through,
+    'turnsMade', c.turns_made,
+    'turn', json(iif(c.turn_number IS NULL, NULL, json_object(
+      'number', c.turn_number,
+      'status', c.turn_status,
+      'from', c.turn_from,
+      'to', c.turn_to,
+      'bytes', c.turn_bytes,
+      'replay', c.turn_replay,
+      'salt', c.turn_salt,
+      'attempt', c.turn_attempt,
+      'leases', c.turn_leases,
+      'holder', c.turn_holder,
+      'winner', t.winner,
+      'worker', c.turn_worker,
+      'startedAt', c.turn_started_at,
+      'dueAt', c.turn_due_at,
+      'lease', c.lease_ms,
+      'ceiling', c.lease_ceiling
+    )))
+  ) AS conversation
+  FROM inorder_conversations AS c
+  LEFT JOIN inorder_turns AS t ON t.conversation = c.id AND t.number = c.turn_number
+)
+
+-- name: load
+-- :wanted is [{id, turns: [number]}]. Beside the state come those turns, the next queued one, and
+-- what is known of the hole right after the cursor.
+WITH {{state}}
+SELECT json_object(
+  'conversation', json(c.conversation),
+  'others', (
+    SELECT json_group_array(json_object(
+      'number', t.number, 'status', t.status, 'from', t.from_seq, 'to', t.to_seq, 'bytes', t.bytes,
+      'replay', t.replay, 'salt', t.salt, 'attempt', t.attempt, 'leases', t.leases,
+      'holder', t.holder, 'winner', t.winner, 'worker', t.worker, 'startedAt', t.started_at
+    ))
+    FROM inorder_turns AS t
+    WHERE t.conversation = c.id AND t.number IS NOT c.turn_number AND t.number IN (
+      SELECT value FROM json_each(wanted.value, '$.turns')
+      UNION ALL
+      SELECT * FROM (
+        SELECT number FROM inorder_turns INDEXED BY inorder_turns_unsettled
+        WHERE status IN ('retrying', 'failed') AND status = 'retrying' AND conversation = c.id
+          AND c.turn_number IS NULL
+        ORDER BY from_seq, number LIMIT 1
+      )
+    )
+  ),
+  'hole', json(iif(c.next_at IS NOT NULL OR c.applied_seq >= c.head_seq, NULL, (
+    SELECT json_object('through', through, 'evidence', (
+      SELECT json_group_array(json_array(through_seq, seen_at)) FROM (
+        SELECT through_seq, seen_at FROM inorder_evidence
+        WHERE conversation = c.id AND through_seq > c.applied_seq AND through_seq <= (
+          SELECT min(through_seq) FROM inorder_evidence
+          WHERE conversation = c.id AND through_seq >= through
+        )
+        ORDER BY through_seq LIMIT 1000
+      )
+    ))
+    FROM (
+      SELECT coalesce(min(seq) - 1, c.head_seq) AS through FROM inorder_messages
+      WHERE conversation = c.id AND seq > c.applied_seq
+    )
+  )))
+) AS json
+FROM json_each(:wanted) AS wanted
+CROSS JOIN state AS c ON c.id = wanted.value ->> 'id';
+
+-- name: save_guard
+-- Aborts the batch if a conversation has changed since it was read, or a message has arrived among
+-- the seqs that were judged missing. :guards is [[id, version, missing from, missing to]].
+INSERT INTO inorder_guard
+SELECT 1
+FROM json_each(:guards) AS assumed
+CROSS JOIN inorder_conversations AS c ON c.id = assumed.value ->> 0
+WHERE c.version <> assumed.value ->> 1 OR EXISTS (
+  SELECT 1 FROM inorder_messages
+  WHERE conversation = c.id AND seq BETWEEN assumed.value ->> 2 AND assumed.value ->> 3
+);
+
+-- name: save_turns
+-- A reply or an error is sent only when it is new.
+-- MATERIALIZED, or json_each would turn an item back into text at each use of `value`.
+WITH item AS MATERIALIZED (SELECT value FROM json_each(:turns))
+INSERT INTO inorder_turns (
+  conversation, number, status, from_seq, to_seq, bytes, replay, salt,
+  attempt, leases, holder, winner, worker, started_at, updated_at, last_error, reply
+)
+SELECT value ->> 'id', value ->> '$.turn.number', value ->> '$.turn.status',
+  value ->> '$.turn.from', value ->> '$.turn.to', value ->> '$.turn.bytes',
+  value ->> '$.turn.replay', value ->> '$.turn.salt', value ->> '$.turn.attempt',
+  value ->> '$.turn.leases', value ->> '$.turn.holder', value ->> '$.turn.winner',
+  value ->> '$.turn.worker', value ->> '$.turn.startedAt', :now,
+  value ->> 'error', value -> 'reply'
+FROM item
+WHERE true
+ON CONFLICT DO UPDATE SET
+  status = excluded.status,
+  replay = excluded.replay,
+  attempt = excluded.attempt,
+  leases = excluded.leases,
+  holder = excluded.holder,
+  winner = excluded.winner,
+  worker = excluded.worker,
+  started_at = excluded.started_at,
+  updated_at = excluded.updated_at,
+  last_error = coalesce(excluded.last_error, last_error),
+  reply = coalesce(excluded.reply, reply);
+
+-- name: save_marks
+-- Marks the messages of a turn that was given up, or clears those of a replay that was applied.
+UPDATE inorder_messages AS m SET unapplied = mark.value ->> 'unapplied'
+FROM json_each(:marks) AS mark
+WHERE m.conversation = mark.value ->> 'id'
+  AND m.seq BETWEEN mark.value ->> '$.range.fromSeq' AND mark.value ->> '$.range.toSeq'
+  AND m.unapplied IS NOT mark.value ->> 'unapplied';
+
+-- name: save_flags
+INSERT INTO inorder_gaps (conversation, from_seq, to_seq, status, flagged_at, awaited, given_up)
+SELECT value ->> 0, value ->> '$[1].fromSeq', value ->> '$[1].toSeq', 'open', :now,
+  (value ->> '$[1].toSeq') - (value ->> '$[1].fromSeq') + 1, 0
+FROM json_each(:gaps);
+
+-- name: save_skips
+-- Gives up what a gap still awaits through a seq. :skips is [[id, the gap's last seq, through]].
+WITH remaining AS MATERIALIZED (
+  SELECT g.position, g.to_seq - max(skip.value ->> 2, c.applied_seq) - (
+    SELECT count(*) FROM inorder_messages
+    WHERE conversation = c.id AND seq > max(skip.value ->> 2, c.applied_seq) AND seq <= g.to_seq
+  ) AS count
+  FROM json_each(:skips) AS skip
+  CROSS JOIN inorder_conversations AS c ON c.id = skip.value ->> 0
+  CROSS JOIN inorder_gaps AS g ON g.conversation = c.id AND g.to_seq = skip.value ->> 1
+  WHERE g.status = 'open'
+)
+UPDATE inorder_gaps SET
+  given_up = given_up + awaited - remaining.count,
+  awaited = remaining.count,
+  status = iif(remaining.count = 0, 'skipped', 'open')
+FROM remaining
+WHERE inorder_gaps.position = remaining.position;
+
+-- name: save_evidence
+-- Drops the evidence that a cursor has passed. :cursors is [[id, cursor]].
+DELETE FROM inorder_evidence
+WHERE (conversation, through_seq) IN (
+  SELECT e.conversation, e.through_seq
+  FROM json_each(:cursors) AS passed
+  CROSS JOIN inorder_evidence AS e
+    ON e.conversation = passed.value ->> 0 AND e.through_seq <= passed.value ->> 1
+);
+
+-- name: save_conversations
+-- What lies ahead is looked up here, in the transaction that releases the conversation, so a
+-- message that landed since the read is never stranded. The conversation goes to the back.
+WITH new AS MATERIALIZED (
+  SELECT value, value ->> 'id' AS id, value ->> 'cursor' AS cursor, value ->> 'turn' AS turn
+  FROM json_each(:conversations)
+)
+UPDATE inorder_conversations AS c SET
+  version = version + 1,
+  applied_seq = new.cursor,
+  backlog = backlog - (new.value ->> 'passed'),
+  paused = new.value ->> 'paused',
+  skipped = new.value -> 'skipped',
+  flagged_through = new.value ->> 'flaggedThrough',
+  skip_through = new.value ->> 'skipThrough',
+  turns_made = new.value ->> 'turnsMade',
+  turn_number = new.turn ->> 'number',
+  turn_status = new.turn ->> 'status',
+  turn_from = new.turn ->> 'from',
+  turn_to = new.turn ->> 'to',
+  turn_bytes = new.turn ->> 'bytes',
+  turn_replay = new.turn ->> 'replay',
+  turn_salt = new.turn ->> 'salt',
+  turn_attempt = new.turn ->> 'attempt',
+  turn_leases = new.turn ->> 'leases',
+  turn_holder = new.turn ->> 'holder',
+  turn_worker = new.turn ->> 'worker',
+  turn_started_at = new.turn ->> 'startedAt',
+  turn_due_at = new.turn ->> 'dueAt',
+  lease_ms = new.turn ->> 'lease',
+  lease_ceiling = new.turn ->> 'ceiling',
+  claim_nonce = NULL,
+  ready_since = :now,
+  has_queued_turns = new.turn IS NULL AND EXISTS (
+    SELECT 1 FROM inorder_turns INDEXED BY inorder_turns_unsettled
+    WHERE status IN ('retrying', 'failed') AND status = 'retrying' AND conversation = c.id
+  ),
+  (next_at, waiting_since, missing_since) = (
+    -- The oldest waiting message is either the lowest, or the one that jumped the first hole.
+    SELECT iif(m.seq = new.cursor + 1, m.received_at, NULL),
+      min(m.received_at, coalesce(e.seen_at, m.received_at)),
+      e.seen_at
+    FROM (SELECT 1)
+    LEFT JOIN inorder_messages AS m ON m.conversation = c.id AND m.seq = (
+      SELECT min(seq) FROM inorder_messages WHERE conversation = c.id AND seq > new.cursor
+    )
+    LEFT JOIN inorder_evidence AS e ON e.conversation = c.id AND e.through_seq = (
+      SELECT min(through_seq) FROM inorder_evidence
+      WHERE conversation = c.id AND through_seq > new.cursor
+    )
+  )
+FROM new
+WHERE c.id = new.id;
+
+-- name: sizes
+-- [seq, bytes] of each message in a range that still has its body, a thousand to a row.
+SELECT json_group_array(json_array(seq, octet_length(body))) AS json
+FROM inorder_messages
+WHERE conversation = :id AND seq BETWEEN :from_seq AND :to_seq AND body IS NOT NULL
+GROUP BY seq / 1000;

@@ -1,0 +1,69 @@
+//! Queued turns: those that a split or a replay makes ahead of time.
+
+use super::Change;
+use super::state::{Lease, Turn, TurnStatus};
+use crate::invocation::Invocation;
+use crate::model::ids::{ConversationId, Seq, SeqRange};
+use crate::model::limits;
+use crate::model::problem::Result;
+use crate::model::time::{Span, Time};
+use crate::store::sql;
+
+impl Change {
+    /// Makes turns that wait for the conversation, and get it before any new one, lowest seq first.
+    pub fn queue_turns(&mut self, runs: Vec<(SeqRange, i64)>, replay: bool, salt: &str) {
+        for (range, bytes) in runs {
+            self.conversation.turns_made += 1;
+            let turn = Turn {
+                number: self.conversation.turns_made,
+                status: TurnStatus::Retrying,
+                from: range.from_seq,
+                to: range.to_seq,
+                bytes,
+                replay,
+                salt: salt.into(),
+                attempt: 0,
+                leases: Lease(0),
+                holder: Lease(0),
+                winner: None,
+                worker: None,
+                started_at: None,
+                due_at: Time(0),
+                lease: Span::ZERO,
+                ceiling: Time(0),
+            };
+            self.record(&turn, None, None);
+        }
+    }
+}
+
+pub async fn sizes(
+    invocation: &Invocation,
+    id: &ConversationId,
+    range: SeqRange,
+) -> Result<Vec<(Seq, i64)>> {
+    let query = sql!(sizes, id, from_seq = range.from_seq, to_seq = range.to_seq);
+    let mut sizes = invocation.all::<Vec<(Seq, i64)>>(query).await?.concat();
+    sizes.sort_unstable();
+    Ok(sizes)
+}
+
+/// Cuts messages into runs of consecutive seqs that each fit a turn, with their sizes.
+pub fn runs(sizes: &[(Seq, i64)], max_messages: i64) -> Vec<(SeqRange, i64)> {
+    let mut runs: Vec<(SeqRange, i64)> = Vec::new();
+    for &(seq, body_bytes) in sizes {
+        let size = body_bytes + limits::MESSAGE_OVERHEAD;
+        match runs.last_mut() {
+            Some((run, bytes))
+                if run.to_seq + 1 == seq
+                    && run.count() < max_messages
+                    && *bytes + size <= limits::TURN_BYTES =>
+            {
+                run.to_seq = seq;
+                *bytes += size;
+            }
+            _ => runs.push((SeqRange::new(seq, seq), size)),
+        }
+    }
+    runs
+}

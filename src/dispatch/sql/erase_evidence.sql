@@ -1,1 +1,0 @@
-DELETE FROM inorder_evidence WHERE conversation = :id

@@ -1,1 +1,0 @@
-DELETE FROM inorder_rejects WHERE conversation = :id

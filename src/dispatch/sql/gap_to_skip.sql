@@ -1,2 +1,0 @@
-SELECT json_array(from_seq, status) AS json
-FROM inorder_gaps WHERE conversation = :id AND to_seq = :to_seq

@@ -1,0 +1,130 @@
+//! What every rule is handed: the host, the settings, and calls to the database with a time limit.
+
+use std::cell::{Cell, RefCell};
+use std::pin::pin;
+use std::rc::Rc;
+
+use futures_util::future::{Either, select};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::config::{Level, Settings};
+use crate::host::Host;
+use crate::memory::{Budget, WhenFull};
+use crate::model::limits;
+use crate::model::problem::Problem;
+use crate::model::time::{Span, Time};
+use crate::store::{Batch, Query, Rows, StoreError};
+
+/// What the invocations in one isolate share.
+pub struct Isolate {
+    pub requests: Rc<Budget>,
+    pub answers: Rc<Budget>,
+    /// When the health check last began, and what it found, once it has.
+    pub health: RefCell<Option<(Time, Option<Result<(), Problem>>)>>,
+}
+
+impl Default for Isolate {
+    fn default() -> Self {
+        Self {
+            requests: Budget::new(limits::INCOMING_BYTES, WhenFull::Refuse),
+            // A handler has done its work, so its answer cannot be turned away.
+            answers: Budget::new(limits::ANSWERS_BYTES, WhenFull::Wait),
+            health: RefCell::default(),
+        }
+    }
+}
+
+/// One invocation: the host, the settings, and how much of its allowance it has used.
+#[derive(Clone)]
+pub struct Invocation {
+    pub host: Rc<dyn Host>,
+    pub settings: Rc<Settings>,
+    pub isolate: Rc<Isolate>,
+    spent: Rc<Cell<usize>>,
+}
+
+impl Invocation {
+    pub fn new(host: Rc<dyn Host>, settings: Rc<Settings>, isolate: Rc<Isolate>) -> Self {
+        Self { host, settings, isolate, spent: Rc::default() }
+    }
+
+    pub fn now(&self) -> Time {
+        self.host.now()
+    }
+
+    pub fn nonce(&self) -> String {
+        format!("{:032x}", self.host.random())
+    }
+
+    pub fn spawn(&self, task: impl Future<Output = ()> + 'static) {
+        self.host.spawn(Box::pin(task));
+    }
+
+    /// `None` if `work` has not finished within `span`; it is then dropped.
+    pub async fn within<T>(&self, span: Span, work: impl Future<Output = T>) -> Option<T> {
+        before(self.host.sleep(span), work).await
+    }
+
+    pub fn spend(&self, calls: usize) {
+        self.spent.set(self.spent.get().saturating_add(calls));
+    }
+
+    /// Whether further work belongs in a fresh invocation.
+    pub fn is_spent(&self) -> bool {
+        self.spent.get() >= limits::INVOCATION_BUDGET
+    }
+
+    pub async fn run(&self, batch: Batch) -> Result<Rows, StoreError> {
+        if batch.statements.is_empty() {
+            return Ok(Rows::default());
+        }
+        self.spend(1);
+        match self.within(limits::BATCH_TIMEOUT, self.host.batch(&batch.statements)).await {
+            Some(result) => result.map_err(|message| StoreError::new(message, &batch.statements)),
+            None => Err(StoreError::Unknown(format!(
+                "D1 did not answer within {}",
+                limits::BATCH_TIMEOUT
+            ))),
+        }
+    }
+
+    pub async fn execute(&self, query: Query) -> Result<(), StoreError> {
+        self.all::<serde::de::IgnoredAny>(query).await.map(drop)
+    }
+
+    pub async fn all<T: DeserializeOwned>(&self, query: Query) -> Result<Vec<T>, StoreError> {
+        let mut batch = Batch::default();
+        let slot = batch.add(query);
+        self.run(batch).await?.all(&slot)
+    }
+
+    pub async fn first<T: DeserializeOwned>(&self, query: Query) -> Result<Option<T>, StoreError> {
+        Ok(self.all(query).await?.into_iter().next())
+    }
+
+    /// Logs one line of JSON. `fields` must hold no token, body or reply.
+    pub fn log(&self, level: Level, event: &str, mut fields: Value) {
+        if level > self.settings.log_level {
+            return;
+        }
+        if let Some(fields) = fields.as_object_mut() {
+            fields.insert("level".into(), json!(level));
+            fields.insert("event".into(), event.into());
+        }
+        self.host.log(&fields.to_string());
+    }
+
+    pub fn log_problem(&self, event: &str, problem: &Problem) {
+        let fields = json!({ "code": problem.code.name(), "cause": problem.to_string() });
+        self.log(Level::Error, event, fields);
+    }
+}
+
+/// `None` if `deadline` comes first; `work` is then dropped.
+pub async fn before<T>(deadline: impl Future, work: impl Future<Output = T>) -> Option<T> {
+    match select(pin!(work), pin!(deadline)).await {
+        Either::Left((output, _)) => Some(output),
+        Either::Right(_) => None,
+    }
+}

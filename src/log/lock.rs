@@ -1,0 +1,77 @@
+//! The lock policy: a lease on the right to append. It holds up appends, not turns.
+
+use serde::{Deserialize, Serialize};
+
+use super::facts::LiveLock;
+use crate::invocation::Invocation;
+use crate::model::ids::{ConversationId, Seq};
+use crate::model::problem::{Code, Problem, Result};
+use crate::model::time::{Rfc3339, Span, Time};
+use crate::store::{Batch, sql};
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Lock {
+    token: String,
+    expires_at: Rfc3339,
+    head_seq: Seq,
+}
+
+pub async fn take(invocation: &Invocation, id: &ConversationId, lease: Span) -> Result<Lock> {
+    let (now, token) = (invocation.now(), invocation.nonce());
+    let mut batch = Batch::default();
+    batch.add(sql!(
+        lock_take,
+        id,
+        token = token.as_str(),
+        lease,
+        now,
+        ceiling = now + invocation.settings.streams.of(id).turns.timeout
+    ));
+    let lock = batch.add(sql!(lock_read, id));
+    match invocation.run(batch).await?.first::<Lock>(&lock)? {
+        Some(lock) if lock.token == token => Ok(lock),
+        Some(other) => Err(locked(other.expires_at.0 - now)),
+        None => Err(Problem::new(
+            Code::StampingMismatch,
+            "This conversation is numbered by its producer, so it cannot be locked here.",
+        )),
+    }
+}
+
+/// Without `lease`, renews for as long as the last time.
+pub async fn renew(
+    invocation: &Invocation,
+    id: &ConversationId,
+    token: &str,
+    lease: Option<Span>,
+) -> Result<Lock> {
+    let query = sql!(lock_renew, id, token, lease, now = invocation.now());
+    invocation.first(query).await?.ok_or_else(lost)
+}
+
+pub async fn release(invocation: &Invocation, id: &ConversationId, token: &str) -> Result<()> {
+    let query = sql!(lock_release, id, token, now = invocation.now());
+    invocation.first::<bool>(query).await?.map(drop).ok_or_else(lost)
+}
+
+/// Whether an append that carries `token` may pass `lock`.
+pub(super) fn check(lock: Option<&LiveLock>, token: Option<&str>, now: Time) -> Result<()> {
+    match (lock, token) {
+        (None, None) => Ok(()),
+        (Some(lock), Some(token)) if lock.token == token => Ok(()),
+        (Some(lock), None) => Err(locked(lock.expires_at - now)),
+        (_, Some(_)) => Err(lost()),
+    }
+}
+
+fn locked(remaining: Span) -> Problem {
+    let detail = "Another window is still replying in this conversation. Try again in a moment.";
+    Problem::new(Code::ConversationLocked, detail).retry_after(remaining.max(Span(1)))
+}
+
+fn lost() -> Problem {
+    let detail = "This window no longer holds the conversation, so nothing was saved. Catch up on \
+                  any new messages and try again.";
+    Problem::new(Code::LockLost, detail)
+}

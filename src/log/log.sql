@@ -1,0 +1,252 @@
+-- Appending: what is read first, stamping, the reorder buffer, and locks.
+
+-- name: facts_of_conversations
+-- What an append must know of its conversations. :conversations is an array of ids.
+SELECT json_object(
+  'id', c.id,
+  'stamping', c.stamping,
+  'deliver', json(CASE c.deliver WHEN 1 THEN 'true' WHEN 0 THEN 'false' END),
+  'start', c.start_seq,
+  -- A headSeq that came first has only assumed the start, unless a gap rests on that.
+  'startIsOpen', c.deliver IS NULL AND c.flagged_through < 0 AND c.erased_through < 0,
+  'head', c.head_seq,
+  'cursor', c.applied_seq,
+  'erasedThrough', c.erased_through,
+  'lock', json(iif(
+    c.lock_expires_at > :now,
+    json_object('token', c.lock_token, 'expiresAt', c.lock_expires_at),
+    NULL
+  ))
+) AS json
+FROM json_each(:conversations) AS wanted
+CROSS JOIN inorder_conversations AS c ON c.id = wanted.value;
+
+-- name: facts_of_messages
+-- What is stored under the seqs and keys of an append. :wanted is [{id, seq or key, bytes}].
+WITH wanted AS MATERIALIZED (
+  SELECT value ->> 'id' AS id, value ->> 'key' AS key, value ->> 'bytes' AS bytes,
+    coalesce(value ->> 'seq', (
+      SELECT seq FROM inorder_messages
+      WHERE conversation = item.value ->> 'id' AND idempotency_key = item.value ->> 'key'
+    )) AS seq
+  FROM json_each(:wanted) AS item
+)
+SELECT json_object(
+  'id', wanted.id,
+  'key', wanted.key,
+  'seq', wanted.seq,
+  'stored', json(CASE
+    WHEN m.seq IS NULL THEN '"Skipped"'
+    WHEN m.body IS NULL THEN '"Erased"'
+    -- Escapes make equal JSON at most six times as long. Leaving the rest unread keeps a batch of
+    -- small messages from fetching a thousand large ones.
+    WHEN octet_length(m.body) > 6 * wanted.bytes + 1000 THEN '"Different"'
+    ELSE json_object('Body', json(m.body))
+  END)
+) AS json
+FROM wanted
+LEFT JOIN inorder_messages AS m ON m.conversation = wanted.id AND m.seq = wanted.seq
+WHERE m.seq IS NOT NULL OR wanted.seq >= (
+  SELECT iif(status = 'filled', NULL, from_seq) FROM inorder_gaps
+  WHERE conversation = wanted.id AND to_seq >= wanted.seq
+  ORDER BY to_seq LIMIT 1
+);
+
+-- name: stamp_guard
+-- First of the three statements that stamp messages: guard, messages, conversations.
+-- Aborts the batch unless each conversation is stamped here and is as the writer assumes.
+-- :conversations is [{id, count, head?, lock?, deliver?}], one entry each. :now is in epoch ms.
+INSERT INTO inorder_guard
+SELECT 1
+FROM json_each(:conversations) AS assumed
+LEFT JOIN inorder_conversations AS c ON c.id = assumed.value ->> 'id'
+WHERE c.stamping = 'producer'
+  OR coalesce(c.head_seq, 0) <> assumed.value ->> 'head'
+  OR iif(c.lock_expires_at > :now, c.lock_token, NULL) IS NOT assumed.value ->> 'lock'
+  OR c.deliver <> assumed.value ->> 'deliver';
+
+-- name: stamp_messages
+-- Inserts messages above their conversation's head. A known idempotency key aborts the batch.
+-- :messages is [{id, place, body, key?, parent?}], where place counts from 1 in each conversation.
+INSERT INTO inorder_messages (conversation, seq, received_at, parent_seq, idempotency_key, body)
+SELECT
+  item.value ->> 'id',
+  coalesce(c.head_seq, 0) + (item.value ->> 'place'),
+  :now,
+  nullif(item.value ->> 'parent', coalesce(c.head_seq, 0) + (item.value ->> 'place') - 1),
+  item.value ->> 'key',
+  item.value -> 'body'
+FROM json_each(:messages) AS item
+LEFT JOIN inorder_conversations AS c ON c.id = item.value ->> 'id';
+
+-- name: stamp_conversations
+-- Moves each head past the messages just inserted, and returns it as [id, head].
+-- :conversations is as in `stamp_guard`. In a plain log the cursor follows the head.
+INSERT INTO inorder_conversations (
+  id, stamping, deliver, head_seq, applied_seq, backlog,
+  last_at, next_at, waiting_since, ready_since
+)
+SELECT id, 'here', deliver, count, iif(deliver, 0, count), iif(deliver, count, 0),
+  :now, iif(deliver, :now, NULL), iif(deliver, :now, NULL), :now
+FROM (
+  SELECT item.value ->> 'id' AS id, item.value ->> 'count' AS count,
+    coalesce(
+      item.value ->> 'deliver',
+      (SELECT deliver FROM inorder_conversations WHERE id = item.value ->> 'id'),
+      1
+    ) AS deliver
+  FROM json_each(:conversations) AS item
+)
+WHERE true
+ON CONFLICT DO UPDATE SET
+  version = version + (NOT excluded.deliver),
+  stamping = 'here',
+  deliver = excluded.deliver,
+  head_seq = head_seq + excluded.head_seq,
+  applied_seq = applied_seq + excluded.applied_seq,
+  backlog = backlog + excluded.backlog,
+  -- A lock that is passed as lapsed must be so for its holder too, whose :now may be earlier.
+  lock_expires_at = iif(lock_expires_at > :now, lock_expires_at, NULL),
+  last_at = :now,
+  next_at = coalesce(next_at, excluded.next_at),
+  waiting_since = coalesce(waiting_since, excluded.waiting_since),
+  ready_since = iif(next_at IS NULL, :now, ready_since)
+RETURNING json_array(id, head_seq) AS json;
+
+-- name: buffer_guard
+-- Aborts the batch if a seq that was judged timely has since been passed, or a late one erased.
+-- :conversations is [{id, start, setsStart, head, timely: [seq], late: [seq], holeThrough?}], with
+-- the seqs in ascending order.
+INSERT INTO inorder_guard
+SELECT 1
+FROM json_each(:conversations) AS assumed
+CROSS JOIN inorder_conversations AS c ON c.id = assumed.value ->> 'id'
+WHERE c.stamping = 'here'
+  OR c.erased_through >= assumed.value ->> '$.late[0]'
+  OR iif(
+    c.start_seq = assumed.value ->> 'start',
+    c.applied_seq >= assumed.value ->> '$.timely[0]',
+    NOT (
+      assumed.value ->> 'setsStart'
+      AND c.deliver IS NULL AND c.flagged_through < 0 AND c.erased_through < 0
+    )
+  );
+
+-- name: buffer_messages
+-- A seq that another consumer has just stored aborts the batch.
+INSERT INTO inorder_messages (conversation, seq, received_at, parent_seq, unapplied, body)
+SELECT value ->> 'id', value ->> 'seq', :now, nullif(value ->> 'parent', (value ->> 'seq') - 1),
+  iif(value ->> 'late', 'late', NULL), value -> 'body'
+FROM json_each(:messages);
+
+-- name: buffer_evidence
+-- Notes the time where the head is about to jump over a hole. Later traffic leaves it alone.
+INSERT INTO inorder_evidence (conversation, through_seq, seen_at)
+SELECT item.value ->> 'id', item.value ->> 'holeThrough', :now
+FROM json_each(:conversations) AS item
+LEFT JOIN inorder_conversations AS c ON c.id = item.value ->> 'id'
+WHERE item.value ->> 'holeThrough'
+  > max((item.value ->> 'start') - 1, iif(c.stamping IS NULL, -1, c.head_seq));
+
+-- name: buffer_gaps
+-- Counts arrivals against the gaps that they fall in: timely ones fill, and late ones are noted.
+WITH arrivals AS (
+  SELECT (
+      SELECT iif(from_seq <= seq.value, position, NULL) FROM inorder_gaps
+      WHERE conversation = c.id AND to_seq >= seq.value
+      ORDER BY to_seq LIMIT 1
+    ) AS gap,
+    sum(list.key = 'timely' AND seq.value > c.skip_through) AS filling,
+    sum(list.key = 'late') AS late
+  FROM json_each(:conversations) AS item
+  CROSS JOIN inorder_conversations AS c ON c.id = item.value ->> 'id' AND c.flagged_through >= 0
+  CROSS JOIN json_each(item.value) AS list ON list.key IN ('timely', 'late')
+  CROSS JOIN json_each(list.value) AS seq ON seq.value <= c.flagged_through
+  GROUP BY gap
+)
+UPDATE inorder_gaps SET
+  late = inorder_gaps.late + arrivals.late,
+  awaited = awaited - filling,
+  status = CASE
+    WHEN status <> 'open' OR awaited > filling THEN status
+    WHEN given_up > 0 THEN 'skipped'
+    ELSE 'filled'
+  END
+FROM arrivals
+WHERE position = arrivals.gap;
+
+-- name: buffer_conversations
+-- Brings each conversation's summary up to date with the messages just buffered.
+WITH item AS MATERIALIZED (
+  SELECT
+    item.value ->> 'id' AS id,
+    item.value ->> 'start' AS start,
+    item.value ->> 'head' AS head,
+    json_array_length(item.value, '$.timely') AS timely,
+    iif(c.start_seq = item.value ->> 'start', c.applied_seq, (item.value ->> 'start') - 1) AS cursor
+  FROM json_each(:conversations) AS item
+  LEFT JOIN inorder_conversations AS c ON c.id = item.value ->> 'id'
+)
+INSERT INTO inorder_conversations (
+  id, stamping, deliver, start_seq, head_seq, applied_seq, backlog,
+  last_at, waiting_since, ready_since, next_at, missing_since
+)
+-- The CHECKs see this row even where it conflicts, and the cursor may have passed the head as read.
+SELECT id, 'producer', iif(timely, 1, NULL), start, max(head, cursor), cursor, timely,
+  iif(timely, :now, NULL), iif(timely, :now, NULL), :now,
+  (SELECT received_at FROM inorder_messages WHERE conversation = id AND seq = cursor + 1),
+  (
+    SELECT seen_at FROM inorder_evidence WHERE conversation = id AND through_seq > cursor
+    ORDER BY through_seq LIMIT 1
+  )
+FROM item
+WHERE true
+ON CONFLICT DO UPDATE SET
+  version = version + (start_seq <> excluded.start_seq),
+  stamping = 'producer',
+  deliver = coalesce(deliver, excluded.deliver),
+  start_seq = excluded.start_seq,
+  head_seq = iif(stamping IS NULL, excluded.head_seq, max(head_seq, excluded.head_seq)),
+  applied_seq = excluded.applied_seq,
+  backlog = backlog + excluded.backlog,
+  last_at = coalesce(excluded.last_at, last_at),
+  waiting_since = coalesce(waiting_since, excluded.waiting_since),
+  ready_since = iif(next_at IS NULL, :now, ready_since),
+  next_at = excluded.next_at,
+  missing_since = excluded.missing_since;
+
+-- name: lock_read
+SELECT json_object('token', lock_token, 'expiresAt', lock_expires_at, 'headSeq', head_seq) AS json
+FROM inorder_conversations
+WHERE id = :id AND stamping IS NOT 'producer';
+
+-- name: lock_release
+UPDATE inorder_conversations
+SET lock_token = NULL, lock_ms = NULL, lock_expires_at = NULL, lock_ceiling = NULL
+WHERE id = :id AND lock_token = :token AND lock_expires_at > :now
+RETURNING 'true' AS json;
+
+-- name: lock_renew
+UPDATE inorder_conversations SET
+  lock_ms = coalesce(:lease, lock_ms),
+  lock_expires_at = min(:now + coalesce(:lease, lock_ms), lock_ceiling)
+WHERE id = :id AND lock_token = :token AND lock_expires_at > :now
+RETURNING json_object('token', lock_token, 'expiresAt', lock_expires_at, 'headSeq', head_seq) AS json;
+
+-- name: lock_take
+-- Takes the lock, unless it is held or the conversation is not stamped here.
+INSERT INTO inorder_conversations (id, lock_token, lock_ms, lock_expires_at, lock_ceiling)
+VALUES (:id, :token, :lease, min(:now + :lease, :ceiling), :ceiling)
+ON CONFLICT DO UPDATE SET
+  lock_token = excluded.lock_token,
+  lock_ms = excluded.lock_ms,
+  lock_expires_at = excluded.lock_expires_at,
+  lock_ceiling = excluded.lock_ceiling
+WHERE coalesce(lock_expires_at, 0) <= :now AND stamping IS NOT 'producer';
+
+-- part: stream_of
+-- The name of the stream that the conversation $1 is in. :prefixes is {name: prefix}.
+iif(:prefixes = '{}', 'default', coalesce((
+  SELECT known.key FROM json_each(:prefixes) AS known
+  WHERE known.value = substr($1, 1, length(known.value))
+), 'default'))

@@ -1,0 +1,365 @@
+//! The rules of appending. A plan admits requests one after another, each whole or not at all, and
+//! each sees those before it; all that it admits is then written in one transaction.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::facts::{ConversationFacts, Facts, Stamping, Stored};
+use super::lock;
+use crate::config::Role;
+use crate::config::Settings;
+use crate::model::body::Body;
+use crate::model::envelope::{Content, Envelope, Stamped, Unstamped, covering_key};
+use crate::model::ids::{ConversationId, Seq};
+use crate::model::limits;
+use crate::model::problem::{Code, Problem, Result};
+use crate::model::tally::Tally;
+use crate::model::time::Time;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Receipt {
+    pub conversation_id: ConversationId,
+    pub seq: Seq,
+    pub status: Status,
+}
+
+/// What became of an accepted message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Status {
+    /// It is in the log, and will be delivered.
+    Stored,
+    /// Its seq had been skipped. It is in the log, and only a replay delivers it.
+    Late,
+    /// It was there already, and nothing has changed.
+    Duplicate,
+}
+
+pub struct Plan<'a> {
+    facts: &'a Facts,
+    stamps_only: bool,
+    pub(super) now: Time,
+    pub(super) ledgers: BTreeMap<ConversationId, Ledger>,
+    pub(super) messages: Vec<NewMessage<'a>>,
+    pub(super) tally: Tally,
+    /// Stored messages, and those admitted so far.
+    known: BTreeMap<Identity<'a>, Known<'a>>,
+}
+
+/// A conversation as it will be, and what the guard must check for that to come true.
+#[derive(Clone)]
+pub(super) struct Ledger {
+    pub state: ConversationFacts,
+    pub head_as_read: Seq,
+    pub needs_exact_head: bool,
+    pub stated_deliver: Option<bool>,
+    pub sets_start: bool,
+    pub is_changed: bool,
+}
+
+pub(super) struct NewMessage<'a> {
+    pub id: &'a ConversationId,
+    pub seq: Seq,
+    pub body: &'a Body,
+    pub key: Option<&'a str>,
+    pub parent: Option<Seq>,
+    pub is_late: bool,
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Identity<'a> {
+    Seq(&'a ConversationId, Seq),
+    Key(&'a ConversationId, &'a str),
+}
+
+#[derive(Clone, Copy)]
+enum Known<'a> {
+    Stored(Seq, &'a Stored),
+    /// An index into the plan's messages.
+    Admitted(usize),
+}
+
+impl<'a> Identity<'a> {
+    fn new(id: &'a ConversationId, seq: Seq, key: Option<&'a str>) -> Self {
+        key.map_or(Self::Seq(id, seq), |key| Self::Key(id, key))
+    }
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(facts: &'a Facts, settings: &Settings, now: Time) -> Self {
+        let mut plan = Self {
+            facts,
+            stamps_only: settings.role == Role::Producer,
+            now,
+            ledgers: BTreeMap::new(),
+            messages: Vec::new(),
+            tally: Tally::default(),
+            known: BTreeMap::new(),
+        };
+        plan.index_known();
+        plan
+    }
+
+    /// A problem carries the index of the envelope at fault, and leaves the plan as it was.
+    pub fn admit(&mut self, request: &'a [Envelope]) -> Result<Vec<Receipt>> {
+        let first = self.messages.len();
+        let mut touched = BTreeMap::new();
+        let mut judge = |(index, envelope): (usize, &'a Envelope)| {
+            let id = &envelope.conversation;
+            let ledger = touched.entry(id.clone()).or_insert_with(|| self.ledger(id));
+            let (seq, status) = match &envelope.content {
+                Content::Unstamped(message) => self.stamp(id, ledger, message, first),
+                Content::Stamped(message) => self.buffer(id, ledger, message),
+                Content::Head { seq, start } => self.raise_head(ledger, *seq, *start),
+            }
+            .map_err(|problem| problem.at_index(Some(index)))?;
+            Ok(Receipt { conversation_id: id.clone(), seq, status })
+        };
+        let receipts: Result<Vec<_>> = request.iter().enumerate().map(&mut judge).collect();
+        match &receipts {
+            Ok(_) => self.ledgers.extend(touched),
+            Err(_) if self.messages.len() > first => {
+                self.messages.truncate(first);
+                self.index_known();
+            }
+            Err(_) => {}
+        }
+        self.count(request, &receipts);
+        receipts
+    }
+
+    fn stamp(
+        &mut self,
+        id: &'a ConversationId,
+        ledger: &mut Ledger,
+        message: &'a Unstamped,
+        first_of_request: usize,
+    ) -> Result<(Seq, Status)> {
+        ledger.require(Stamping::Here)?;
+        let key = message.key.as_deref();
+        if let Some(key) = key {
+            if let Some((seq, is_equal)) = self.compare(&Identity::Key(id, key), &message.body) {
+                return is_equal.then_some((seq, Status::Duplicate)).ok_or_else(key_conflict);
+            }
+            // The header is known from another request, which had fewer messages.
+            let header = covering_key(key).and_then(|it| self.known.get(&Identity::Key(id, it)));
+            match header {
+                Some(Known::Admitted(index)) if *index >= first_of_request => {}
+                Some(_) => return Err(key_conflict()),
+                None => {}
+            }
+        }
+
+        let state = &mut ledger.state;
+        lock::check(state.lock.as_ref(), message.lock_token.as_deref(), self.now)?;
+        if message.expected_seq.is_some_and(|expected| expected != state.head) {
+            let detail = "This conversation was continued elsewhere. Catch up on the new messages \
+                          and try again.";
+            return Err(Problem::new(Code::ConversationChanged, detail).with_head(state.head, None));
+        }
+        let deliver = *state.deliver.get_or_insert(message.deliver.unwrap_or(true));
+        if message.deliver.is_some_and(|stated| stated != deliver) {
+            let detail = format!(
+                "This conversation began with `deliver: {deliver}`, and that cannot change. Leave \
+                 `deliver` out, or start another conversation."
+            );
+            return Err(Problem::new(Code::DeliveryMismatch, detail).on_field("deliver"));
+        }
+        if let Some(parent) = message.parent_seq.filter(|&parent| parent > state.head) {
+            let detail = format!(
+                "`parentSeq` is {parent}, and this conversation has no such message. Name one that \
+                 it has, or 0 for a new root."
+            );
+            return Err(Problem::new(Code::UnknownParent, detail).on_field("parentSeq"));
+        }
+
+        state.head = state.head + 1;
+        let (seq, body, parent) = (state.head, &message.body, message.parent_seq);
+        ledger.needs_exact_head |= message.expected_seq.is_some()
+            || parent.is_some_and(|parent| parent > ledger.head_as_read);
+        ledger.stated_deliver = message.deliver.or(ledger.stated_deliver);
+        ledger.is_changed = true;
+        self.add(NewMessage { id, seq, body, key, parent, is_late: false });
+        Ok((seq, Status::Stored))
+    }
+
+    fn buffer(
+        &mut self,
+        id: &'a ConversationId,
+        ledger: &mut Ledger,
+        message: &'a Stamped,
+    ) -> Result<(Seq, Status)> {
+        let Stamped { seq, ref body, start, parent_seq: parent } = *message;
+        self.accept_foreign_seq(ledger, "seq", seq, start)?;
+        let state = &mut ledger.state;
+        if seq < state.start {
+            let start = state.start;
+            let detail = format!(
+                "`seq` is {seq}, and this conversation starts at {start}. To start elsewhere, send \
+                 `startSeq` on every envelope of a new conversation."
+            );
+            return Err(Problem::new(Code::SeqBeforeStart, detail).on_field("seq"));
+        }
+
+        let identity = Identity::Seq(id, seq);
+        if let Some((_, is_equal)) = self.compare(&identity, body) {
+            return is_equal.then_some((seq, Status::Duplicate)).ok_or_else(|| {
+                let detail = format!(
+                    "Seq {seq} is already stored with another body, which stands. Give this \
+                     message a seq of its own."
+                );
+                Problem::new(Code::SeqConflict, detail).on_field("seq")
+            });
+        }
+        // Passed and absent: skipped in a gap, unless it has been erased or has expired.
+        let is_late = seq <= state.cursor;
+        if is_late && (seq <= state.erased_through || !self.known.contains_key(&identity)) {
+            return Ok((seq, Status::Duplicate));
+        }
+
+        state.head = state.head.max(seq);
+        state.start_is_open = false;
+        ledger.is_changed = true;
+        self.add(NewMessage { id, seq, body, key: None, parent, is_late });
+        Ok((seq, if is_late { Status::Late } else { Status::Stored }))
+    }
+
+    fn raise_head(
+        &self,
+        ledger: &mut Ledger,
+        seq: Seq,
+        start: Option<Seq>,
+    ) -> Result<(Seq, Status)> {
+        let mut raised = ledger.clone();
+        self.accept_foreign_seq(&mut raised, "headSeq", seq, start)?;
+        if seq > raised.state.head {
+            raised.state.head = seq;
+            raised.is_changed = true;
+            *ledger = raised;
+        }
+        Ok((seq, Status::Stored))
+    }
+
+    fn accept_foreign_seq(
+        &self,
+        ledger: &mut Ledger,
+        field: &str,
+        seq: Seq,
+        start: Option<Seq>,
+    ) -> Result<()> {
+        if self.stamps_only {
+            let detail = "This Worker is a producer, and stamps every message itself. Remove \
+                          `seq`, or send the envelope to the queue.";
+            return Err(Problem::new(Code::StampingMismatch, detail).on_field(field));
+        }
+        let is_new = ledger.state.stamping.is_none();
+        ledger.require(Stamping::Producer)?;
+        let state = &mut ledger.state;
+        if let Some(start) = start.filter(|_| state.start_is_open) {
+            state.start = start;
+            state.cursor = start - 1;
+            state.head = if is_new { state.cursor } else { state.head.max(state.cursor) };
+            ledger.sets_start = true;
+        }
+        let (head, max) = (state.head, limits::SEQ_JUMP);
+        if seq - head > max {
+            let detail = format!(
+                "`{field}` is {seq}, more than {max} above this conversation's head of {head}. \
+                 Number messages one by one, and send `startSeq` if they do not start at 1."
+            );
+            return Err(Problem::new(Code::SeqTooFar, detail).on_field(field));
+        }
+        Ok(())
+    }
+
+    fn ledger(&self, id: &ConversationId) -> Ledger {
+        self.ledgers.get(id).cloned().unwrap_or_else(|| {
+            let state = self.facts.of(id);
+            Ledger {
+                head_as_read: state.head,
+                state,
+                needs_exact_head: false,
+                stated_deliver: None,
+                sets_start: false,
+                is_changed: false,
+            }
+        })
+    }
+
+    /// The seq of the message that has `identity`, and whether `body` counts as the same.
+    fn compare(&self, identity: &Identity, body: &Body) -> Option<(Seq, bool)> {
+        match *self.known.get(identity)? {
+            Known::Admitted(index) => {
+                self.messages.get(index).map(|first| (first.seq, first.body.equals(body)))
+            }
+            Known::Stored(seq, Stored::Body(first)) => Some((seq, first.equals(body))),
+            Known::Stored(seq, Stored::Different) => Some((seq, false)),
+            Known::Stored(seq, Stored::Erased) => Some((seq, true)),
+            Known::Stored(_, Stored::Skipped) => None,
+        }
+    }
+
+    fn add(&mut self, message: NewMessage<'a>) {
+        let identity = Identity::new(message.id, message.seq, message.key);
+        self.known.insert(identity, Known::Admitted(self.messages.len()));
+        self.messages.push(message);
+    }
+
+    fn index_known(&mut self) {
+        self.known.clear();
+        for message in &self.facts.messages {
+            let identity = Identity::new(&message.id, message.seq, message.key.as_deref());
+            self.known.insert(identity, Known::Stored(message.seq, &message.stored));
+        }
+        for message in std::mem::take(&mut self.messages) {
+            self.add(message);
+        }
+    }
+
+    fn count(&mut self, request: &[Envelope], receipts: &Result<Vec<Receipt>>) {
+        match receipts {
+            Ok(receipts) => {
+                let mut is_optimistic = false;
+                for (envelope, receipt) in request.iter().zip(receipts) {
+                    self.tally.duplicates += i64::from(receipt.status == Status::Duplicate);
+                    is_optimistic |= receipt.status == Status::Stored
+                        && envelope.unstamped().is_some_and(|it| it.expected_seq.is_some());
+                }
+                self.tally.optimistic_appends += i64::from(is_optimistic);
+            }
+            Err(problem) if problem.code == Code::ConversationChanged => {
+                self.tally.optimistic_appends += 1;
+                self.tally.conflicts += 1;
+            }
+            Err(_) => {}
+        }
+    }
+}
+
+impl Ledger {
+    fn require(&mut self, stamping: Stamping) -> Result<()> {
+        if *self.state.stamping.get_or_insert(stamping) == stamping {
+            return Ok(());
+        }
+        let detail = match stamping {
+            Stamping::Here => {
+                "This conversation is numbered by its producer, as its first message decided. Send \
+                 a `seq`, or use another conversation."
+            }
+            Stamping::Producer => {
+                "This conversation is stamped here, as its first message decided. Append over HTTP \
+                 without `seq`, or use another conversation."
+            }
+        };
+        Err(Problem::new(Code::StampingMismatch, detail).on_field("seq"))
+    }
+}
+
+fn key_conflict() -> Problem {
+    let detail = "This idempotency key was already used for something else, which stands. Use a \
+                  new key for a new message.";
+    Problem::new(Code::IdempotencyConflict, detail).on_field("idempotencyKey")
+}

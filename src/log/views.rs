@@ -1,0 +1,128 @@
+//! A conversation's log: in seq order, or along one branch.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use crate::invocation::Invocation;
+use crate::model::body::Body;
+use crate::model::ids::{ConversationId, Seq};
+use crate::model::problem::{Problem, Result};
+use crate::model::time::Rfc3339;
+use crate::model::{limits, to_json};
+use crate::store::page::{self, Page, Paging};
+use crate::store::{Batch, Query, sql};
+
+/// A path is found from its leaf but shown from its root. A cursor therefore carries up to this
+/// many places along the rest of it, so that later pages do not walk it all again.
+const WAYPOINTS: i64 = 100;
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Message {
+    seq: Seq,
+    body: Body,
+    received_at: Rfc3339,
+    parent_seq: Seq,
+    status: String,
+}
+
+/// The conversation's head, and its messages above `after`.
+pub async fn after(
+    invocation: &Invocation,
+    id: &ConversationId,
+    after: Seq,
+    paging: &Paging,
+) -> Result<(Seq, Page)> {
+    let after = paging.position("messages")?.unwrap_or(after);
+    let query = in_ranges(id, &[(after + 1, Seq(limits::MAX_SEQ))], paging);
+    let (head, messages) = of_conversation::<Message>(invocation, id, query).await?;
+    Ok((head, paging.page("messages", messages.into_iter().map(|message| (message.seq, message)))))
+}
+
+pub async fn leaves(invocation: &Invocation, id: &ConversationId, paging: &Paging) -> Result<Page> {
+    let after = paging.position("leaves")?.unwrap_or(Seq(-1));
+    let query = sql!(leaves, id, after, limit = paging.rows());
+    let (_, leaves) = of_conversation::<Seq>(invocation, id, query).await?;
+    Ok(paging.page("leaves", leaves.into_iter().map(|seq| (seq, json!({ "seq": seq })))))
+}
+
+/// The messages above `after` on the path from the root to `leaf`.
+pub async fn path(
+    invocation: &Invocation,
+    id: &ConversationId,
+    leaf: Seq,
+    after: Seq,
+    paging: &Paging,
+) -> Result<Page> {
+    // The nearest waypoint is the last.
+    let (floor, mut waypoints): (Seq, Vec<Seq>) = match paging.position("path")? {
+        Some(position) => position,
+        None => {
+            let query = sql!(start_if_stored, id, seq = leaf);
+            let start: Seq =
+                invocation.first(query).await?.ok_or_else(|| Problem::not_found("leaf"))?;
+            (after.max(start - 1), vec![leaf])
+        }
+    };
+    let top = waypoints.last().copied().unwrap_or(leaf);
+    let query = sql!(path, id, top, floor);
+    let mut stretches: Vec<(Seq, Seq)> = invocation.all(query).await?;
+    stretches.sort_unstable();
+    waypoints.extend(waypoints_along(&stretches, paging.limit).into_iter().rev());
+
+    // Each stretch holds a message, unless it has expired; the cursor then passes it all the same.
+    let nearest = stretches.get(..paging.rows() as usize).unwrap_or(&stretches);
+    let messages: Vec<Message> = invocation.all(in_ranges(id, nearest, paging)).await?;
+    let seqs: Vec<_> = messages.iter().map(|message| message.seq).collect();
+    let mut page = paging.page("path", messages.into_iter().map(|message| ((), message)));
+    let reached = match page.next_cursor {
+        Some(_) => page.items.len().checked_sub(1).and_then(|last| seqs.get(last)).copied(),
+        None => nearest.last().map(|&(_, to)| to),
+    };
+    let reached = reached.unwrap_or(top);
+    waypoints.retain(|&waypoint| waypoint > reached);
+    page.next_cursor = (!waypoints.is_empty()).then(|| page::cursor("path", &(reached, waypoints)));
+    Ok(page)
+}
+
+/// Seqs on the path, a whole number of pages apart, short of its end.
+fn waypoints_along(stretches: &[(Seq, Seq)], limit: i64) -> Vec<Seq> {
+    if stretches.len() as i64 <= limit {
+        return Vec::new();
+    }
+    let length = stretches.iter().fold(0_i64, |sum, &(from, to)| sum.saturating_add(to - from + 1));
+    let spacing = (length / limit / WAYPOINTS + 1).saturating_mul(limit);
+    let (mut waypoints, mut walked, mut next) = (Vec::new(), 0_i64, spacing);
+    for &(from, to) in stretches {
+        let count = to - from + 1;
+        while next <= walked.saturating_add(count) && next < length {
+            waypoints.push(from + (next - walked - 1));
+            next = next.saturating_add(spacing);
+        }
+        walked = walked.saturating_add(count);
+    }
+    waypoints
+}
+
+fn in_ranges(id: &ConversationId, ranges: &[(Seq, Seq)], paging: &Paging) -> Query {
+    sql!(
+        messages,
+        id,
+        ranges = to_json(ranges),
+        limit = paging.rows(),
+        bytes = limits::ANSWER_BYTES
+    )
+}
+
+/// The head and the rows of `query`, or 404 if there is no such conversation.
+pub async fn of_conversation<T: serde::de::DeserializeOwned>(
+    invocation: &Invocation,
+    id: &ConversationId,
+    query: Query,
+) -> Result<(Seq, Vec<T>)> {
+    let mut batch = Batch::default();
+    let (head, items) = (batch.add(sql!(head, id)), batch.add(query));
+    let rows = invocation.run(batch).await?;
+    let head = rows.first(&head)?.ok_or_else(|| Problem::not_found("conversation"))?;
+    Ok((head, rows.all(&items)?))
+}

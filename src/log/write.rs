@@ -1,0 +1,233 @@
+//! Turns a plan into statements, and their result into final seqs.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::facts::Stamping;
+use super::plan::{Ledger, NewMessage, Plan, Receipt};
+use crate::alerts::{self, AlertKind, NewAlert};
+use crate::model::body::Body;
+use crate::model::ids::{ConversationId, Seq};
+use crate::model::tally::Tally;
+use crate::store::{Batch, Rows, Slot, StoreError, sql};
+
+/// A write that has been added to a batch.
+pub struct Pending {
+    heads: Slot,
+    stamped: BTreeMap<ConversationId, Planned>,
+    tally: Tally,
+}
+
+/// A write that has committed.
+pub struct Written {
+    /// The new head of each conversation that was stamped in.
+    pub heads: Vec<(ConversationId, Seq)>,
+    pub tally: Tally,
+    stamped: BTreeMap<ConversationId, Planned>,
+}
+
+struct Planned {
+    head_as_read: Seq,
+    count: i64,
+    /// How far the head had really moved when the transaction ran.
+    shift: i64,
+}
+
+#[derive(Serialize)]
+struct StampedConversation<'a> {
+    id: &'a ConversationId,
+    count: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    head: Option<Seq>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lock: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    deliver: Option<bool>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct BufferedConversation<'a> {
+    id: &'a ConversationId,
+    start: Seq,
+    sets_start: bool,
+    head: Seq,
+    /// The highest seq up to `head` that this write does not bring.
+    hole_through: Seq,
+    timely: Vec<Seq>,
+    late: Vec<Seq>,
+}
+
+#[derive(Serialize)]
+struct MessageRow<'a> {
+    id: &'a ConversationId,
+    #[serde(flatten)]
+    position: Position,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    key: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent: Option<Seq>,
+    body: &'a Body,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Position {
+    Stamped { place: i64 },
+    Buffered { seq: Seq, late: bool },
+}
+
+impl Plan<'_> {
+    pub fn write(mut self, batch: &mut Batch) -> Pending {
+        self.tally.appended = self.messages.len() as i64;
+        self.tally.late = self.messages.iter().filter(|message| message.is_late).count() as i64;
+        self.write_buffered(batch);
+        self.write_stamped(batch)
+    }
+
+    fn write_stamped(&self, batch: &mut Batch) -> Pending {
+        let conversations: Vec<_> = self
+            .changed(Stamping::Here)
+            .map(|ledger| StampedConversation {
+                id: &ledger.state.id,
+                count: ledger.state.head - ledger.head_as_read,
+                head: ledger.needs_exact_head.then_some(ledger.head_as_read),
+                lock: ledger.state.lock.as_ref().map(|lock| lock.token.as_str()),
+                deliver: ledger.stated_deliver,
+            })
+            .collect();
+        let messages = self.messages_of(Stamping::Here).map(|(ledger, message)| {
+            message.row(Position::Stamped { place: message.seq - ledger.head_as_read })
+        });
+
+        let now = self.now;
+        batch.add_for_each(&conversations, |conversations| sql!(stamp_guard, now, conversations));
+        batch.add_for_each(messages, |messages| sql!(stamp_messages, now, messages));
+
+        let heads = batch.add_for_each(&conversations, |conversations| {
+            sql!(stamp_conversations, conversations, now)
+        });
+
+        let planned = |ledger: &Ledger| {
+            let (head_as_read, head) = (ledger.head_as_read, ledger.state.head);
+            (
+                ledger.state.id.clone(),
+                Planned { head_as_read, count: head - head_as_read, shift: 0 },
+            )
+        };
+        let stamped = self.changed(Stamping::Here).map(planned).collect();
+        Pending { heads, stamped, tally: self.tally }
+    }
+
+    fn write_buffered(&self, batch: &mut Batch) {
+        let mut by_id: BTreeMap<_, _> = self
+            .changed(Stamping::Producer)
+            .map(|ledger| (&ledger.state.id, BufferedConversation::new(ledger)))
+            .collect();
+        for message in &self.messages {
+            if let Some(BufferedConversation { timely, late, .. }) = by_id.get_mut(message.id) {
+                if message.is_late { late } else { timely }.push(message.seq);
+            }
+        }
+        let conversations: Vec<_> = by_id.into_values().map(BufferedConversation::sorted).collect();
+        let messages = self.messages_of(Stamping::Producer).map(|(_, message)| {
+            message.row(Position::Buffered { seq: message.seq, late: message.is_late })
+        });
+
+        let now = self.now;
+        batch.add_for_each(&conversations, |conversations| sql!(buffer_guard, conversations));
+        batch.add_for_each(messages, |messages| sql!(buffer_messages, now, messages));
+        batch.add_for_each(&conversations, |conversations| {
+            sql!(buffer_evidence, conversations, now)
+        });
+        batch.add_for_each(&conversations, |conversations| sql!(buffer_gaps, conversations));
+        batch.add_for_each(&conversations, |conversations| {
+            sql!(buffer_conversations, conversations, now)
+        });
+
+        let late: Vec<_> = conversations.iter().filter_map(BufferedConversation::alert).collect();
+        alerts::raise(batch, &late, now);
+    }
+
+    fn changed(&self, stamping: Stamping) -> impl Iterator<Item = &Ledger> {
+        let ledgers = self.ledgers.values();
+        ledgers.filter(move |ledger| ledger.is_changed && ledger.state.stamping == Some(stamping))
+    }
+
+    fn messages_of(&self, stamping: Stamping) -> impl Iterator<Item = (&Ledger, &NewMessage<'_>)> {
+        self.messages.iter().filter_map(move |message| {
+            let ledger = self.ledgers.get(message.id)?;
+            (ledger.state.stamping == Some(stamping)).then_some((ledger, message))
+        })
+    }
+}
+
+impl<'a> NewMessage<'a> {
+    fn row(&self, position: Position) -> MessageRow<'a> {
+        MessageRow { id: self.id, position, key: self.key, parent: self.parent, body: self.body }
+    }
+}
+
+impl<'a> BufferedConversation<'a> {
+    fn new(ledger: &'a Ledger) -> Self {
+        Self {
+            id: &ledger.state.id,
+            start: ledger.state.start,
+            sets_start: ledger.sets_start,
+            head: ledger.state.head,
+            hole_through: ledger.state.head,
+            timely: Vec::new(),
+            late: Vec::new(),
+        }
+    }
+
+    fn sorted(mut self) -> Self {
+        self.timely.sort_unstable();
+        self.late.sort_unstable();
+        let from_the_top = self.timely.iter().rev().zip(0..);
+        let unbroken = from_the_top.take_while(|&(&seq, depth)| seq == self.head - depth).count();
+        self.hole_through = self.head - unbroken as i64;
+        self
+    }
+
+    fn alert(&self) -> Option<NewAlert> {
+        let news = match self.late[..] {
+            [] => return None,
+            [seq] => {
+                format!("received seq {seq} after it had been skipped. Replay it to deliver it.")
+            }
+            [first, .., last] => format!(
+                "received {} messages between seqs {first} and {last} after they had been skipped. \
+                 Replay them to deliver them.",
+                self.late.len()
+            ),
+        };
+        Some(NewAlert::about(self.id, AlertKind::Late, &news))
+    }
+}
+
+impl Pending {
+    pub fn read(mut self, rows: &Rows) -> Result<Written, StoreError> {
+        let heads: Vec<(ConversationId, Seq)> = rows.all(&self.heads)?;
+        for (id, head) in &heads {
+            if let Some(planned) = self.stamped.get_mut(id) {
+                planned.shift = *head - (planned.head_as_read + planned.count);
+            }
+        }
+        Ok(Written { heads, tally: self.tally, stamped: self.stamped })
+    }
+}
+
+impl Written {
+    /// Replaces the seqs that the plan assumed by those that were stamped.
+    pub fn finalize(&self, mut receipts: Vec<Receipt>) -> Vec<Receipt> {
+        for receipt in &mut receipts {
+            let planned = self.stamped.get(&receipt.conversation_id);
+            if let Some(planned) = planned.filter(|planned| receipt.seq > planned.head_as_read) {
+                receipt.seq = receipt.seq + planned.shift;
+            }
+        }
+        receipts
+    }
+}

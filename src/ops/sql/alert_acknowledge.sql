@@ -1,1 +1,0 @@
-UPDATE inorder_alerts SET acknowledged_at = :now WHERE id = :id AND acknowledged_at IS NULL

@@ -1,1 +1,0 @@
-UPDATE inorder_upkeep SET posted_through = max(posted_through, :through)

@@ -1,1 +1,0 @@
-UPDATE inorder_upkeep SET conditions = :conditions

@@ -1,1 +1,0 @@
-UPDATE inorder_upkeep SET retention_after = :after

@@ -1,0 +1,4 @@
+//! What this Worker sends to the queue.
+
+pub mod queue;
+pub mod relay;

@@ -1,0 +1,59 @@
+//! Sending to the queue, and the product's own notices on it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::invocation::Invocation;
+use crate::model::ids::{ConversationId, Seq};
+use crate::model::problem::{Problem, Result};
+use crate::model::time::{Span, Time};
+use crate::model::{limits, pack_arrays, to_json};
+
+/// A send can hang. One that then gets through after all only makes duplicates.
+const SEND_TIMEOUT: Span = Span::seconds(3);
+
+/// A queue message with the reserved field alone. Later versions may add to its content.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Notice {
+    #[serde(rename = "$inorder")]
+    pub content: NoticeContent,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct NoticeContent {
+    /// When the canary was sent.
+    pub canary: Option<Time>,
+}
+
+/// Says which stamps are new. The log is at hand, so the consumer only has to wake the dispatcher.
+pub async fn send_stamps(invocation: &Invocation, heads: &[(ConversationId, Seq)]) -> Result<()> {
+    let mut stamps = heads.iter().map(to_json);
+    let arrays = pack_arrays(&mut stamps, usize::MAX, limits::QUEUE_MESSAGE_BYTES);
+    let notice = |stamps| format!(r#"{{"$inorder":{{"stamps":{stamps}}}}}"#);
+    send(invocation, &arrays.into_iter().map(notice).collect::<Vec<_>>()).await
+}
+
+pub async fn send_canary(invocation: &Invocation) -> Result<()> {
+    let content = NoticeContent { canary: Some(invocation.now()) };
+    send(invocation, &[to_json(&Notice { content })]).await
+}
+
+pub(super) async fn send(invocation: &Invocation, mut messages: &[String]) -> Result<()> {
+    while !messages.is_empty() {
+        let mut bytes = 0;
+        let fits = |message: &&String| {
+            bytes += message.len();
+            bytes <= limits::QUEUE_BATCH_BYTES
+        };
+        let count = messages.iter().take(limits::QUEUE_BATCH_MESSAGES).take_while(fits).count();
+        let (batch, rest) = messages.split_at(count.max(1));
+        invocation.spend(1);
+        invocation
+            .within(SEND_TIMEOUT, invocation.host.send_to_queue(batch))
+            .await
+            .unwrap_or_else(|| Err("the queue did not answer".into()))
+            .map_err(Problem::unavailable)?;
+        messages = rest;
+    }
+    Ok(())
+}

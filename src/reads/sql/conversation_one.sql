@@ -1,1 +1,0 @@
-WITH listed (id, since) AS (SELECT :id, 0)

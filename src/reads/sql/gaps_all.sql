@@ -1,1 +1,0 @@
-WITH eligible AS NOT MATERIALIZED (SELECT position AS id FROM inorder_gaps)

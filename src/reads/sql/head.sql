@@ -1,1 +1,0 @@
-SELECT json_quote(head_seq) AS json FROM inorder_conversations WHERE id = :id

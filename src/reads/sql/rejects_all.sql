@@ -1,1 +1,0 @@
-WITH eligible AS NOT MATERIALIZED (SELECT id FROM inorder_rejects)

@@ -1,0 +1,38 @@
+//! Keeping watch and keeping house: the canary, running totals, retention and erasing.
+
+pub mod canary;
+pub mod conditions;
+pub mod erase;
+pub mod retention;
+
+pub mod totals;
+
+use serde::Deserialize;
+
+use self::canary::Canary;
+use crate::invocation::Invocation;
+use crate::model::problem::Result;
+
+use crate::alerts::AlertKind;
+use crate::store::{Batch, Query, sql};
+
+/// Where upkeep has got to. It is in D1, so that the dispatcher has nothing to lose.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Upkeep {
+    conditions: Vec<AlertKind>,
+    retention_after: String,
+    pub canary: Canary,
+}
+
+impl Upkeep {
+    pub fn query() -> Query {
+        sql!(upkeep_read)
+    }
+
+    pub async fn read(invocation: &Invocation) -> Result<Self> {
+        let mut batch = Batch::default();
+        let slot = batch.add(Self::query());
+        Ok(invocation.run(batch).await?.one(&slot)?)
+    }
+}
