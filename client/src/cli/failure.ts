@@ -1,0 +1,2 @@
+/** An error whose message tells the user all there is to know, so it is shown without a stack. */
+export class Failure extends Error {}

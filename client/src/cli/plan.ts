@@ -1,0 +1,241 @@
+// Decides what a Wrangler configuration lacks for inorder to run inside its Worker.
+import { CRON, DEAD_LETTER_SUFFIX, OWN_QUEUE_SUFFIX, SPARE_QUEUE_BINDING } from '../wiring.ts';
+import type { Addition, Path, Table } from './additions.ts';
+import { Failure } from './failure.ts';
+
+export interface Database {
+  binding: string;
+  database_name?: string;
+  migrations_dir?: string;
+  migrations_pattern?: string;
+}
+
+/** The part of a Worker's configuration, at the top level or in an environment, that init reads. */
+interface Worker {
+  name?: string;
+  compatibility_date?: string | Date;
+  compatibility_flags?: string[];
+  route?: unknown;
+  routes?: unknown[];
+  workers_dev?: boolean;
+  triggers?: { crons?: string[] };
+  migrations?: { tag: string; new_classes?: string[]; new_sqlite_classes?: string[] }[];
+  exports?: Record<string, { type?: string }>;
+  d1_databases?: Database[];
+  durable_objects?: { bindings?: { name: string; class_name: string }[] };
+  queues?: { producers?: { binding: string; queue?: string }[]; consumers?: (Table & { queue: string })[] };
+  env?: Record<string, Worker>;
+}
+
+export interface Wishes {
+  db?: string | undefined;
+  env?: string | undefined;
+  queues: string[];
+}
+
+const OBJECTS = { INORDER_DISPATCHER: 'InorderDispatcher', INORDER_RUNNER: 'InorderRunner' };
+
+/** As in the standalone Worker's wrangler.toml, which gives the reasons. */
+const CONSUMER = { max_batch_size: 100, max_batch_timeout: 0, max_retries: 100, max_concurrency: 10 };
+
+const QUEUE_NAME_LENGTH = 63;
+/** Keeps an object alive for its background work. It is the default from this date on. */
+const KEEP_ALIVE = { flag: 'durable_object_io_tasks_prevent_eviction', date: '2026-10-01' };
+const PUBLIC_FETCH = 'global_fetch_strictly_public';
+
+export class Plan {
+  readonly additions: Addition[] = [];
+  /** What init leaves to the user's judgement. */
+  readonly notes: string[] = [];
+  /** Queues that the configuration did not name before, and so may not exist yet. */
+  readonly newQueues: string[] = [];
+  readonly database: Database;
+  isDatabaseNew = false;
+  /** Where the Worker's own settings are: the top level, or its environment. */
+  readonly scope: Path;
+  readonly #worker: Worker;
+  /** With what an environment inherits. Bindings are never inherited, so read those from `#worker`. */
+  readonly #inForce: Worker;
+  readonly #name: string;
+
+  /** `hasTables` tells whether a database's migrations include inorder's already. */
+  constructor(top: Worker, { db, env, queues }: Wishes, hasTables: (database: Database) => boolean) {
+    const environments = Object.keys(top.env ?? {});
+    if (env && !environments.includes(env)) {
+      throw new Failure(
+        `There is no environment "${env}". The configuration has: ${environments.join(', ') || 'none'}.`,
+      );
+    }
+    if ('pages_build_output_dir' in top) throw new Failure('A Pages project cannot consume a queue. Use a Worker.');
+    this.scope = env ? ['env', env] : [];
+    this.#worker = (env && top.env?.[env]) || top;
+    this.#inForce = { ...top, ...this.#worker };
+    this.#name = this.#worker.name ?? [top.name ?? 'worker', ...(env ? [env] : [])].join('-');
+
+    this.#planFlags();
+    this.database = this.#planDatabase(db, hasTables);
+    this.#planQueues(queues);
+    this.#planObjects();
+    const crons = this.#inForce.triggers?.crons ?? [];
+    if (!crons.includes(CRON) && !crons.includes('* * * * *')) this.#extend(['triggers', 'crons'], [CRON]);
+
+    for (const other of env ? [] : environments) {
+      if (top.env?.[other]?.durable_objects?.bindings?.some(({ name }) => name in OBJECTS)) continue;
+      this.notes.push(`The environment "${other}" has bindings of its own. Run init again with --env ${other}.`);
+    }
+  }
+
+  #planFlags(): void {
+    const {
+      compatibility_date: date = '',
+      compatibility_flags: flags = [],
+      route,
+      routes,
+      workers_dev,
+    } = this.#inForce;
+    const wanted: string[] = [];
+    const day = date instanceof Date ? date.toISOString() : date;
+    if (day < KEEP_ALIVE.date && !flags.some((flag) => flag.startsWith('durable_object_io_tasks_'))) {
+      wanted.push(KEEP_ALIVE.flag);
+    }
+    if (!flags.includes(PUBLIC_FETCH) && !flags.includes('global_fetch_private_origin')) {
+      // A Worker on a route may fetch its zone's origin server, and the flag would send that call back to the Worker.
+      if (route || routes?.length || workers_dev === false) {
+        this.notes.push(
+          `To post turns or alerts to another Worker on this zone by URL, add the compatibility flag ${PUBLIC_FETCH}. ` +
+            'It was left out because it also changes where your own calls to this zone go.',
+        );
+      } else wanted.push(PUBLIC_FETCH);
+    }
+    this.#extend(['compatibility_flags'], wanted);
+  }
+
+  #planDatabase(binding: string | undefined, hasTables: (database: Database) => boolean): Database {
+    const databases = this.#worker.d1_databases ?? [];
+    if (databases.length === 0) {
+      const database = { binding: binding ?? 'DB', database_name: this.#name };
+      this.#append(['d1_databases'], database);
+      this.isDatabaseNew = true;
+      return database;
+    }
+    const only = (candidates: Database[]) => (candidates.length === 1 ? candidates[0] : undefined);
+    const named = databases.find((database) => database.binding === (binding ?? 'DB'));
+    const found = binding ? named : (only(databases.filter(hasTables)) ?? named ?? only(databases));
+    if (found) return found;
+    const choices = databases.map((database) => `--db ${database.binding}`).join(' or ');
+    throw new Failure(
+      `${binding ? `There is no D1 binding ${binding}.` : 'There are several databases.'} Pass ${choices}.`,
+    );
+  }
+
+  #planQueues(sources: string[]): void {
+    const producers = this.#worker.queues?.producers ?? [];
+    let own = producers.find(
+      ({ binding, queue }) => ['QUEUE', SPARE_QUEUE_BINDING].includes(binding) && queue?.endsWith(OWN_QUEUE_SUFFIX),
+    )?.queue;
+    if (!own) {
+      const binding = ['QUEUE', SPARE_QUEUE_BINDING].find((name) => !binds({ ...this.#worker, env: {} }, name));
+      if (!binding || producers.some((producer) => producer.binding === SPARE_QUEUE_BINDING)) {
+        throw new Failure(`${SPARE_QUEUE_BINDING} must be a queue whose name ends in ${OWN_QUEUE_SUFFIX}. Rename it.`);
+      }
+      const stem = this.#name
+        .toLowerCase()
+        .replace(/[^a-z0-9]+/g, '-')
+        .slice(0, 45);
+      // A queue of the user's that is named after the Worker would share its dead-letter queue with inorder's.
+      own = `${stem}${sources.includes(stem) || this.#names(stem) ? '-own' : ''}${OWN_QUEUE_SUFFIX}`;
+      this.#append(['queues', 'producers'], { binding, queue: own });
+    }
+    this.#consume(own, own.slice(0, -OWN_QUEUE_SUFFIX.length) + DEAD_LETTER_SUFFIX);
+
+    for (const queue of sources.filter((queue) => queue !== own)) {
+      if (!/^[\w-]+$/.test(queue)) throw new Failure(`"${queue}" is not a queue's name. Give --queue once for each.`);
+      const producer = producers.find(({ binding }) => binding === queue);
+      if (producer?.queue && producer.queue !== queue) {
+        throw new Failure(`${queue} is a binding. Give the name of its queue: --queue ${producer.queue}`);
+      }
+      const deadLetters = queue + DEAD_LETTER_SUFFIX;
+      const fits = deadLetters.length <= QUEUE_NAME_LENGTH;
+      if (!fits) this.notes.push(`${queue} gets no dead-letter queue, because ${deadLetters} is too long for a name.`);
+      this.#consume(queue, fits ? deadLetters : undefined);
+    }
+  }
+
+  /** Adds a consumer, or the settings that one lacks. What the user has set stays. */
+  #consume(queue: string, deadLetters?: string): void {
+    const consumers = this.#worker.queues?.consumers ?? [];
+    const index = consumers.findIndex((consumer) => consumer.queue === queue);
+    const existing = consumers[index];
+    const wanted = { ...CONSUMER, ...(deadLetters && { dead_letter_queue: deadLetters }) };
+    if (!this.#names(queue)) this.newQueues.push(queue);
+    if (!existing) this.#append(['queues', 'consumers'], { queue, ...wanted });
+    else {
+      for (const [key, value] of Object.entries(wanted)) {
+        if (!(key in existing)) this.#set(['queues', 'consumers', index, key], value);
+      }
+      const advise = (advice: string) => this.notes.push(`The consumer of ${queue} ${advice}`);
+      if (Number(existing.max_batch_timeout) > 0)
+        advise('waits to fill a batch. For less delay, set max_batch_timeout to 0.');
+      if (Number(existing.max_retries) < CONSUMER.max_retries) {
+        advise(`gives up on an event early in a D1 outage. Set max_retries to ${CONSUMER.max_retries}.`);
+      }
+      if (deadLetters && (existing.dead_letter_queue ?? deadLetters) !== deadLetters) {
+        advise(`keeps its dead-letter queue ${existing.dead_letter_queue}, which inorder does not read.`);
+        return;
+      }
+    }
+    if (deadLetters) this.#consume(deadLetters);
+  }
+
+  #names(queue: string): boolean {
+    const { producers = [], consumers = [] } = this.#worker.queues ?? {};
+    return [...producers, ...consumers].some((entry) => entry.queue === queue);
+  }
+
+  #planObjects(): void {
+    for (const [name, class_name] of Object.entries(OBJECTS)) {
+      const bound = this.#worker.durable_objects?.bindings?.find((binding) => binding.name === name);
+      if (!bound) this.#append(['durable_objects', 'bindings'], { name, class_name });
+      else if (bound.class_name !== class_name)
+        throw new Failure(`The binding ${name} must have the class ${class_name}.`);
+    }
+    const classes = Object.values(OBJECTS);
+    // Wrangler takes a Worker's classes from `exports` or from `migrations`, and refuses a mix.
+    const { exports = {}, migrations = [] } = this.#inForce;
+    if (Object.values(exports).some(({ type }) => type === 'durable-object')) {
+      const missing = classes.filter((name) => !(name in exports));
+      const inherited = missing.length > 0 && !this.#worker.exports ? Object.entries(exports) : [];
+      for (const [name, entry] of inherited) this.#set(['exports', name], entry);
+      for (const name of missing) this.#set(['exports', name], { type: 'durable-object', storage: 'sqlite' });
+      return;
+    }
+    const declared = migrations.flatMap((step) => [...(step.new_sqlite_classes ?? []), ...(step.new_classes ?? [])]);
+    const missing = classes.filter((name) => !declared.includes(name));
+    let version = 1;
+    while (migrations.some(({ tag }) => tag === `inorder-v${version}`)) version++;
+    if (missing.length > 0) this.#extend(['migrations'], [{ tag: `inorder-v${version}`, new_sqlite_classes: missing }]);
+  }
+
+  /** Adds to a list that an environment inherits. Its own list replaces that one, so it starts as a copy. */
+  #extend(path: string[], items: unknown[]): void {
+    if (items.length === 0) return;
+    const listIn = (worker: Worker) => path.reduce<unknown>((parent, key) => (parent as Table)?.[key], worker);
+    const inherited = listIn(this.#worker) ? [] : ((listIn(this.#inForce) ?? []) as unknown[]);
+    for (const item of [...inherited, ...items]) this.#append(path, item);
+  }
+
+  #append(path: Path, value: unknown): void {
+    this.additions.push({ path: [...this.scope, ...path], value, toList: true });
+  }
+
+  #set(path: Path, value: unknown): void {
+    this.additions.push({ path: [...this.scope, ...path], value, toList: false });
+  }
+}
+
+/** Whether a variable, or a binding of any kind, has this name. */
+function binds(part: unknown, name: string): boolean {
+  if (typeof part !== 'object' || part === null) return false;
+  const table = part as Table;
+  return table.binding === name || name in table || Object.values(table).some((inner) => binds(inner, name));
+}
