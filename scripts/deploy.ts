@@ -1,8 +1,9 @@
-// npm run deploy [-- --env producer] [--dry-run]: creates what is missing, migrates, deploys, and lists unset secrets.
+// npm run deploy [-- --env NAME] [--dry-run]: creates what is missing, migrates, deploys, and says what is left.
 import { spawnSync } from 'node:child_process';
 import { parseArgs } from 'node:util';
 import { type Unstable_Config as Config, experimental_readRawConfig, unstable_readConfig } from 'wrangler';
-import { secretsAdvice } from './lib/secrets.ts';
+import { CONFIG_FLAG } from './lib/local.ts';
+import { gapSourceAdvice, secretsAdvice } from './lib/secrets.ts';
 import { Failure, inProject, main, ROOT, run, step } from './lib/shell.mjs';
 import { buildWorker } from './lib/worker.ts';
 
@@ -14,14 +15,14 @@ await main(async () => {
   const env = values.env ?? process.env.CLOUDFLARE_ENV ?? '';
   const config = readConfig(env);
   // An empty name means the top-level Worker. Wrangler warns when it is not told.
-  const envFlag = `--env=${env}`;
+  const target = [CONFIG_FLAG, `--env=${env}`];
   const queues = queuesOf(config);
   const databases = config.d1_databases;
 
   if (isDryRun) {
     await buildWorker();
     step(`Checking ${config.name}, without uploading it`);
-    await run('wrangler', ['deploy', '--dry-run', envFlag]);
+    await run('wrangler', ['deploy', '--dry-run', ...target]);
     console.log(`\nA real run would create these if they are missing, apply migrations, and deploy ${config.name}:`);
     for (const queue of queues) console.log(`  queue     ${queue}`);
     for (const database of databases) console.log(`  database  ${database.database_name}`);
@@ -29,7 +30,7 @@ await main(async () => {
   }
 
   // Before the build, which can take minutes.
-  const login = ask(['whoami', '--json']);
+  const login = ask(['whoami', '--json', CONFIG_FLAG]);
   if (!login.ok) {
     throw new Failure(
       `${login.output}\nSign in to Cloudflare first: run \`npx wrangler login\`, or set CLOUDFLARE_API_TOKEN.`,
@@ -37,19 +38,25 @@ await main(async () => {
   }
   await buildWorker();
 
-  for (const queue of queues) await ensureQueue(queue, envFlag);
+  for (const queue of queues) await ensureQueue(queue, target);
   for (const { binding, database_name, database_id } of databases) {
-    if (!database_id) await ensureDatabase(database_name, envFlag);
+    if (!database_id) await ensureDatabase(database_name, target);
     // Before the upload, so that new code never meets an old schema. Without --force, a declined
     // prompt would count as success.
     step(`Migrating database ${database_name ?? binding}`);
-    await run('wrangler', ['d1', 'migrations', 'apply', binding, '--remote', '--force', envFlag]);
+    await run('wrangler', ['d1', 'migrations', 'apply', binding, '--remote', '--force', ...target]);
   }
   step(`Deploying ${config.name}`);
-  await run('wrangler', ['deploy', envFlag]);
+  await run('wrangler', ['deploy', ...target]);
 
-  const secrets = listNames(['secret', 'list', '--format=json', envFlag]);
-  console.log(`\n${secretsAdvice(config.vars, secrets, env)}`);
+  const secrets = listNames(['secret', 'list', '--format=json', ...target]);
+  const advice = [
+    secretsAdvice(config, secrets, env),
+    config.vars.ROLE === 'producer' && gapSourceAdvice(config, readConfig('')),
+    // Not `npx inorder`, which in this checkout would fetch whatever the registry has under that name.
+    'Then check it with inorder doctor, at the URL that Wrangler printed:\n  INORDER_TOKEN=<its API_TOKEN> npm run doctor -- URL',
+  ];
+  console.log(`\n${advice.filter(Boolean).join('\n\n')}`);
 });
 
 function readConfig(env: string): Config {
@@ -70,20 +77,20 @@ function queuesOf({ queues: { producers = [], consumers = [] } }: Config): strin
   return [...new Set(names)].filter((name) => name !== undefined);
 }
 
-async function ensureQueue(name: string, envFlag: string): Promise<void> {
-  const info = ask(['queues', 'info', name, envFlag]);
+async function ensureQueue(name: string, target: string[]): Promise<void> {
+  const info = ask(['queues', 'info', name, ...target]);
   if (info.ok) return;
   if (!info.output.includes('does not exist')) throw new Failure(`Cannot look up queue ${name}.\n${info.output}`);
   step(`Creating queue ${name}`);
-  await run('wrangler', ['queues', 'create', name, envFlag], { quiet: true });
+  await run('wrangler', ['queues', 'create', name, ...target], { quiet: true });
 }
 
-async function ensureDatabase(name: string | undefined, envFlag: string): Promise<void> {
+async function ensureDatabase(name: string | undefined, target: string[]): Promise<void> {
   if (!name) throw new Failure('Each database in wrangler.toml needs a database_name or a database_id.');
-  if (listNames(['d1', 'list', '--json', envFlag]).includes(name)) return;
+  if (listNames(['d1', 'list', '--json', ...target]).includes(name)) return;
   step(`Creating database ${name}`);
   // Quiet, because Wrangler goes on to advise an edit to wrangler.toml that is not needed: it finds the database by name.
-  await run('wrangler', ['d1', 'create', name, envFlag], { quiet: true });
+  await run('wrangler', ['d1', 'create', name, ...target], { quiet: true });
 }
 
 function listNames(args: string[]): string[] {

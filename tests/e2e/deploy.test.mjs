@@ -2,20 +2,22 @@
 import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
-import os from 'node:os';
 import path from 'node:path';
-import { after, test } from 'node:test';
+import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
+import { unstable_readConfig } from 'wrangler';
+import { checkoutInsideApp } from './deploy/checkout.mjs';
+import { pick } from './support/index.mjs';
+import { ROOT } from './support/project.mjs';
 
-const ROOT = path.resolve(import.meta.dirname, '../..');
-const scratch = fs.mkdtempSync(path.join(os.tmpdir(), 'inorder-deploy-'));
-after(() => fs.rmSync(scratch, { recursive: true }));
+const { app, checkout } = checkoutInsideApp();
 
+const CONFIG = ' --config=wrangler.toml';
 const PROVISIONED = { queues: ['inorder', 'inorder-dlq'], databases: ['inorder'] };
 
-function runScript(args, env) {
+function runScript(args, env, cwd = checkout) {
   const { status, stdout, stderr } = spawnSync(process.execPath, args, {
-    cwd: ROOT,
+    cwd,
     encoding: 'utf8',
     env: { ...process.env, CLOUDFLARE_ENV: undefined, ...env },
   });
@@ -23,7 +25,7 @@ function runScript(args, env) {
 }
 
 function deployToStandIn(account, flags = [], env = {}) {
-  const file = path.join(scratch, 'account.json');
+  const file = path.join(app, 'account.json');
   fs.writeFileSync(file, JSON.stringify({ queues: [], databases: [], secrets: [], calls: [], ...account }));
   // The real Wrangler is taken off the PATH, so that no fault in this test can reach an account.
   const others = process.env.PATH.split(path.delimiter).filter((dir) => !dir.includes('node_modules'));
@@ -32,7 +34,9 @@ function deployToStandIn(account, flags = [], env = {}) {
     STAND_IN_ACCOUNT: file,
     ...env,
   });
-  const { calls } = JSON.parse(fs.readFileSync(file, 'utf8'));
+  const made = JSON.parse(fs.readFileSync(file, 'utf8')).calls;
+  for (const call of made) assert.ok(call.includes(CONFIG), `${call} could act on another project's Worker`);
+  const calls = made.map((call) => call.replace(CONFIG, ''));
   return { ...result, calls, changes: calls.filter((call) => /create|apply|^deploy/.test(call)) };
 }
 
@@ -47,8 +51,9 @@ test('a first deploy creates both queues and the database, and migrates before i
     'deploy --env=',
   ]);
   for (const name of ['API_TOKEN', 'SIGNING_SECRET', 'HANDLER_URL']) {
-    assert.match(output, new RegExp(`npx wrangler secret put ${name}$`, 'm'));
+    assert.match(output, new RegExp(`npx wrangler secret put ${name}${CONFIG}$`, 'm'));
   }
+  assert.match(output, /npm run doctor -- URL\n$/);
 });
 
 test('a later deploy creates nothing, and asks for no secret that is set', () => {
@@ -70,7 +75,40 @@ test('the producer Worker gets a database of its own and shares the queue', () =
     'd1 migrations apply DB --remote --force --env=producer',
     'deploy --env=producer',
   ]);
-  assert.deepEqual(output.match(/secret put .*/g), ['secret put API_TOKEN --env producer']);
+  assert.deepEqual(output.match(/secret put .*/g), [
+    `secret put API_TOKEN${CONFIG} --env producer`,
+    `secret put SIGNING_SECRET${CONFIG} --env producer`,
+  ]);
+});
+
+test('what is printed for the producer Worker makes it the source of lost messages, and is then not printed again', (t) => {
+  const file = path.join(checkout, 'wrangler.toml');
+  const original = fs.readFileSync(file, 'utf8');
+  t.after(() => fs.writeFileSync(file, original));
+  const deployProducer = () => deployToStandIn(PROVISIONED, ['--env', 'producer']).output;
+  const [, toPaste] = /add this to wrangler\.toml:\n(.*?)Then deploy/s.exec(deployProducer());
+  fs.appendFileSync(file, toPaste);
+  assert.deepEqual(
+    { ...unstable_readConfig({ config: file }, { hideWarnings: true }).services[0] },
+    { binding: 'GAP_SOURCE', service: 'inorder-producer' },
+  );
+  assert.doesNotMatch(deployProducer(), /GAP_SOURCE/);
+  assert.match(deployToStandIn(PROVISIONED).output, /no lost message is fetched back/);
+});
+
+test('staging shares no queue and no database with production, and has the same settings', () => {
+  assert.deepEqual(deployToStandIn(PROVISIONED, ['--env', 'staging']).changes, [
+    'queues create inorder-staging --env=staging',
+    'queues create inorder-staging-dlq --env=staging',
+    'd1 create inorder-staging --env=staging',
+    'd1 migrations apply DB --remote --force --env=staging',
+    'deploy --env=staging',
+  ]);
+  const settingsOf = (env) => {
+    const config = unstable_readConfig({ config: path.join(ROOT, 'wrangler.toml'), env });
+    return JSON.stringify(pick(config, 'queues', 'durable_objects', 'migrations', 'triggers', 'compatibility_flags'));
+  };
+  assert.equal(settingsOf('staging').replaceAll('-staging', ''), settingsOf(''));
 });
 
 test('a failed migration stops the upload', () => {
@@ -118,13 +156,24 @@ for (const [flags, database] of [
   [['--env', 'producer'], 'inorder-producer'],
 ]) {
   test(`the real Wrangler accepts ${database} in a dry run`, () => {
-    const { status, output } = runScript(['scripts/run.mjs', 'deploy', '--dry-run', ...flags], { FORCE_COLOR: '0' });
+    const { status, output } = runScript(
+      ['scripts/run.mjs', 'deploy', '--dry-run', ...flags],
+      { FORCE_COLOR: '0' },
+      ROOT,
+    );
     assert.equal(status, 0, output);
     assert.match(output, /Total Upload/);
     assert.ok(output.includes(`env.DB (${database})`), output);
     assert.ok(output.includes('env.QUEUE (inorder)'), output);
   });
 }
+
+test("inside a user's project, the real Wrangler takes inorder's Worker and not theirs", () => {
+  const PATH = [path.join(ROOT, 'node_modules/.bin'), process.env.PATH].join(path.delimiter);
+  const { status, output } = runScript(['scripts/deploy.ts', '--dry-run', '--env=staging'], { PATH, FORCE_COLOR: '0' });
+  assert.equal(status, 0, output);
+  assert.ok(output.includes('env.QUEUE (inorder-staging)'), output);
+});
 
 test('the Wasm is under 1 MB gzipped', () => {
   const { length } = gzipSync(fs.readFileSync(path.join(ROOT, 'build/index_bg.wasm')));
