@@ -1,6 +1,6 @@
 // Writes the parts of the TypeScript client that have their source on the Rust side.
 // With --check it writes nothing, and fails if a committed file is stale.
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { compile } from 'json-schema-to-typescript';
 
@@ -24,17 +24,40 @@ async function apiTypes(): Promise<string> {
   return types.replace(/\{\s+\[k: string\]: unknown( \| undefined)?;\s+\}/g, 'unknown');
 }
 
+/** The statements of `inorder/d1`. They must run on a database that has only the first migration. */
+const PRODUCER_STATEMENTS = [
+  'relay_heads',
+  'relay_heads_sent',
+  'relay_sent',
+  'relay_unsent',
+  'stamp_conversations',
+  'stamp_guard',
+  'stamp_messages',
+];
+
+/** The SQL under each `-- name:` line of `files`, without comments. */
+function namedStatements(files: string[]): Map<string, string> {
+  const sections = files.flatMap((file) => read(file).split(/^(?=-- (?:name|part):)/m));
+  return new Map(
+    sections.map((section) => {
+      const code = section.replace(/^ *--.*\n| *--.*/gm, '').trim();
+      return [/^-- name: (\w+)/.exec(section)?.[1] ?? '', code.replace(/;$/, '')];
+    }),
+  );
+}
+
 /** A function for each statement, from its named values to D1's text and numbered values. */
 function producerSql(): string {
-  const folder = 'src/producer/sql';
-  const files = readdirSync(join(root, folder)).filter((file) => /^(stamp|relay)_.*\.sql$/.test(file));
-  const functions = files.sort().map((file) => {
-    const code = read(`${folder}/${file}`)
-      .replace(/ *--.*/g, '')
-      .trim();
+  const sources = ['src/log/log.sql', 'src/outbox/outbox.sql'];
+  const statements = namedStatements(sources);
+  const functions = PRODUCER_STATEMENTS.map((statement) => {
+    // Where the Worker's statement needs a later migration, the client has one of its own.
+    const code = statements.get(`client_${statement}`) ?? statements.get(statement);
+    if (code === undefined) throw new Error(`No statement is named ${statement} in ${sources.join(' or ')}.`);
+    if (code.includes('{{')) throw new Error(`${statement} uses a shared part, which the client cannot expand.`);
     const names = [...new Set(code.match(/(?<=:)[a-z_]+/g))];
     const sql = code.replace(/:([a-z_]+)/g, (_, name: string) => `?${names.indexOf(name) + 1}`);
-    const name = file.replace('.sql', '').replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
+    const name = statement.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
     const type = `Record<${names.map((name) => `"${name}"`).join(' | ')}, string | number>`;
     return [
       `export const ${name} = (values: ${type}): Query => ({`,
@@ -43,7 +66,7 @@ function producerSql(): string {
       '});',
     ].join('\n');
   });
-  return `${[banner(folder), 'import type { Query } from "../d1/database.ts";', ...functions].join('\n\n')}\n`;
+  return `${[banner(sources.join(' and ')), 'import type { Query } from "../d1/database.ts";', ...functions].join('\n\n')}\n`;
 }
 
 const files = new Map([

@@ -1,4 +1,4 @@
-// Generated from src/producer/sql by scripts/generate-client.ts. Do not edit.
+// Generated from src/log/log.sql and src/outbox/outbox.sql by scripts/generate-client.ts. Do not edit.
 
 import type { Query } from "../d1/database.ts";
 
@@ -86,7 +86,6 @@ ON CONFLICT DO UPDATE SET
   head_seq = head_seq + excluded.head_seq,
   applied_seq = applied_seq + excluded.applied_seq,
   backlog = backlog + excluded.backlog,
-
   lock_expires_at = iif(lock_expires_at > ?1, lock_expires_at, NULL),
   last_at = ?1,
   next_at = coalesce(next_at, excluded.next_at),
