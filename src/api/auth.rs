@@ -3,7 +3,7 @@
 use serde::Serialize;
 use subtle::ConstantTimeEq;
 
-use super::request::Incoming;
+use super::incoming::Incoming;
 use crate::config::Settings;
 use crate::model::problem::{Code, Problem, Result};
 
@@ -15,6 +15,7 @@ pub enum Need {
     Token,
     Read,
     Append,
+    Pull,
     Admin,
 }
 
@@ -24,6 +25,7 @@ pub struct Access {
     admin: bool,
     pub read: bool,
     append: bool,
+    pull: bool,
 }
 
 #[derive(Serialize)]
@@ -32,14 +34,18 @@ pub enum AccessLevel {
     Admin,
     Read,
     Producer,
+    Pull,
 }
 
 impl Access {
+    const FULL: Self = Self { admin: true, read: true, append: true, pull: true };
+
     pub fn level(self) -> AccessLevel {
         match self {
             Self { admin: true, .. } => AccessLevel::Admin,
             Self { read: true, .. } => AccessLevel::Read,
-            _ => AccessLevel::Producer,
+            Self { append: true, .. } => AccessLevel::Producer,
+            _ => AccessLevel::Pull,
         }
     }
 }
@@ -50,19 +56,24 @@ pub fn authorize(settings: &Settings, incoming: &dyn Incoming, need: Need) -> Re
     }
     let access = identify(settings, incoming)?;
     let remedy = match need {
-        Need::Read if !access.read => "may only append and lock. Use READ_TOKEN or API_TOKEN",
-        Need::Append if !access.append => "may only read. Use PRODUCER_TOKEN or API_TOKEN",
-        Need::Admin if !access.admin => "may not work on turns or operate. Use API_TOKEN",
+        Need::Read if !access.read => "read. Use READ_TOKEN or API_TOKEN",
+        Need::Append if !access.append => "append or lock. Use PRODUCER_TOKEN or API_TOKEN",
+        Need::Pull if !access.pull => "work on turns. Use PULL_TOKEN or API_TOKEN",
+        Need::Admin if !access.admin => "operate. Use API_TOKEN",
         _ => return Ok(access),
     };
-    Err(Problem::new(Code::Forbidden, format!("This token {remedy}.")))
+    Err(Problem::new(Code::Forbidden, format!("This token may not {remedy}.")))
 }
 
 fn identify(settings: &Settings, incoming: &dyn Incoming) -> Result<Access> {
+    if incoming.is_in_process() {
+        return Ok(Access::FULL);
+    }
     let refuse = |detail| Err(Problem::new(Code::Unauthorized, detail));
     if settings.api_tokens.is_empty() {
         return refuse(
-            "API_TOKEN is not set, so every call is refused. Set it with `wrangler secret put API_TOKEN`.",
+            "API_TOKEN is not set, so every call is refused. Set it with `wrangler secret put \
+             API_TOKEN` (with inorder/worker: INORDER_API_TOKEN).",
         );
     }
     let header = incoming.header("authorization").unwrap_or_default();
@@ -75,13 +86,17 @@ fn identify(settings: &Settings, incoming: &dyn Incoming) -> Result<Access> {
     let is_among = |tokens: &[String]| {
         tokens.iter().any(|known| known.as_bytes().ct_eq(token.trim().as_bytes()).into())
     };
-    let admin = is_among(&settings.api_tokens);
-    let read = admin || is_among(&settings.read_tokens);
-    let append = admin || is_among(&settings.producer_tokens);
-    if !(read || append) {
+    if is_among(&settings.api_tokens) {
+        return Ok(Access::FULL);
+    }
+    let [read, append, pull] =
+        [&settings.read_tokens, &settings.producer_tokens, &settings.pull_tokens]
+            .map(|tokens| is_among(tokens));
+    if !(read || append || pull) {
         return refuse(
-            "This token is not valid. Check it against API_TOKEN, READ_TOKEN or PRODUCER_TOKEN.",
+            "This token is not valid. Check it against API_TOKEN, READ_TOKEN, PRODUCER_TOKEN or \
+             PULL_TOKEN.",
         );
     }
-    Ok(Access { admin, read, append })
+    Ok(Access { admin: false, read, append, pull })
 }

@@ -2,6 +2,7 @@
 
 mod appending;
 mod auth;
+mod incoming;
 mod operating;
 mod reading;
 mod request;
@@ -11,7 +12,7 @@ mod working;
 
 use serde_json::json;
 
-pub use self::request::Incoming;
+pub use self::incoming::Incoming;
 use self::request::Request;
 pub use self::response::Response;
 use self::routes::Match;

@@ -6,7 +6,7 @@ use std::cell::Cell;
 use percent_encoding::percent_decode_str;
 
 use super::auth::Access;
-use crate::host::Content;
+use super::incoming::Incoming;
 use crate::invocation::Invocation;
 use crate::memory::{Room, Unread};
 use crate::model::fields::{self, Fields, same_name};
@@ -14,16 +14,6 @@ use crate::model::ids::{ConversationId, Scoped, Seq};
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::{documents, limits};
 use crate::store::page::{Order, Paging};
-
-/// An HTTP request, as the platform has it.
-pub trait Incoming {
-    fn method(&self) -> String;
-    /// The path and the query.
-    fn target(&self) -> String;
-    fn header(&self, name: &str) -> Option<String>;
-    fn content(&self) -> Content;
-    fn has_hung_up(&self) -> bool;
-}
 
 pub struct Request<'a> {
     pub invocation: &'a Invocation,

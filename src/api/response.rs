@@ -32,6 +32,8 @@ struct ProblemView<'a> {
     head_seq: Option<Seq>,
     #[serde(skip_serializing_if = "Option::is_none")]
     missed: Option<&'a RawValue>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seq: Option<Seq>,
 }
 
 pub fn ok(value: &impl Serialize) -> Result<Response> {
@@ -54,7 +56,7 @@ impl Response {
         Self::new(status, "application/json", to_json(value))
     }
 
-    pub(super) fn problem(problem: &Problem) -> Self {
+    pub fn problem(problem: &Problem) -> Self {
         let status = problem.code.status();
         let view = ProblemView {
             r#type: "about:blank",
@@ -66,6 +68,7 @@ impl Response {
             index: problem.index,
             head_seq: problem.head_seq,
             missed: problem.missed.as_deref(),
+            seq: problem.seq,
         };
         let response = Self::new(status, "application/problem+json", to_json(&view));
         match problem.retry_after {

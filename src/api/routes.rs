@@ -33,11 +33,11 @@ const ROUTES: &[Route] = routes! {
     "POST"   "/v1/conversations/{id}/lock/heartbeat" Append  appending::renew_lock,
     "POST"   "/v1/conversations/{id}/lock/release"   Append  appending::release_lock,
 
-    "POST"   "/v1/turns/claim"                       Admin   working::claim,
-    "POST"   "/v1/turns/{id}/heartbeat"              Admin   working::heartbeat,
-    "POST"   "/v1/turns/{id}/commit"                 Admin   working::commit,
-    "POST"   "/v1/turns/{id}/complete"               Admin   working::complete,
-    "POST"   "/v1/turns/{id}/fail"                   Admin   working::fail,
+    "POST"   "/v1/turns/claim"                       Pull    working::claim,
+    "POST"   "/v1/turns/{id}/heartbeat"              Pull    working::heartbeat,
+    "POST"   "/v1/turns/{id}/commit"                 Pull    working::commit,
+    "POST"   "/v1/turns/{id}/complete"               Pull    working::complete,
+    "POST"   "/v1/turns/{id}/fail"                   Pull    working::fail,
 
     "POST"   "/v1/turns/retry"                       Admin   operating::retry_all,
     "POST"   "/v1/turns/{id}/retry"                  Admin   operating::retry_turn,
