@@ -13,15 +13,6 @@ async function erase(id) {
   assert.equal(response.status, 200, response.text);
 }
 
-async function tablesHolding(text) {
-  const tables = await inorder.sql("SELECT name FROM sqlite_schema WHERE type = 'table' AND name GLOB 'inorder_*'");
-  const holding = [];
-  for (const { name } of tables) {
-    if (JSON.stringify(await inorder.sql(`SELECT * FROM ${name}`)).includes(text)) holding.push(name);
-  }
-  return holding;
-}
-
 test('no body, reply, error or reject is left anywhere in the database, and others keep theirs', async () => {
   handler.on('gone', ({ messages }) =>
     messages[0].seq === 1 ? { json: { reply: 'secret reply' } } : { status: 500, text: 'secret error' },
@@ -33,10 +24,10 @@ test('no body, reply, error or reject is left anywhere in the database, and othe
     { conversationId: 'kept', seq: 1, body: 'harmless' },
   ]);
   await inorder.reaches('gone', { state: 'failed' });
-  assert.ok((await tablesHolding('secret')).length >= 3);
+  assert.ok((await inorder.tablesHolding('secret')).length >= 3);
 
   await erase('gone');
-  assert.deepEqual(await tablesHolding('secret'), []);
+  assert.deepEqual(await inorder.tablesHolding('secret'), []);
   assert.deepEqual(pick(await api.conversation('gone'), 'headSeq', 'appliedSeq', 'backlog', 'state', 'missing'), {
     headSeq: 6,
     appliedSeq: 6,
@@ -57,7 +48,7 @@ test('a straggler cannot bring text back, whether its seq was stored or still mi
   await queue.sendAll([1, 2, 3].map((seq) => ({ conversationId: 'straggle', seq, body: 'revenant' })));
   assert.equal((await api.append('straggle', 'revenant', { seq: 1 })).status, 'duplicate');
   await inorder.flush();
-  assert.deepEqual(await tablesHolding('revenant'), []);
+  assert.deepEqual(await inorder.tablesHolding('revenant'), []);
 });
 
 test('idempotency keys stay known, and numbering goes on', async () => {
@@ -70,7 +61,7 @@ test('idempotency keys stay known, and numbering goes on', async () => {
     });
   }
   assert.equal((await api.append('keyed', 'new')).seq, 2);
-  assert.deepEqual(await tablesHolding(' words'), []);
+  assert.deepEqual(await inorder.tablesHolding(' words'), []);
 });
 
 test('a turn that is running leaves no reply, and the next is told what was deleted', async () => {
@@ -92,7 +83,7 @@ test('a turn that is running leaves no reply, and the next is told what was dele
   assert.deepEqual(handler.seqs('mid-turn'), [1, 2, 4]);
   assert.deepEqual(last.turn.skipped, [{ fromSeq: 2, toSeq: 3, reason: 'deleted' }]);
   assert.doesNotMatch(last.text, /confidential/);
-  assert.deepEqual(await tablesHolding('confidential'), []);
+  assert.deepEqual(await inorder.tablesHolding('confidential'), []);
 });
 
 test('an unknown conversation is 404', async () => {

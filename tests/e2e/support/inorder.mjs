@@ -135,15 +135,22 @@ class Inorder {
 
   /** Makes every insert and upsert fail in the words of a full D1 database, until `allowWrites`. Updates and deletes work. */
   async fillDatabase() {
-    const tables = await this.sql(
-      "SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'inorder_*' AND name != 'inorder_guard'",
-    );
-    for (const { name } of tables) await this.#refuse(name, `BEFORE INSERT ON ${name}`, 'Exceeded maximum DB size');
+    const tables = (await this.#tables()).filter((name) => name !== 'inorder_guard');
+    for (const name of tables) await this.#refuse(name, `BEFORE INSERT ON ${name}`, 'Exceeded maximum DB size');
   }
 
   async allowWrites() {
     const triggers = await this.sql("SELECT name FROM sqlite_master WHERE type = 'trigger' AND name GLOB 'refuse_*'");
     for (const { name } of triggers) await this.sql(`DROP TRIGGER ${name}`);
+  }
+
+  /** The names of inorder's tables in which this text occurs. */
+  async tablesHolding(text) {
+    const holding = [];
+    for (const name of await this.#tables()) {
+      if (JSON.stringify(await this.sql(`SELECT * FROM ${name}`)).includes(text)) holding.push(name);
+    }
+    return holding;
   }
 
   /** The size of the database, without its free pages. */
@@ -182,6 +189,21 @@ class Inorder {
     const conversationId = `flush-${randomUUID()}`;
     await this.queue.send({ conversationId, seq: 1 });
     await this.reaches(conversationId, { appliedSeq: 1 });
+  }
+
+  /** Waits until no conversation has a message waiting. */
+  drained(options) {
+    let stats;
+    const isDrained = async () => {
+      stats = await this.api.read('/v1/stats');
+      return stats.backlog === 0;
+    };
+    return until(isDrained, { what: { toString: () => `no backlog in ${JSON.stringify(stats)}` }, ...options });
+  }
+
+  /** The kinds of all alerts, oldest first. */
+  async alertKinds(query) {
+    return (await this.api.list('/v1/alerts', { order: 'oldest', ...query })).map(({ kind }) => kind);
   }
 
   /** Waits until a list is not empty, and returns its items. `where` narrows them. */
@@ -316,6 +338,11 @@ class Inorder {
       modules: [...wrapper, ...this.#build],
       bindings: Object.fromEntries(Object.entries(variables).filter(([, v]) => v !== undefined)),
     };
+  }
+
+  async #tables() {
+    const tables = await this.sql("SELECT name FROM sqlite_master WHERE type = 'table' AND name GLOB 'inorder_*'");
+    return tables.map(({ name }) => name);
   }
 
   #refuse(name, event, error) {

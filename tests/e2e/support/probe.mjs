@@ -1,3 +1,5 @@
+import { until } from './util.mjs';
+
 const REAL_CLOCK = { realAt: 0, at: 0, speed: 1 };
 
 /** The headers with which a handler calls inorder back as a Worker would: one level deeper in the same chain. */
@@ -62,6 +64,11 @@ export class Probe {
   now() {
     const { realAt, at, speed } = this.#clock;
     return at + (Date.now() - realAt) * speed;
+  }
+
+  /** Waits until the Worker's clock has passed `time`. */
+  reaches(time) {
+    return until(() => this.now() > time, { timeoutMs: this.realTimeOf(time) - Date.now() + 30_000 });
   }
 
   /** The real time at which the Worker's clock, as it now runs, reads `time`. */

@@ -54,7 +54,8 @@ export class UnrulyQueue {
   }
 
   #showBacklog() {
-    const sentAts = this.#held.filter(({ attempts }) => attempts === 1).map(({ sentAt }) => sentAt);
+    const counted = this.#held.filter(({ attempts, dueAt }) => attempts === 1 || dueAt <= this.#probe.now());
+    const sentAts = counted.map(({ sentAt }) => sentAt);
     return this.#probe.showQueueBacklog(sentAts.length, Math.min(...sentAts));
   }
 

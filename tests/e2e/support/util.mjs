@@ -23,6 +23,9 @@ export function gate() {
 /** The integers from `first` to `last`, both included. */
 export const range = (first, last) => Array.from({ length: last - first + 1 }, (_, i) => first + i);
 
+/** `count` ids, such as `order-1` and `order-2`. */
+export const numbered = (prefix, count) => range(1, count).map((n) => `${prefix}${n}`);
+
 /** A repeatable stand-in for `Math.random`: a 64-bit linear congruential generator. */
 export function seededRandom(seed) {
   let state = BigInt(seed);
