@@ -1,19 +1,12 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { assertProblem, pathOf, pick, range, startInorder, TIME, until } from './support/index.mjs';
+import { assertProblem, pathOf, pick, range, startInorderFor, TIME, until } from './support/index.mjs';
 
 const SWEEP = { SWEEP_INTERVAL: '100ms' };
 
 /** Alerts are global, so each test has a runtime of its own. */
-async function start(t, settings) {
-  const inorder = await startInorder({
-    alerts: true,
-    probe: true,
-    settings: { ...SWEEP, CANARY_INTERVAL: '0', ...settings },
-  });
-  t.after(() => inorder.stop());
-  return inorder;
-}
+const start = (t, settings) =>
+  startInorderFor(t, { alerts: true, probe: true, settings: { ...SWEEP, CANARY_INTERVAL: '0', ...settings } });
 
 async function sweeps({ probe }, count = 3) {
   const { d1RoundTrips } = await probe.counts();

@@ -1,6 +1,17 @@
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
-import { assertProblem, pathOf, pick, range, startInorder, TIME, TOKENS, tally, until } from './support/index.mjs';
+import {
+  assertProblem,
+  pathOf,
+  pick,
+  range,
+  startInorder,
+  startInorderFor,
+  TIME,
+  TOKENS,
+  tally,
+  until,
+} from './support/index.mjs';
 
 const inorder = await startInorder({ probe: true, settings: { CANARY_INTERVAL: '0', SWEEP_INTERVAL: '1h' } });
 after(() => inorder.stop());
@@ -24,14 +35,19 @@ describe('optimistic', () => {
     { conversationId, body: `answer ${tab}` },
   ];
 
-  test('of 50 racing writers exactly one wins, and conflictRate says so', async () => {
+  test('of 50 racing writers exactly one wins, and conflictRate says so', async (t) => {
+    const { api } = await startInorderFor(t);
     assert.equal((await api.read('/v1/stats')).conflictRate, 0);
     const answers = await Promise.all(
       range(1, 50).map((tab) => api.post('/v1/messages/batch', exchange('tabs', tab, 0))),
     );
     assert.deepEqual(tally(answers.map(({ status }) => status)), { 200: 1, 409: 49 });
     const winner = answers.findIndex(({ status }) => status === 200) + 1;
-    assert.deepEqual(await storedBodies('tabs'), [`question ${winner}`, `answer ${winner}`]);
+    const stored = await api.list(pathOf('tabs', '/messages'));
+    assert.deepEqual(
+      stored.map(({ body }) => body),
+      [`question ${winner}`, `answer ${winner}`],
+    );
     await until(async () => (await api.read('/v1/stats')).conflictRate === 49 / 50);
   });
 

@@ -21,11 +21,13 @@ test('while D1 is down, appends, reads and /healthz answer 503, and no seq is us
     assertProblem(response, 503, 'unavailable');
     assert.match(response.headers['retry-after'], /^\d+$/);
   }
+  // An answer is kept for a second.
+  await until(async () => (await api.get('/healthz')).status === 503);
   assertProblem(await api.get('/healthz'), 503, 'unavailable');
 
   await probe.heal();
   assert.equal((await api.append('down')).seq, 1);
-  assert.equal((await api.get('/healthz')).status, 200);
+  await until(async () => (await api.get('/healthz')).status === 200);
 });
 
 test('an append that commits but reports an error is not repeated, and is delivered with no more traffic', async () => {

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import { gate, pathOf, range, startInorder, until } from './support/index.mjs';
+import { gate, numbered, pathOf, startInorder, until } from './support/index.mjs';
 
 const SLOTS = 4;
 const inorder = await startInorder({
@@ -9,7 +9,6 @@ const inorder = await startInorder({
 after(() => inorder.stop());
 const { api, handler } = inorder;
 
-const named = (prefix, count) => range(1, count).map((n) => `${prefix}-${n}`);
 const oneEach = (ids) => api.appendAll(ids.map((conversationId) => ({ conversationId })));
 const flood = (id) => oneEach(Array(2000).fill(id));
 const allDone = (ids) => until(() => ids.every((id) => handler.callsFor(id).some(({ status }) => status === 200)));
@@ -18,8 +17,8 @@ const callsTo = (ids) => handler.calls.filter(({ turn }) => ids.includes(turn.co
 test('50 conversations finish behind 2,000 messages to one that always fails, which gets one call', async () => {
   handler.on('failing', () => ({ status: 500 }));
   await flood('failing');
-  await oneEach(named('beside-failing', 50));
-  await allDone(named('beside-failing', 50));
+  await oneEach(numbered('beside-failing-', 50));
+  await allDone(numbered('beside-failing-', 50));
   assert.deepEqual(handler.seqs('failing'), [1]);
 });
 
@@ -28,7 +27,7 @@ test('50 conversations finish during the first turn of a slow one with 2,000 mes
   handler.on('slow', () => slow.opened);
   await flood('slow');
 
-  const others = named('beside-slow', 50);
+  const others = numbered('beside-slow-', 50);
   const held = gate();
   for (const id of others) handler.on(id, () => held.opened);
   await oneEach(others);
@@ -44,16 +43,16 @@ test('50 conversations finish during the first turn of a slow one with 2,000 mes
 });
 
 test('retries leave half of the slots to first attempts that are waiting', async () => {
-  const [retried, fresh] = [named('retried', 8), named('fresh', 8)];
+  const [retried, fresh] = [numbered('retried-', 8), numbered('fresh-', 8)];
   const [blockers, held] = [gate(), gate()];
   for (const id of retried) handler.on(id, ({ attempt }) => (attempt === 1 ? { status: 500 } : held.opened));
   await oneEach(retried);
   for (const id of retried) await inorder.reaches(id, { state: 'retrying' });
 
   // With every slot taken, the retries come due first and the first attempts queue behind them.
-  for (const id of named('blocker', SLOTS)) handler.on(id, () => blockers.opened);
-  await oneEach(named('blocker', SLOTS));
-  await until(() => callsTo(named('blocker', SLOTS)).length === SLOTS);
+  for (const id of numbered('blocker-', SLOTS)) handler.on(id, () => blockers.opened);
+  await oneEach(numbered('blocker-', SLOTS));
+  await until(() => callsTo(numbered('blocker-', SLOTS)).length === SLOTS);
   for (const id of retried) await api.act(`/v1/turns/${handler.turns(id)[0].id}/retry`);
   for (const id of fresh) handler.on(id, () => held.opened);
   await oneEach(fresh);
@@ -65,13 +64,14 @@ test('retries leave half of the slots to first attempts that are waiting', async
   await allDone([...retried, ...fresh]);
 });
 
-test('after its turn a flooded conversation goes to the back', async () => {
+test('after its turn a flooded conversation goes to the back', async (t) => {
   await inorder.restart({ CONCURRENCY: '1' });
+  t.after(() => inorder.restart({ CONCURRENCY: `${SLOTS}` }));
   const first = gate();
   handler.on('hot', () => first.opened);
   await oneEach(Array(30).fill('hot'));
   await until(() => handler.turns('hot').length === 1);
-  const others = named('beside-hot', 10).reverse();
+  const others = numbered('beside-hot-', 10).reverse();
   for (const id of others) {
     await api.append(id);
     const appended = Date.now();

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
-import { assertProblem, SIGNING_SECRET, startInorder, until } from './support/index.mjs';
+import { assertProblem, SIGNING_SECRET, startInorder, startInorderFor, until } from './support/index.mjs';
 
 const health = (inorder) => inorder.api.as().get('/healthz');
 
@@ -38,8 +38,9 @@ describe('settings', async () => {
     });
   }
 
-  test('numbers may be given as numbers, as wrangler.toml allows', async () => {
+  test('numbers may be given as numbers, as wrangler.toml allows', async (t) => {
     await inorder.restart({ CONCURRENCY: 8, RETENTION: 0, TURN_MAX_MESSAGES: 1 });
+    t.after(() => inorder.restart({ CONCURRENCY: undefined, RETENTION: undefined, TURN_MAX_MESSAGES: undefined }));
     assert.equal((await health(inorder)).status, 200);
     await api.appendAll([{ conversationId: 'numbers' }, { conversationId: 'numbers' }]);
     await inorder.reaches('numbers', { appliedSeq: 2 });
@@ -58,24 +59,23 @@ describe('settings', async () => {
 });
 
 test('a database without the migrations is reported as such', async (t) => {
-  const inorder = await startInorder({ migrationDirs: [] });
-  t.after(() => inorder.stop());
+  const inorder = await startInorderFor(t, { migrationDirs: [] });
   assert.match(assertProblem(await health(inorder), 503, 'not_migrated').detail, /migrations/);
   assert.equal((await inorder.api.post('/v1/messages', { conversationId: 'c' })).status, 503);
 });
 
-describe('the canary', async () => {
-  const inorder = await startInorder({ probe: true, settings: { CANARY_INTERVAL: '1m', SWEEP_INTERVAL: '100ms' } });
-  after(() => inorder.stop());
-  const { api, probe } = inorder;
-  const canary = async () => (await api.read('/v1/stats')).canary;
-  const minutesPass = (condition) =>
-    until(async () => {
-      await probe.advanceClock(20_000);
-      return condition();
+describe('the canary', () => {
+  async function start(t) {
+    const inorder = await startInorderFor(t, {
+      probe: true,
+      settings: { CANARY_INTERVAL: '1m', SWEEP_INTERVAL: '100ms' },
     });
+    const { api, probe } = inorder;
+    return { inorder, api, probe, canary: async () => (await api.read('/v1/stats')).canary };
+  }
 
-  test('travels the queue, and no handler and no list sees it', async () => {
+  test('travels the queue, and no handler and no list sees it', async (t) => {
+    const { inorder, api, probe, canary } = await start(t);
     await until(async () => (await canary()).status === 'ok');
     assert.ok((await probe.counts()).queueMessagesReceived > 0);
     assert.deepEqual(inorder.handler.calls, []);
@@ -83,7 +83,14 @@ describe('the canary', async () => {
       assert.deepEqual(await api.list(`/v1/${list}`), []);
   });
 
-  test('a queue that loses everything turns /healthz to 503 and alerts once, until it mends', async () => {
+  test('a queue that loses everything turns /healthz to 503 and alerts once, until it mends', async (t) => {
+    const { inorder, api, probe, canary } = await start(t);
+    const minutesPass = (condition) =>
+      until(async () => {
+        await probe.advanceClock(20_000);
+        return condition();
+      });
+    await until(async () => (await canary()).status === 'ok');
     await probe.inject('queue-swallows');
     await minutesPass(async () => (await health(inorder)).status === 503);
     assertProblem(await health(inorder), 503, 'canary_late');
@@ -99,7 +106,9 @@ describe('the canary', async () => {
     await minutesPass(async () => (await health(inorder)).status === 200);
   });
 
-  test('CANARY_INTERVAL=0 turns it off', async () => {
+  test('CANARY_INTERVAL=0 turns it off', async (t) => {
+    const { inorder, probe, canary } = await start(t);
+    await until(async () => (await canary()).status === 'ok');
     await inorder.restart({ CANARY_INTERVAL: '0' });
     await probe.advanceClock(86_400_000);
     assert.equal((await canary()).status, 'off');

@@ -70,6 +70,7 @@ test('counters add no row written per message', async (t) => {
 for (const RETENTION of ['0', '30d']) {
   test(`an idle sweep reads under 2,000 rows, with RETENTION=${RETENTION}`, async (t) => {
     await inorder.restart({ SWEEP_INTERVAL: '200ms', RETENTION });
+    t.after(() => inorder.restart({ SWEEP_INTERVAL: '1h', RETENTION: undefined }));
     await api.read('/v1/stats');
     await until(async () => (await probe.counts()).alarms >= 2);
     await probe.reset();

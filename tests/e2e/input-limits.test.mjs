@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
-import { assertProblem, pathOf, range, startInorder, until } from './support/index.mjs';
+import { assertProblem, pathOf, range, startInorder, startInorderFor, until } from './support/index.mjs';
 
 const inorder = await startInorder({
   delivery: 'pull',
@@ -191,8 +191,7 @@ describe('a worker or an operator', () => {
   const fail = ({ id, token }, fields) => api.act(`/v1/turns/${id}/fail`, { token, ...fields });
 
   async function startAlone(t, settings) {
-    const alone = await startInorder({ delivery: 'pull', settings });
-    t.after(() => alone.stop());
+    const alone = await startInorderFor(t, { delivery: 'pull', settings });
     const take = async () => (await alone.api.act('/v1/turns/claim', { waitMs: 25_000 })).turns[0];
     const end = ({ id, token }, how, fields) => alone.api.act(`/v1/turns/${id}/${how}`, { token, ...fields });
     return { alone, take, end };

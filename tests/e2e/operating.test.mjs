@@ -12,7 +12,8 @@ const appendEach = (conversationId, bodies) => api.appendAll(bodies.map((body) =
 const transcript = (id) => api.list(pathOf(id, '/turns'));
 const statuses = async (id) => (await api.list(pathOf(id, '/messages'))).map(({ status }) => status);
 const mend = (id) => handler.on(id, () => {});
-const LATER = { status: 503, headers: { 'retry-after': '3600' } };
+// Not a 503, since many of those in a row would hold the stream.
+const LATER = { status: 500, headers: { 'retry-after': '3600' } };
 
 /** Makes a turn fail until its conversation is `retrying` or `failed`, and returns the turn's id. */
 async function stuck(id, state, bodies = ['bad']) {
@@ -35,7 +36,7 @@ test('one list shows why a gapped, a failing, a paused and a slow conversation w
   await inorder.reaches('why-gapped', { state: 'gap' });
   await inorder.reaches('why-slow', { state: 'running' });
 
-  const list = await api.list('/v1/conversations', { state: 'gap,failed,paused,running' });
+  const list = await api.list('/v1/conversations', { prefix: 'why-', state: 'gap,failed,paused,running' });
   assert.deepEqual(
     list.map((item) => [item.conversationId, item.state, item.blockingSeq, item.backlog]),
     [
@@ -60,7 +61,7 @@ describe('retry', () => {
   test('a retrying turn runs now', async () => {
     const id = await stuck('now', 'retrying');
     assert.deepEqual(
-      (await api.list('/v1/turns', { status: 'retrying' })).map((turn) => turn.id),
+      (await api.list('/v1/turns', { status: 'retrying', conversationId: 'now' })).map((turn) => turn.id),
       [id],
     );
     mend('now');
@@ -124,7 +125,7 @@ describe('retry', () => {
     await stuck('all-waits', 'retrying');
     await stuck('all-1', 'failed');
     await stuck('all-2', 'failed');
-    const failed = await api.list('/v1/turns', { status: 'failed' });
+    const failed = await api.list('/v1/turns', { status: 'failed', dismissed: false });
     for (const { conversationId } of failed) mend(conversationId);
     assert.equal((await api.act('/v1/turns/retry', { status: 'failed' })).count, failed.length);
     for (const { id } of failed) await until(async () => (await api.read(`/v1/turns/${id}`)).status === 'done');

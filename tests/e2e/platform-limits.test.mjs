@@ -7,7 +7,11 @@ import { gate, pathOf, range, startInorder, until } from './support/index.mjs';
 const inorder = await startInorder({ probe: true, apart: true, settings: { CONCURRENCY: '64', RETRY_DELAYS: '1h' } });
 after(() => inorder.stop());
 const { api, handler, probe, producer, queue } = inorder;
-beforeEach(() => probe.reset());
+beforeEach(() => {
+  handler.calls.length = 0;
+  handler.respond = () => {};
+  return probe.reset();
+});
 
 const PATIENCE = { timeoutMs: 180_000 };
 const CEILINGS = {
@@ -34,7 +38,7 @@ async function assertWithinLimits(t, measured = probe) {
   return counts;
 }
 
-const drained = () => until(async () => (await api.read('/v1/stats')).backlog === 0, PATIENCE);
+const drained = () => inorder.drained(PATIENCE);
 
 test('at CONCURRENCY=64, 64 slow calls run at once and no object waits on more than five', async (t) => {
   const slow = gate();
@@ -50,9 +54,8 @@ test('at CONCURRENCY=64, 64 slow calls run at once and no object waits on more t
   assert.equal((await assertWithinLimits(t)).fetches, 101);
 });
 
-test('5,000 conversations left retrying by an outage recover with one call', async (t) => {
-  handler.calls.length = 0;
-  handler.respond = () => ({ status: 503 });
+test('5,000 conversations left retrying by an error recover with one call', async (t) => {
+  handler.respond = () => ({ status: 500 });
   await api.appendAll(range(1, 5000).map((n) => ({ conversationId: `outage-${n}` })));
   await until(() => handler.calls.length === 5000, PATIENCE);
   await until(async () => (await api.read('/v1/stats')).running === 0);
@@ -80,13 +83,11 @@ test('full batches of bodies that grow when escaped stay within the size of a D1
 
 test('64 large replies that arrive together are all stored', async (t) => {
   const together = gate();
-  handler.calls.length = 0;
   handler.respond = () => together.opened.then(() => ({ json: { reply: QUOTES } }));
   await api.appendAll(range(1, 64).map((n) => ({ conversationId: `replies-${n}` })));
   await until(() => handler.calls.length === 64);
   together.open();
   await drained();
-  handler.respond = () => {};
   for (const n of range(1, 64)) assert.equal((await api.list(pathOf(`replies-${n}`, '/turns')))[0].reply, QUOTES);
   await assertWithinLimits(t);
 });

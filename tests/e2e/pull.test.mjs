@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { after, describe, test } from 'node:test';
+import { after, afterEach, describe, test } from 'node:test';
 import { assertProblem, pathOf, pick, range, startInorder, TIME, tally, until } from './support/index.mjs';
 
 const TURN_TIMEOUT_MS = 600_000;
@@ -16,7 +16,12 @@ const call = (action, { id, token }, fields) => api.post(`/v1/turns/${id}/${acti
 const record = ({ id }) => api.read(`/v1/turns/${id}`);
 const ok = (response) => assert.equal(response.status, 200, response.text);
 
-// Each test leaves nothing to claim, so the next turn offered is the one under test.
+// Whatever a test leaves waiting is erased, so the next turn offered is the one under test.
+afterEach(async () => {
+  const waiting = await api.list('/v1/conversations', { state: 'ready,running,retrying' });
+  for (const { conversationId } of waiting) ok(await api.delete(pathOf(conversationId)));
+});
+
 async function claimOne(options) {
   const turns = await claim({ waitMs: 25_000, ...options });
   assert.equal(turns.length, 1);

@@ -25,25 +25,26 @@ async function lastMessageMeets(fault, { api, probe }, id, options) {
 describe('together', () => {
   afterEach(() => inorder.probe.heal());
 
+  /** The Worker writes so large an append itself, and follows it with a notice on the queue. */
+  const appendLarge = (conversationId) =>
+    inorder.api.appendAll(range(1, 4).map(() => ({ conversationId, body: 'private words'.padEnd(100_000) })));
+
   for (const fault of ['queue-fails', 'queue-hangs', 'queue-swallows']) {
     test(`${fault}: the append is answered and the message delivered while the fault lasts`, async () => {
-      await lastMessageMeets(fault, inorder, fault);
-      await inorder.reaches(fault, { appliedSeq: 2 });
-      assert.deepEqual(handler.bodies(fault), ['first', 'last']);
+      await inorder.probe.reset();
+      await inorder.probe.inject(fault);
+      await inorder.api.append(fault, 'small');
+      await appendLarge(fault);
+      await until(async () => (await inorder.probe.counts()).faultsInjected > 0);
+      await inorder.reaches(fault, { appliedSeq: 5 });
+      assert.deepEqual(handler.seqs(fault), range(1, 5));
     });
   }
-
-  test('a large append, which the Worker writes itself, is delivered though its notice is lost', async () => {
-    await inorder.probe.inject('queue-swallows');
-    await inorder.api.appendAll(range(1, 4).map(() => ({ conversationId: 'large', body: 'x'.repeat(100_000) })));
-    await inorder.reaches('large', { appliedSeq: 4 });
-    assert.deepEqual(handler.seqs('large'), range(1, 4));
-  });
 
   test('the queue carries stamps and no bodies', async () => {
     await inorder.probe.reset();
     await inorder.probe.inject('queue-fails', { match: 'private words' });
-    await inorder.api.append('stamps', 'private words');
+    await appendLarge('stamps');
     await until(async () => (await inorder.probe.counts()).queueMessagesReceived > 0);
     await inorder.flush();
     assert.equal((await inorder.probe.counts()).faultsInjected, 0);
@@ -61,7 +62,8 @@ describe('apart', () => {
       range(1, 30).map((seq) => answers.findIndex((a) => a.seq === seq) + 1),
     );
     await until(async () => (await producer.api.conversation('sent')).appliedSeq === 30);
-    assert.equal(await producer.api.conversation('stamps'), undefined);
+    await inorder.api.append('only-here');
+    assert.equal(await producer.api.conversation('only-here'), undefined);
     assertProblem(await inorder.api.post('/v1/messages', { conversationId: 'sent' }), 409, 'stamping_mismatch');
   });
 

@@ -1,15 +1,14 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import { pick, range, seededRandom, shuffled, startInorder, until } from './support/index.mjs';
+import { pick, range, seededRandom, shuffled, startInorder, startInorderFor, until } from './support/index.mjs';
 
-// No deadline passes until the last test moves the clock, however slow the machine is.
+// No deadline passes until a test moves the clock, however slow the machine is. Such a jump looks like
+// an outage, which without GAP_PATIENCE=0 would start each deadline again.
 const GAP_TIMEOUT_MS = 240_000;
-const inorder = await startInorder({
-  probe: true,
-  settings: { GAP_TIMEOUT: `${GAP_TIMEOUT_MS}ms`, SWEEP_INTERVAL: '1s' },
-});
+const settings = { GAP_TIMEOUT: `${GAP_TIMEOUT_MS}ms`, GAP_PATIENCE: '0', SWEEP_INTERVAL: '1s' };
+const inorder = await startInorder({ settings });
 after(() => inorder.stop());
-const { api, handler, queue } = inorder;
+const { handler, queue } = inorder;
 
 const send = (conversationId, seqs, fields) =>
   queue.sendAll(seqs.map((seq) => ({ conversationId, seq, body: seq, ...fields })));
@@ -79,7 +78,9 @@ test('the buffer and the cursor survive a restart', async () => {
   assert.deepEqual(handler.seqs('durable'), range(1, 4));
 });
 
-test('200 conversations shuffled, 10% doubled and 1% dropped come out in order with exactly the drops flagged', async () => {
+test('200 conversations shuffled, 10% doubled and 1% dropped come out in order with exactly the drops flagged', async (t) => {
+  const inorder = await startInorderFor(t, { probe: true, settings });
+  const { api, handler, queue } = inorder;
   const random = seededRandom(2);
   const ids = range(1, 200).map((n) => `storm-${n}`);
   const all = ids.flatMap((conversationId) => range(1, 20).map((seq) => ({ conversationId, seq, body: seq })));

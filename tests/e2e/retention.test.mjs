@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { pathOf, range, startInorder, until } from './support/index.mjs';
+import { pathOf, range, startInorder, startInorderFor, until } from './support/index.mjs';
 
 const DAY_MS = 86_400_000;
 const inorder = await startInorder({
@@ -21,7 +21,6 @@ const { api, handler, probe } = inorder;
 
 const kept = async (id) => (await api.list(pathOf(id, '/messages'))).map(({ seq, status }) => `${seq} ${status}`);
 const turns = async (id) => (await api.list(pathOf(id, '/turns'))).map(({ status }) => status);
-const count = async (table) => (await inorder.sql(`SELECT count(*) AS n FROM ${table}`))[0].n;
 
 async function deliver(id, body, fields) {
   const { seq } = await api.append(id, body, fields);
@@ -85,10 +84,21 @@ test('an expired seq is a duplicate whatever its body, and numbering goes on', a
   assert.equal((await api.append('log', 'b')).seq, 2);
 });
 
-test('old alerts and chart data are dropped', async () => {
+test('old alerts and chart data are dropped', async (t) => {
+  const settings = { RETENTION: '7d', SWEEP_INTERVAL: '100ms', CANARY_INTERVAL: '0' };
+  const own = await startInorderFor(t, { probe: true, settings });
+  const { api, probe } = own;
+  const minutesCharted = async () => (await own.sql('SELECT count(*) AS n FROM inorder_totals'))[0].n;
+  for (const seq of range(1, 3)) {
+    await own.queue.send({ conversationId: 'c', seq, stray: true });
+    await until(async () => (await api.read('/v1/stats')).totals.rejects === seq);
+    await probe.advanceClock(60_000);
+  }
+  assert.ok((await minutesCharted()) > 2);
+
   assert.ok((await api.list('/v1/alerts')).length > 0);
   await api.act('/v1/alerts/ack');
   await probe.advanceClock(400 * DAY_MS);
   await until(async () => (await api.list('/v1/alerts', { acknowledged: true })).length === 0);
-  await until(async () => (await count('inorder_totals')) <= 2);
+  await until(async () => (await minutesCharted()) <= 2);
 });
