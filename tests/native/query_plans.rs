@@ -1,32 +1,47 @@
-//! No statement reads a table that grows from end to end.
+//! Every statement compiles, and none reads a table that grows from end to end.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::sim::database::Database;
-use super::sim::run::run;
-
-/// Enough for every statement of appending, consuming, dispatching and upkeep to run.
-const SEEDS: u64 = 40;
+use crate::store::statements;
 
 /// These are pruned, or hold only what is under way or awaits a person.
-const MAY_BE_SCANNED: [&str; 7] = [
+const MAY_BE_SCANNED: &[&str] = &[
     "inorder_alerts",
     "inorder_alerts_open",
     "inorder_conversations_due",
+    "inorder_parked",
     "inorder_rejects",
+    "inorder_streams",
     "inorder_totals",
     "inorder_upkeep",
     "sqlite_sequence",
 ];
 
+/// Statements that start at one end of a table, and stop at their `LIMIT`.
+const MAY_SCAN: &[(&str, &str)] = &[];
+
+#[test]
+fn every_statement_compiles_against_the_schema() {
+    let database = Database::new();
+    for sql in statements::ALL {
+        let prepared = database.connection.prepare(sql.text);
+        let prepared = prepared.unwrap_or_else(|error| panic!("{}: {error}", sql.name));
+        let columns = prepared.column_names();
+        assert!(columns.is_empty() || columns == ["json"], "{} returns {columns:?}", sql.name);
+    }
+}
+
 #[test]
 fn no_statement_scans_a_table_that_grows() {
-    let statements: BTreeSet<_> = (0..SEEDS).flat_map(|seed| run(seed, false).executed).collect();
-    assert!(statements.len() > 50, "only {} statements ran", statements.len());
     let database = Database::new();
-    let scans = |sql: &'static str| scanned(&database, sql).into_iter().map(move |it| (it, sql));
-    let is_large = |(name, _): &(String, _)| !MAY_BE_SCANNED.contains(&name.as_str());
-    let found: Vec<_> = statements.into_iter().flat_map(scans).filter(is_large).collect();
+    let scans = statements::ALL
+        .iter()
+        .flat_map(|sql| scanned(&database, sql.text).into_iter().map(|table| (sql.name, table)));
+    let is_allowed = |(statement, table): &(&str, String)| {
+        MAY_BE_SCANNED.contains(&table.as_str()) || MAY_SCAN.contains(&(statement, table))
+    };
+    let found: Vec<_> = scans.filter(|scan| !is_allowed(scan)).collect();
     assert!(found.is_empty(), "{found:#?}");
 }
 

@@ -1,7 +1,7 @@
 //! D1, as real SQLite with the real migrations and the limits that only production enforces.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::ops::Deref;
 
 use rusqlite::limits::Limit;
 use rusqlite::types::{FromSql, ToSqlOutput, ValueRef};
@@ -13,12 +13,38 @@ use crate::store::{Parameter, Rows, Statement};
 /// A Rust handler's own statement.
 pub struct UserSql(pub String);
 
+thread_local! {
+    /// Blank databases with a journal. Compiling the statements costs more than a whole run does,
+    /// so a run rolls its database back and leaves it to the next.
+    static SPARE: RefCell<Vec<Connection>> = RefCell::default();
+}
+
+/// What [`Database::refuse`] makes SQL say.
+pub const REFUSAL: &str = "refused on purpose";
+
 pub struct Database {
-    pub connection: Connection,
+    pub connection: Lent,
     /// SQLite's virtual machine steps: a count of work that does not depend on the machine.
     pub steps: Cell<i64>,
-    /// The text of each of the product's statements that has run.
-    pub executed: RefCell<BTreeSet<&'static str>>,
+}
+
+/// Goes back to [`SPARE`] when dropped, if it came from there.
+pub struct Lent(Option<Connection>);
+
+impl Deref for Lent {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        self.0.as_ref().unwrap()
+    }
+}
+
+impl Drop for Lent {
+    fn drop(&mut self) {
+        if !self.is_autocommit() && self.execute_batch("ROLLBACK").is_ok() {
+            SPARE.try_with(|spare| spare.borrow_mut().extend(self.0.take())).ok();
+        }
+    }
 }
 
 impl Database {
@@ -29,7 +55,7 @@ impl Database {
     /// Loads a dump that has had the first `applied` migrations, and applies the others.
     pub fn restore(dump: &str, applied: usize) -> Self {
         let connection = Connection::open_in_memory().unwrap();
-        connection.set_prepared_statement_cache_capacity(256);
+        connection.set_prepared_statement_cache_capacity(512);
         connection.execute_batch("PRAGMA temp_store = MEMORY").unwrap();
         for (limit, value) in [
             (Limit::SQLITE_LIMIT_LENGTH, 2_000_000),
@@ -47,19 +73,43 @@ impl Database {
         for (_, migration) in &crate::MIGRATIONS[applied..] {
             connection.execute_batch(migration).unwrap();
         }
-        Self { connection, steps: Cell::default(), executed: RefCell::default() }
+        Self::of(connection)
     }
 
-    /// From now on, [`Self::take_writes`] tells what has been committed.
-    pub fn with_journal(self) -> Self {
-        self.connection.execute_batch(include_str!("journal.sql")).unwrap();
-        self
+    /// A new database, whose [`Self::take_writes`] tells what has been committed.
+    pub fn with_journal() -> Self {
+        let database = SPARE.with_borrow_mut(Vec::pop).map(Self::of).unwrap_or_else(|| {
+            let database = Self::new();
+            let triggers = [include_str!("journal.sql"), include_str!("refusals.sql")].concat();
+            database.connection.execute_batch(&triggers).unwrap();
+            database
+        });
+        database.command("BEGIN");
+        database
+    }
+
+    fn of(connection: Connection) -> Self {
+        let connection = Lent(Some(connection));
+        Self { connection, steps: Cell::default() }
+    }
+
+    /// From now on, SQL refuses to change this conversation's row.
+    pub fn refuse(&self, id: &str) {
+        self.connection.execute_batch(include_str!("refusals.sql")).unwrap();
+        self.connection.execute("INSERT INTO refused VALUES (?)", [id]).unwrap();
+    }
+
+    pub fn stop_refusing(&self) {
+        self.command("DELETE FROM refused");
     }
 
     pub fn batch(&self, statements: &[Statement]) -> Result<Rows, String> {
-        self.command("BEGIN");
+        self.command("SAVEPOINT batch");
         let results: Result<_, _> = statements.iter().map(|it| self.run(it)).collect();
-        self.command(if results.is_ok() { "COMMIT" } else { "ROLLBACK" });
+        if results.is_err() {
+            self.command("ROLLBACK TO batch");
+        }
+        self.command("RELEASE batch");
         let by_statement = results.map_err(|error| match error.sqlite_error_code() {
             Some(rusqlite::ErrorCode::ConstraintViolation) => {
                 format!("D1_ERROR: {error}: SQLITE_CONSTRAINT")
@@ -99,7 +149,6 @@ impl Database {
                 return self.connection.execute(sql, []).map(|_| Vec::new());
             }
         };
-        self.executed.borrow_mut().insert(query.sql.text);
         let values = query.values.iter().map(|parameter| match parameter {
             Parameter::Null => ValueRef::Null,
             Parameter::Number(number) => ValueRef::Real(*number),

@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 
 use super::database::UserSql;
 use super::history::{Attempt, Delivery, Ending, Event, Label, Seq};
-use super::http::{Reply, content, list, number, text};
+use super::http::{Reply, list, number, text};
+use super::script::Reaction;
 use super::world::World;
 use crate::host::{Answer, Failure, Handled};
-use crate::model::ids::TurnId;
+use crate::model::ids::{ConversationId, TurnId};
 use crate::model::time::Span;
 
 pub const LONGEST_RETRY_AFTER: i64 = 5_000;
@@ -28,21 +29,20 @@ struct Work {
 }
 
 impl Work {
-    fn begin(world: &Rc<World>, turn: Value) -> Self {
-        let delivery = delivery(&turn);
-        let (faults, settings) = (world.faults.get().handlers, &world.main.settings);
+    fn begin(world: &Rc<World>, turn: Value, is_pushed: bool) -> Self {
+        let delivery = delivery(&turn, is_pushed);
+        let (faults, settings) = (world.faults.get().handlers, world.main.settings());
+        let id = ConversationId::new(text(&turn["conversationId"])).unwrap();
+        let policy = &settings.streams.of(&id).turns;
         let is_poison = |&(_, label): &(Seq, Label)| {
             ((label * 37).rem_euclid(100) as f64) < faults.poison * 100.0
         };
         let fails =
             delivery.messages.iter().any(is_poison) || world.strikes("handler fails", faults.fail);
         let duration = if world.strikes("handler hangs", faults.hang) {
-            settings.streams.default.turns.timeout.0 + world.between(0..=10_000)
+            policy.timeout.0 + world.between(0..=10_000)
         } else if world.strikes("handler is late", faults.late) {
-            world.between(
-                settings.streams.default.turns.lease.0 / 2
-                    ..=settings.streams.default.turns.lease.0 * 2,
-            )
+            world.between(policy.lease.0 / 2..=policy.lease.0 * 2)
         } else {
             world.between(1..=LONGEST_WORK)
         };
@@ -104,10 +104,9 @@ impl Work {
         fields["token"] = self.turn["token"].clone();
         let path = format!("/v1/turns/{}/{action}", text(&self.turn["id"]));
         let reply = self.world.api().insist(&path, fields).await;
-        // Retention takes a settled turn with it.
         let may_be_gone =
-            self.world.main.settings.streams.default.retention.is_some() && reply.status == 404;
-        let is_expected = matches!(reply.status, 200 | 409) || may_be_gone;
+            self.world.forgetful.borrow().contains(text(&self.turn["conversationId"]));
+        let is_expected = matches!((reply.status, may_be_gone), (200 | 409, _) | (403 | 404, true));
         self.world.require(is_expected, &format!("{action} is answered {reply:?}"));
         reply
     }
@@ -120,26 +119,29 @@ impl Drop for Work {
 }
 
 pub async fn webhook(world: &Rc<World>, post: &str) -> Result<Answer, String> {
-    let mut work = Work::begin(world, serde_json::from_str::<Value>(post).unwrap()["data"].take());
-    let answer = |status, retry_after, body: Value| {
-        Ok(Answer { status, retry_after, content: content(body.to_string()) })
-    };
-    if world.strikes("handler defers", world.faults.get().handlers.defer) {
+    let turn = serde_json::from_str::<Value>(post).unwrap()["data"].take();
+    let mut work = Work::begin(world, turn, true);
+    let reaction = if world.is_handler_down.get() {
+        work.ending = Some(Ending::Unavailable);
+        if world.chance(0.5) { Reaction::status(503) } else { Reaction::unreachable() }
+    } else if world.strikes("handler defers", world.faults.get().handlers.defer) {
+        work.record(Event::Deferred(work.attempt));
         world.spawn(async |_| work.run_pulled(None).await);
-        return answer(200, None, json!({ "deferred": true }));
-    }
-    if work.run_pushed().await {
-        return answer(200, None, json!({ "reply": work.attempt.1 }));
-    }
-    match failure(world).retry_after {
-        Some(wait) => answer(429, Some((wait.0 / 1_000).to_string()), Value::Null),
-        None if world.chance(0.5) => answer(500, None, json!("broken")),
-        None => Err("Connection refused.".into()),
-    }
+        Reaction::json(json!({ "deferred": true }))
+    } else if work.run_pushed().await {
+        Reaction::json(json!({ "reply": work.attempt.1 }))
+    } else {
+        match failure(world).retry_after {
+            Some(wait) => Reaction::status(429).retry_after(&(wait.0 / 1_000).to_string()),
+            None if world.chance(0.5) => Reaction::status(500),
+            None => Reaction::unreachable(),
+        }
+    };
+    reaction.into_answer()
 }
 
 pub async fn rust(world: &Rc<World>, turn: &str) -> Result<Handled, Failure> {
-    let mut work = Work::begin(world, serde_json::from_str(turn).unwrap());
+    let mut work = Work::begin(world, serde_json::from_str(turn).unwrap(), true);
     let Attempt(number, lease) = work.attempt;
     let id = text(&work.turn["conversationId"]).replace('\'', "''");
     let effect = UserSql(format!("INSERT INTO effects VALUES ('{id}', {number}, {lease})"));
@@ -162,12 +164,17 @@ pub async fn rust(world: &Rc<World>, turn: &str) -> Result<Handled, Failure> {
 
 /// Claims for ever. Its lease is the `LEASE` setting, which has no other use in pull mode.
 pub async fn pull(world: &Rc<World>) {
-    let lease = world.main.settings.streams.default.turns.lease.0;
+    let lease = world.main.settings().streams.default.turns.lease.0;
     let claim = json!({ "max": world.between(1..=3), "leaseMs": lease, "waitMs": 25_000 });
     loop {
-        let claimed = world.api().insist("/v1/turns/claim", claim.clone()).await.ok();
-        for turn in list(&claimed["turns"]) {
-            let (work, beats) = (Work::begin(world, turn.clone()), world.chance(0.5));
+        let claimed = world.api().insist("/v1/turns/claim", claim.clone()).await;
+        if claimed.code() == "push_mode" {
+            // A deploy may yet add a stream that is pulled.
+            world.sleep(LONGEST_RETRY_AFTER).await;
+            continue;
+        }
+        for turn in list(&claimed.ok()["turns"]) {
+            let (work, beats) = (Work::begin(world, turn.clone(), false), world.chance(0.5));
             world.spawn(async move |_| work.run_pulled(beats.then_some(lease / 2)).await);
         }
         world.pause(0..=LONGEST_WORK).await;
@@ -186,7 +193,7 @@ pub fn turn_number(id: &Value) -> i64 {
     TurnId::parse(text(id)).unwrap().number
 }
 
-fn delivery(turn: &Value) -> Delivery {
+fn delivery(turn: &Value, is_pushed: bool) -> Delivery {
     let (lease, _) = text(&turn["token"]).split_once('_').unwrap();
     let message = |it: &Value| (number(&it["seq"]), it["body"]["n"].as_i64().unwrap_or(-1));
     let seqs = |range: &Value| number(&range["fromSeq"])..=number(&range["toSeq"]);
@@ -195,5 +202,6 @@ fn delivery(turn: &Value) -> Delivery {
         messages: list(&turn["messages"]).iter().map(message).collect(),
         is_replay: turn["replay"] == true,
         skipped: list(&turn["skipped"]).iter().flat_map(seqs).collect(),
+        is_pushed,
     }
 }

@@ -6,6 +6,8 @@ use serde::Deserialize;
 pub type Seq = i64;
 /// Every body is `{"n": label, …}`, with a label of its own.
 pub type Label = i64;
+/// The label of what a gap source answers with unasked.
+pub const STRAY: Label = -7;
 
 /// A turn's number in its conversation, and the number of one of its leases.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -32,6 +34,20 @@ pub enum Event {
     /// The queue has lost an envelope.
     Dropped(Seq),
     DroppedHead(Seq),
+    /// The queue holds this copy of a message, and lists it in its metrics.
+    Queued(u64, Seq),
+    /// The consumer has handed the copy back. The queue's metrics leave it out.
+    PutOff(u64),
+    Dequeued(u64),
+    /// Of no one conversation: the dispatcher has taken a call from a consumer that put messages
+    /// off until this time.
+    DelayHeard(i64),
+    /// The gap source has been asked for this range, and has answered or failed.
+    SourceAnswered(Seq, Seq),
+    /// Its answer had this seq.
+    Fetched(Seq),
+    /// From now on, SQL may refuse to write the conversation.
+    Refused,
 
     /// What one transaction wrote.
     Committed(Vec<Write>),
@@ -39,6 +55,8 @@ pub enum Event {
     CommittedApart(Vec<Write>),
 
     Delivered(Delivery),
+    /// The call is over, and the attempt goes on as a pulled one does.
+    Deferred(Attempt),
     /// The attempt is about to call `commit`.
     Committing(Attempt),
     Ended(Attempt, Ending),
@@ -49,6 +67,13 @@ pub enum Event {
     AskedToErase,
     AskedToSkipTurn(i64),
     AskedToSkipGap(Seq),
+    AskedToReplay(Seq, Seq),
+    /// Whether the backlog is to go too.
+    AskedToCancel(bool),
+    /// The answer to a cancel names this turn.
+    Cancelled(i64),
+    AskedToTruncate(Seq),
+    AskedToForget,
 
     /// What the API shows once the faults have stopped and the time to settle is up.
     Final(Final),
@@ -67,7 +92,14 @@ pub enum Write {
     Turn(Record),
     /// A Rust handler's own row.
     Effect(Attempt),
+    EndedOnPurpose(i64, Purpose),
     Erased(Seq),
+    HeadLowered(Seq),
+    Forgotten,
+    /// The dispatcher leaves the conversation alone until this time.
+    Parked(i64),
+    /// Recorded under the stream's name.
+    Stream(StreamState),
     Cursor(Seq),
     Paused(bool),
     /// The attempt holds the conversation until this time.
@@ -76,6 +108,20 @@ pub enum Write {
     Stalled,
     /// No turn does.
     Free,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Purpose {
+    Skipped,
+    Cancelled,
+    Superseded,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+pub struct StreamState {
+    pub is_held: bool,
+    pub is_paused: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
@@ -96,6 +142,7 @@ pub struct Delivery {
     pub messages: Vec<(Seq, Label)>,
     pub is_replay: bool,
     pub skipped: Vec<Seq>,
+    pub is_pushed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -104,6 +151,14 @@ pub enum Ending {
     /// With a statement of its own.
     SucceededWithEffect,
     Failed,
+    /// The handler as a whole was down.
+    Unavailable,
+}
+
+impl Ending {
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Succeeded | Self::SucceededWithEffect)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

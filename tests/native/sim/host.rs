@@ -7,17 +7,19 @@ use std::rc::Rc;
 use futures_util::future::LocalBoxFuture;
 use futures_util::{StreamExt, stream};
 
+use super::database::REFUSAL;
 use super::history::Event;
-use super::http::content;
-use super::site::{ALERT_URL, Instance, Site};
+use super::script::Reaction;
+use super::site::{ALERT_URL, Instance, SOURCE_URL, Site};
 use super::world::World;
-use super::{handlers, queue};
+use super::{handlers, queue, source};
 use crate::config::Target;
 use crate::host::{Answer, Call, Chunks, Failure, Handled, Host, OwnCode, Post};
 use crate::model::time::{Span, Time};
 use crate::store::{Rows, Statement, Store, StoreError};
 
-const STATEMENTS_PER_INVOCATION: usize = 1_000;
+/// A batch counts as one.
+const QUERIES_PER_INVOCATION: usize = 1_000;
 const CALLS_PER_RUNNER: usize = 5;
 /// A sweep takes about ten. A loop that never waits would send well over a hundred.
 const FRUITLESS_BATCHES_PER_SECOND: u32 = 50;
@@ -26,24 +28,24 @@ pub struct SimHost {
     world: Rc<World>,
     site: Rc<Site>,
     instance: Rc<Instance>,
-    statements: Cell<usize>,
+    queries: Cell<usize>,
 }
 
-/// Counts a handler call until it ends or is dropped.
+/// Counts a call to a handler or a gap source until it ends or is dropped.
 struct OpenCall<'a>(&'a Instance);
 
 impl SimHost {
     pub fn new(world: &Rc<World>, site: &Rc<Site>, instance: &Rc<Instance>) -> Rc<Self> {
         let (world, site, instance) = (world.clone(), site.clone(), instance.clone());
         instance.fruitless.take();
-        Rc::new(Self { world, site, instance, statements: Cell::new(0) })
+        Rc::new(Self { world, site, instance, queries: Cell::new(0) })
     }
 
-    fn count_batch(&self, statements: usize) {
+    fn count_batch(&self) {
         let world = &self.world;
-        self.statements.update(|count| count + statements);
-        let is_allowed = self.statements.get() <= STATEMENTS_PER_INVOCATION;
-        world.require(is_allowed, "over 1,000 statements in one invocation");
+        self.queries.update(|count| count + 1);
+        let is_allowed = self.queries.get() <= QUERIES_PER_INVOCATION;
+        world.require(is_allowed, "over 1,000 queries in one invocation");
 
         let (since, count) = self.instance.fruitless.get();
         let is_recent = world.now() < since + 1_000;
@@ -54,12 +56,7 @@ impl SimHost {
     fn open_call(&self) -> OpenCall<'_> {
         let (world, calls) = (&self.world, &self.instance.handler_calls);
         calls.update(|count| count + 1);
-        world.require(calls.get() <= CALLS_PER_RUNNER, "over five calls in one runner");
-        // A dispatcher that has lost track of calls fills their slots again.
-        let in_all: usize = self.site.runners().iter().map(|it| it.handler_calls.get()).sum();
-        let is_allowed = in_all <= self.site.settings.streams.default.handler.concurrency
-            || world.has_had_faults.get();
-        world.require(is_allowed, "more calls than CONCURRENCY");
+        world.require(calls.get() <= CALLS_PER_RUNNER, "over five calls in one object");
         OpenCall(&self.instance)
     }
 }
@@ -72,7 +69,8 @@ impl Drop for OpenCall<'_> {
 
 impl Store for SimHost {
     fn batch<'a>(&'a self, statements: &'a [Statement]) -> Call<'a, Rows> {
-        self.count_batch(1);
+        self.count_batch();
+        self.site.batches.update(|count| count + 1);
         let statements = statements.to_vec();
         let (site, sender) = (self.site.clone(), self.instance.clone());
         Box::pin(self.world.call("D1", self.world.platform().d1, async move |world| {
@@ -98,10 +96,11 @@ fn has(statements: &[Statement], sql: &str) -> bool {
     statements.iter().any(|it| matches!(it, Statement::Own(query) if query.sql.text.contains(sql)))
 }
 
-/// SQLite itself may refuse a batch only for a guard, or for a handler's bad statement.
+/// SQLite itself may refuse a batch only for a guard, for a handler's bad statement, or on purpose.
 fn judge(world: &World, error: &str) {
     match StoreError::new(error.to_owned(), &[]) {
         StoreError::Stale => world.see("a guard aborts a batch"),
+        _ if error.contains(REFUSAL) => world.see("SQL refuses a batch"),
         _ => world.require(error.contains("effects"), error),
     }
 }
@@ -155,17 +154,23 @@ impl Host for SimHost {
 
     fn post(&self, post: Post) -> Call<'_, Answer> {
         Box::pin(async move {
-            if post.target == Target::Url(ALERT_URL.into()) {
-                self.world.see("alerts are posted");
-                self.world.pause(1..=50).await;
-                return Ok(Answer {
-                    status: 200,
-                    retry_after: None,
-                    content: content(String::new()),
-                });
-            }
+            let world = &self.world;
+            let is_for_source = match &post.target {
+                Target::Url(url) if url == ALERT_URL => {
+                    world.see("alerts are posted");
+                    world.pause(1..=50).await;
+                    return Reaction::ok().into_answer();
+                }
+                Target::Url(url) => url == SOURCE_URL,
+                Target::Binding { name, .. } => name == "GAP_SOURCE",
+            };
             let _call = self.open_call();
-            handlers::webhook(&self.world, &post.body).await
+            match is_for_source {
+                true if world.source.is_set() => world.source.answer(world, post).await,
+                true => source::answer(world, post).await,
+                false if world.handler.is_set() => world.handler.answer(world, post).await,
+                false => handlers::webhook(world, &post.body).await,
+            }
         })
     }
 
@@ -174,11 +179,13 @@ impl Host for SimHost {
     }
 
     fn oldest_in_queue(&self) -> Call<'_, Option<Time>> {
-        Box::pin(async { Ok(None) })
+        Box::pin(queue::oldest(&self.world))
     }
 
     fn remember(&self, time: Time) -> Call<'_, ()> {
-        self.site.remembered.set(Some(time));
+        if self.site.is_dispatcher(&self.instance) {
+            self.site.remembered.set(Some(time));
+        }
         Box::pin(async { Ok(()) })
     }
 
@@ -188,14 +195,21 @@ impl Host for SimHost {
 
     fn call_dispatcher(&self, request: String) -> Call<'_, String> {
         let site = self.site.clone();
-        Box::pin(self.world.call("dispatcher", self.world.platform().objects, async move |world| {
-            let object = site.dispatcher(world);
-            let (invocation, dispatcher) =
-                (site.enter(world, &object.instance), object.machine.clone());
-            let handle = async move { dispatcher.handle(&invocation, &request).await };
-            let answer = world.executor.start(&object.instance.process, handle);
-            answer.await.map_err(|_| "The Durable Object was reset.".into())
-        }))
+        let call =
+            self.world.call("dispatcher", self.world.platform().objects, async move |world| {
+                let object = site.dispatcher(world);
+                let (invocation, dispatcher) =
+                    (site.enter(world, &object.instance), object.machine.clone());
+                let handle = async move { dispatcher.handle(&invocation, &request).await };
+                let answer = world.executor.start(&object.instance.process, handle);
+                answer.await.map_err(|_| "The Durable Object was reset.".to_owned())
+            });
+        Box::pin(async move {
+            self.instance.was_heard.set(false);
+            let answer = call.await?;
+            self.instance.was_heard.set(answer.starts_with(r#"{"Ok""#));
+            Ok(answer)
+        })
     }
 
     fn call_runner(&self, runner: String, request: String) -> Call<'_, Chunks> {

@@ -27,6 +27,7 @@ pub struct Reply {
 struct Request {
     method: &'static str,
     target: String,
+    headers: Vec<(&'static str, String)>,
     content: String,
 }
 
@@ -77,9 +78,24 @@ impl Client<'_> {
     }
 
     pub async fn send(self, method: &'static str, target: &str, content: String) -> Reply {
+        let headers = vec![("authorization", format!("Bearer {TOKEN}"))];
+        self.ask(Request { method, target: target.into(), headers, content }).await
+    }
+
+    /// Posts with these headers, and so with no token.
+    pub async fn forward(
+        self,
+        target: &str,
+        headers: Vec<(&'static str, String)>,
+        content: String,
+    ) -> Reply {
+        self.ask(Request { method: "POST", target: target.into(), headers, content }).await
+    }
+
+    async fn ask(self, request: Request) -> Reply {
         let Self { world, site } = self;
-        world.trace(format_args!("{method} {target} {content:.200}"));
-        let request = Request { method, target: target.into(), content };
+        let (method, target) = (request.method, request.target.clone());
+        world.trace(format_args!("{method} {target} {:.200}", request.content));
         world.pause(1..=5).await;
         let response = site
             .invoke(world, async move |invocation| api::handle(invocation, &request).await)
@@ -92,7 +108,11 @@ impl Client<'_> {
         if method != "GET" {
             let mut words = target.split('/').skip(2);
             let (noun, verb) = (words.next().unwrap(), words.last().unwrap_or_default());
-            let verb = if method == "DELETE" { "delete" } else { verb };
+            let verb = match method {
+                "DELETE" if target.ends_with("forget=true") => "forget",
+                "DELETE" => "delete",
+                _ => verb,
+            };
             world.seen.borrow_mut().insert(format!("{noun} {verb}: {}", reply.code()));
         }
         reply
@@ -130,7 +150,7 @@ impl Incoming for Request {
     }
 
     fn header(&self, name: &str) -> Option<String> {
-        (name == "authorization").then(|| format!("Bearer {TOKEN}"))
+        self.headers.iter().find(|(own, _)| *own == name).map(|(_, value)| value.clone())
     }
 
     fn content(&self) -> Content {

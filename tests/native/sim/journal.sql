@@ -28,7 +28,9 @@ CREATE TEMP TRIGGER deleted AFTER DELETE ON inorder_messages BEGIN
 END;
 
 CREATE TEMP TRIGGER rejected AFTER INSERT ON inorder_rejects WHEN new.conversation NOT NULL BEGIN
-  INSERT INTO journal VALUES (new.conversation, json_object('Rejected', new.payload ->> '$.body.n'));
+  INSERT INTO journal VALUES (new.conversation, json_object(
+    'Rejected', iif(json_valid(new.payload), new.payload ->> '$.body.n', NULL)
+  ));
 END;
 
 CREATE TEMP TRIGGER alerted AFTER INSERT ON inorder_alerts WHEN new.conversation NOT NULL BEGIN
@@ -72,4 +74,45 @@ CREATE TEMP TRIGGER held AFTER UPDATE OF turn_status, paused ON inorder_conversa
     WHEN new.turn_status NOT NULL THEN '"Stalled"'
     ELSE '"Free"'
   END);
+END;
+
+CREATE TEMP TRIGGER truncated AFTER UPDATE OF head_seq ON inorder_conversations
+WHEN new.head_seq < old.head_seq BEGIN
+  INSERT INTO journal VALUES (new.id, json_object('HeadLowered', new.head_seq));
+END;
+
+CREATE TEMP TRIGGER forgotten AFTER DELETE ON inorder_conversations BEGIN
+  INSERT INTO journal VALUES (old.id, '"Forgotten"');
+END;
+
+CREATE TEMP TRIGGER ended AFTER INSERT ON inorder_turn_endings BEGIN
+  INSERT INTO journal VALUES (new.conversation, json_object('EndedOnPurpose', json_array(new.number, new.ending)));
+END;
+
+CREATE TEMP TRIGGER parked AFTER INSERT ON inorder_parked BEGIN
+  INSERT INTO journal VALUES (new.conversation, json_object('Parked', new.until));
+END;
+
+CREATE TEMP TRIGGER parked_again AFTER UPDATE ON inorder_parked BEGIN
+  INSERT INTO journal VALUES (new.conversation, json_object('Parked', new.until));
+END;
+
+-- These go under the stream's name.
+CREATE TEMP TRIGGER stream_noted AFTER INSERT ON inorder_streams BEGIN
+  INSERT INTO journal VALUES (new.name, json_object('Stream', json_object(
+    'is_held', json(iif(new.held_since NOT NULL, 'true', 'false')),
+    'is_paused', json(iif(new.paused, 'true', 'false'))
+  )));
+END;
+
+CREATE TEMP TRIGGER stream_changed AFTER UPDATE ON inorder_streams
+WHEN new.paused <> old.paused OR new.held_since IS NOT old.held_since BEGIN
+  INSERT INTO journal VALUES (new.name, json_object('Stream', json_object(
+    'is_held', json(iif(new.held_since NOT NULL, 'true', 'false')),
+    'is_paused', json(iif(new.paused, 'true', 'false'))
+  )));
+END;
+
+CREATE TEMP TRIGGER stream_dropped AFTER DELETE ON inorder_streams BEGIN
+  INSERT INTO journal VALUES (old.name, '{"Stream": {"is_held": false, "is_paused": false}}');
 END;

@@ -2,6 +2,7 @@
 //! clock and faults. One seed picks everything, so it replays the run.
 //!
 //! `INORDER_SEEDS=0..20000` picks the seeds. `INORDER_SEEDS=17` runs one, and prints its trace.
+//! `INORDER_TRACE=1` prints the trace of a scripted test.
 
 mod checker;
 pub mod database;
@@ -14,9 +15,13 @@ pub mod http;
 mod operator;
 mod producers;
 pub mod queue;
+mod rules;
 pub mod run;
 mod scenario;
+pub mod script;
 pub mod site;
+mod source;
+mod storm;
 pub mod world;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -41,6 +46,13 @@ const EXPECTED: &[&str] = &[
     "messages batch: conversation_changed", "messages batch: lock_lost",
     "turns retry: ok", "turns skip: ok", "a turn is split", "gaps skip: ok",
     "conversations replay: ok", "conversations pause: ok", "conversations delete: ok",
+    "D1 hangs", "SQL refuses a batch", "a conversation is parked", "a stream is held",
+    "an attempt is spared in an outage", "every slot is taken", "messages batch: unavailable",
+    "a put-off is heard", "a seq outlasts its time-out in the queue", "metrics fail", "metrics hang",
+    "fetched from a producer", "fetched from a table", "source fails", "source hangs",
+    "source answers in part", "source strays", "a seq is wild", "a head is lowered",
+    "gaps replay: ok", "gaps dismiss: ok", "a conversation is forgotten", "a message expires",
+    "the streams change", "streams pause: ok", "a turn is superseded", "a turn is cancelled",
 ];
 
 #[test]

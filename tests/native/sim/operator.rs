@@ -7,10 +7,11 @@ use serde_json::{Value, json};
 use super::handlers::turn_number;
 use super::history::Event;
 use super::http::{conversation_path, number, text};
+use super::producers::Kind;
 use super::world::World;
 
 /// Takes one action, often on the strength of a page that is out of date.
-pub async fn meddle(world: &Rc<World>, id: &str) {
+pub async fn meddle(world: &Rc<World>, id: &str, kind: Kind) {
     let (api, path) = (world.api(), conversation_path(id));
     let pick = async |list: &str| {
         let item = world.choose(&api.items(list).await).cloned();
@@ -18,7 +19,7 @@ pub async fn meddle(world: &Rc<World>, id: &str) {
         item
     };
     let status = *world.choose(&["retrying", "failed"]).unwrap();
-    match world.between(1..=16) {
+    match world.between(1..=26) {
         1 | 2 => drop(api.post(&format!("{path}/pause"), json!({})).await),
         3 => drop(api.post(&format!("{path}/resume"), json!({})).await),
         4 => {
@@ -28,8 +29,9 @@ pub async fn meddle(world: &Rc<World>, id: &str) {
         5..=7 => {
             let Some(cursor) = api.get(&path).await.json["appliedSeq"].as_i64() else { return };
             let to = (cursor - world.between(0..=3)).max(0);
-            let range = json!({ "fromSeq": (to - world.between(0..=5)).max(0), "toSeq": to });
-            api.post(&format!("{path}/replay"), range).await;
+            let from = (to - world.between(0..=5)).max(0);
+            world.record(id, Event::AskedToReplay(from, to));
+            api.post(&format!("{path}/replay"), json!({ "fromSeq": from, "toSeq": to })).await;
         }
         8..=11 => {
             let Some(turn) = pick(&format!("/v1/turns?status={status}")).await else { return };
@@ -58,10 +60,49 @@ pub async fn meddle(world: &Rc<World>, id: &str) {
                 api.delete(&path).await;
             }
         }
+        16..=18 => {
+            let drops = world.chance(0.3);
+            world.record(id, Event::AskedToCancel(drops));
+            let answer = api.post(&format!("{path}/cancel"), json!({ "dropBacklog": drops })).await;
+            if answer.is_ok() && answer.json["turnId"].is_string() {
+                world.see("a turn is cancelled");
+                world.record(id, Event::Cancelled(turn_number(&answer.json["turnId"])));
+            }
+        }
+        19 => drop(api.post("/v1/gaps/replay", json!({})).await),
+        20 | 21 => {
+            let Some(gap) = pick("/v1/gaps").await else { return };
+            let action = world.choose(&["replay", "replay", "dismiss"]).unwrap();
+            api.post(&format!("/v1/gaps/{}/{action}", text(&gap["id"])), json!({})).await;
+        }
+        22 | 23 if matches!(kind, Kind::OwnSeq(_)) => {
+            let Some(cursor) = api.get(&path).await.json["appliedSeq"].as_i64() else { return };
+            let after = cursor + world.between(0..=6);
+            world.record(id, Event::AskedToTruncate(after));
+            api.post(&format!("{path}/truncate"), json!({ "afterSeq": after })).await;
+        }
+        // Writers who count on a seq, and a producer that runs apart, would go on from the old one.
+        24 if matches!(kind, Kind::Chat | Kind::OwnSeq(_)) && !world.stamping.is_producer => {
+            world.forgetful.borrow_mut().insert(id.into());
+            world.record(id, Event::AskedToForget);
+            api.delete(&format!("{path}?forget=true")).await;
+        }
+        25 => {
+            let Some(stream) = pick("/v1/streams").await else { return };
+            let action = if stream["state"] == "paused" { "resume" } else { "pause" };
+            api.post(&format!("/v1/streams/{}/{action}", text(&stream["name"])), json!({})).await;
+        }
         _ => {
             api.get("/v1/stats").await;
             api.post("/v1/alerts/ack", json!({})).await;
         }
+    }
+}
+
+pub async fn resume_streams(world: &Rc<World>) {
+    let api = world.api();
+    for stream in api.items("/v1/streams").await.iter().filter(|it| it["state"] == "paused") {
+        api.post(&format!("/v1/streams/{}/resume", text(&stream["name"])), json!({})).await;
     }
 }
 

@@ -9,11 +9,14 @@ use super::history::{Event, Seq};
 use super::http::{Client, Reply, conversation_path, list, number, text};
 use super::queue;
 use super::world::World;
+use crate::model::ids::ConversationId;
 
 /// About how long a conversation's writers go on.
 pub const TRAFFIC: i64 = 30_000;
 /// How many messages a conversation that is numbered by its producer may have.
 pub const MOST_OWN_SEQS: i64 = 14;
+/// How far past its last message such a producer jumps by mistake.
+const WILD_JUMP: i64 = 120;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -155,7 +158,8 @@ impl Writer<'_> {
         let world = self.world;
         let (count, mischief) =
             (world.between(4..=MOST_OWN_SEQS), *world.choose(&[0.0, 0.15, 0.4]).unwrap());
-        let timeout = world.main.settings.streams.default.gaps.timeout.0;
+        let id = ConversationId::new(self.id).unwrap();
+        let timeout = world.main.settings().streams.of(&id).gaps.timeout.0;
         let send_head = |head: Seq| {
             let envelope = json!({ "conversationId": self.id, "headSeq": head, "startSeq": start });
             queue::send(world, envelope.to_string());
@@ -163,7 +167,9 @@ impl Writer<'_> {
         let send = async |seq: Seq| {
             world.sleep((seq - start) / 3 * 3 * TRAFFIC / 2 / count).await;
             match world.chance(mischief).then(|| world.between(1..=6)) {
-                Some(1) => return,
+                Some(1) if world.chance(0.5) => return,
+                // Only the producer's table has it.
+                Some(1) => return drop(self.produce(seq, start)),
                 // Close to its deadline, counted from the message after it.
                 Some(2) => world.pause(timeout - 30..=timeout + 90).await,
                 Some(3) => world.pause(0..=3 * timeout).await,
@@ -180,14 +186,23 @@ impl Writer<'_> {
         };
         join_all((start..start + count).map(send)).await;
         send_head(start + count - 1);
+        if world.strikes("a seq is wild", mischief / 2.0) {
+            self.send_own(start + count + WILD_JUMP, start).await;
+        }
         if world.chance(mischief) {
             queue::send(world, json!({ "conversationId": self.id, "stray": true }).to_string());
         }
     }
 
-    async fn send_own(&self, seq: Seq, start: Seq) {
+    fn produce(&self, seq: Seq, start: Seq) -> Value {
         let mut envelope = self.envelope(0);
         (envelope["seq"], envelope["startSeq"]) = (seq.into(), start.into());
+        self.world.produced.borrow_mut().insert((self.id.into(), seq), envelope.clone());
+        envelope
+    }
+
+    async fn send_own(&self, seq: Seq, start: Seq) {
+        let envelope = self.produce(seq, start);
         if self.world.chance(0.7) {
             return queue::send(self.world, envelope.to_string());
         }

@@ -1,15 +1,17 @@
 //! The queue: at least once, in no order, and sometimes not at all.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde_json::Value;
 
 use super::history::{Event, Label, Seq};
+use super::site::Instance;
 use super::world::World;
 use crate::consumer::{self, Payload, QueueMessage};
 use crate::delivery::link;
-use crate::model::time::Span;
+use crate::model::time::{Span, Time};
 
 pub const LONGEST_DELAY: i64 = 20_000;
 
@@ -17,13 +19,31 @@ pub const LONGEST_DELAY: i64 = 20_000;
 pub struct Queue {
     /// Copies of envelopes that are still to be acknowledged. The product's notices do not count.
     pub unacknowledged: Cell<usize>,
+    pub metrics: Cell<Metrics>,
+    /// While it runs behind, each message takes between half of this and all of it.
+    pub lag: Cell<i64>,
     sent: Cell<u64>,
     visible: RefCell<Vec<Message>>,
+    /// When each copy was sent that is neither acknowledged nor put off.
+    listed: RefCell<BTreeMap<u64, i64>>,
+}
+
+/// What the queue says of its oldest message.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Metrics {
+    #[default]
+    Absent,
+    Given,
+    /// The call may fail or hang.
+    Flaky,
 }
 
 #[derive(Clone)]
 struct Message {
     id: u64,
+    /// A message that is doubled has two copies.
+    copy: u64,
+    sent_at: i64,
     attempts: u32,
     text: Rc<str>,
     /// A `headSeq` has no label.
@@ -40,29 +60,68 @@ struct Offer {
 #[derive(Clone, Copy)]
 enum Verdict {
     Ack,
-    Retry(i64),
+    /// With the delay, and the time at which it ends.
+    Retry(i64, i64),
 }
 
 pub fn send(world: &Rc<World>, text: String) {
-    let (queue, faults) = (&world.queue, world.platform());
-    queue.sent.update(|count| count + 1);
-    let message =
-        Message { id: queue.sent.get(), attempts: 1, envelopes: read(&text), text: text.into() };
+    let (faults, lag) = (world.platform(), world.queue.lag.get());
+    let message = Message::new(world, text);
     if world.strikes("queue drops", faults.queue_drops) {
         for (id, seq, label) in message.envelopes.iter() {
             world.record(id, label.map_or(Event::DroppedHead(*seq), |_| Event::Dropped(*seq)));
         }
         return;
     }
-    for _ in 0..=u8::from(world.strikes("queue doubles", faults.queue_doubles)) {
-        let is_delayed = world.strikes("queue delays", faults.queue_delays);
-        queue.unacknowledged.update(|count| count + message.envelopes.len());
-        offer(
+    for copy in 0..=u64::from(world.strikes("queue doubles", faults.queue_doubles)) {
+        let delay = match world.strikes("queue delays", faults.queue_delays) {
+            true => 1..=LONGEST_DELAY,
+            false => 1 + lag / 2..=lag.max(30),
+        };
+        enqueue(
             world,
-            message.clone(),
-            world.between(1..=if is_delayed { LONGEST_DELAY } else { 30 }),
+            Message { copy: message.copy + copy, ..message.clone() },
+            world.between(delay),
         );
     }
+}
+
+/// For scripts: sends a message that takes this long to come out.
+pub fn send_slowly(world: &Rc<World>, text: String, millis: i64) {
+    enqueue(world, Message::new(world, text), millis);
+}
+
+pub async fn oldest(world: &Rc<World>) -> Result<Option<Time>, String> {
+    world.pause(1..=5).await;
+    match world.queue.metrics.get() {
+        Metrics::Absent => return Ok(None),
+        Metrics::Flaky if world.strikes("metrics fail", 0.3) => return Err("No metrics.".into()),
+        Metrics::Flaky if world.strikes("metrics hang", 0.2) => world.sleep(600_000).await,
+        _ => {}
+    }
+    Ok(world.queue.listed.borrow().values().min().copied().map(Time))
+}
+
+impl Message {
+    fn new(world: &World, text: String) -> Self {
+        world.queue.sent.update(|count| count + 1);
+        let (id, sent_at) = (world.queue.sent.get(), world.now());
+        Self { id, copy: 2 * id, sent_at, attempts: 1, envelopes: read(&text), text: text.into() }
+    }
+
+    /// Records an event for each message in it that has a body.
+    fn record(&self, world: &World, event: impl Fn(Seq) -> Event) {
+        for (id, seq, _) in self.envelopes.iter().filter(|(.., label)| label.is_some()) {
+            world.record(id, event(*seq));
+        }
+    }
+}
+
+fn enqueue(world: &Rc<World>, message: Message, delay: i64) {
+    world.queue.unacknowledged.update(|count| count + message.envelopes.len());
+    world.queue.listed.borrow_mut().insert(message.copy, message.sent_at);
+    message.record(world, |seq| Event::Queued(message.copy, seq));
+    offer(world, message, delay);
 }
 
 fn read(text: &str) -> Rc<[(String, Seq, Option<Label>)]> {
@@ -81,6 +140,7 @@ fn read(text: &str) -> Rc<[(String, Seq, Option<Label>)]> {
 fn offer(world: &Rc<World>, message: Message, delay: i64) {
     world.spawn(async move |world| {
         world.sleep(delay).await;
+        world.queue.listed.borrow_mut().insert(message.copy, message.sent_at);
         world.queue.visible.borrow_mut().push(message);
         world.pause(0..=40).await;
         let batch = world.queue.visible.take();
@@ -97,7 +157,8 @@ async fn consume(world: &Rc<World>, batch: Vec<Message>) {
     let offered = |message| Offer { world: world.clone(), message, verdict: Cell::new(None) };
     let offers: Rc<[Offer]> = batch.into_iter().map(offered).collect();
     let batch = offers.clone();
-    let invocation = world.main.invoke(world, async move |invocation| {
+    let instance = Instance::new(world);
+    let invocation = world.main.invoke_in(world, &instance, async move |invocation| {
         link::wake(invocation, consumer::consume(invocation, &batch).await).await;
     });
     let has_died = invocation.await.is_err();
@@ -105,10 +166,20 @@ async fn consume(world: &Rc<World>, batch: Vec<Message>) {
     for Offer { message, verdict, .. } in offers.iter() {
         let again = Message { attempts: message.attempts + 1, ..message.clone() };
         match verdict.get() {
-            Some(Verdict::Retry(delay)) => offer(world, again, delay),
+            Some(Verdict::Retry(delay, until)) => {
+                world.queue.listed.borrow_mut().remove(&message.copy);
+                message.record(world, |_| Event::PutOff(message.copy));
+                if instance.was_heard.get() {
+                    world.see("a put-off is heard");
+                    world.record("", Event::DelayHeard(until));
+                }
+                offer(world, again, delay);
+            }
             // The acks of an invocation that dies may be forgotten.
             Some(Verdict::Ack) if !has_died || world.chance(0.5) => {
                 world.queue.unacknowledged.update(|count| count - message.envelopes.len());
+                world.queue.listed.borrow_mut().remove(&message.copy);
+                message.record(world, |_| Event::Dequeued(message.copy));
             }
             _ => {
                 world.require(has_died, "a queue message was neither acked nor retried");
@@ -140,6 +211,7 @@ impl QueueMessage for Offer {
 
     fn retry(&self, delay: Span) {
         self.world.require(self.message.attempts <= 100, "a queue message ran out of retries");
-        self.verdict.set(self.verdict.get().or(Some(Verdict::Retry(delay.0))));
+        self.verdict
+            .set(self.verdict.get().or(Some(Verdict::Retry(delay.0, self.world.now() + delay.0))));
     }
 }

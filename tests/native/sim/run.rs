@@ -4,81 +4,88 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use fastrand::Rng;
-use futures_util::future::join_all;
 use serde_json::Value;
 
-use super::checker::{self, Rules};
 use super::database::Database;
-use super::faults::{Platform, SLOWEST_LEG};
+use super::faults::{LONGEST_HANG, Platform};
 use super::history::{Entry, Event, Final};
 use super::http::{conversation_path, number, text};
+use super::producers::Kind;
 use super::scenario::Scenario;
-use super::site::{Mode, Site};
-use super::world::{LONGEST_LEG, Sim, World};
-use super::{handlers, operator, producers, queue};
-use crate::config::Policy;
+use super::site::{Config, Site};
+use super::world::{Sim, World};
+use super::{checker, handlers, operator, producers, queue, rules, storm};
+use crate::config::{Settings, Stream};
 
 const CRON: i64 = 60_000;
 /// How often the operator looks while things settle.
 const LOOK: i64 = 4_000;
+/// How long a conversation may stay parked once SQL takes it again.
+const LONGEST_PARKING: i64 = 60_000;
 
 pub struct Outcome {
     pub history: Vec<Entry>,
     pub seen: BTreeSet<String>,
     pub failures: Vec<String>,
-    pub executed: BTreeSet<&'static str>,
 }
 
 pub fn run(seed: u64, is_traced: bool) -> Outcome {
     let mut rng = Rng::with_seed(seed);
     let scenario = Scenario::pick(&mut rng);
-    let world = Sim::new(rng.u64(..), &scenario.config, Database::new().with_journal());
+    let deployments: Vec<_> = scenario.configs().iter().map(Config::settings).collect();
+    let rules = rules::rules(&scenario, &deployments);
+
+    let world = Sim::new(rng.u64(..), &scenario.config, Database::with_journal());
     world.is_traced.set(is_traced);
     world.trace(format_args!("{scenario:?}"));
     world.see(&format!("{:?}, apart: {}", scenario.config.mode, scenario.config.is_apart));
-    world.executor.block_on(play(&world, &scenario));
+    // Retention takes a settled turn with it.
+    let expiring = rules.iter().filter(|(_, rules)| rules.may_expire).map(|(id, _)| id.clone());
+    world.forgetful.borrow_mut().extend(expiring);
+    world.executor.block_on(play(&world, &scenario, &deployments));
 
     let history = world.history.take();
-    let findings = checker::check(&rules(&world, &scenario), &history);
-    let failures = findings.iter().map(ToString::to_string).chain(world.breaches.take()).collect();
-    let executed = sites(&world).iter().flat_map(|site| site.database.executed.take()).collect();
-    Outcome { history, seen: world.seen.take(), failures, executed }
+    let verdict = checker::check(&rules, &history);
+    let findings = verdict.findings.iter().map(ToString::to_string);
+    let failures = findings.chain(world.breaches.take()).collect();
+    let seen = world.seen.take().into_iter().chain(verdict.noticed.into_iter().map(String::from));
+    Outcome { history, seen: seen.collect(), failures }
 }
 
-async fn play(world: &Rc<World>, scenario: &Scenario) {
+async fn play(world: &Rc<World>, scenario: &Scenario, deployments: &[Settings]) {
     let platform = scenario.faults.platform;
-    world.has_had_faults.set(platform != Platform::default());
+    let streams: Vec<_> = deployments.iter().flat_map(|it| it.streams.iter()).collect();
+    world.has_had_faults.set(platform != Platform::default() || deployments.len() > 1);
     world.faults.set(scenario.faults.healed());
-    for site in sites(world) {
+    world.queue.metrics.set(scenario.metrics);
+    for site in world.sites() {
         site.ping(world).await;
         // Cron runs only where it has to, so that it does not hide a missing alarm.
         if platform.lost_alarms > 0.0 {
             world.spawn(async move |world| cron(world, &site).await);
         }
     }
-    if scenario.config.mode == Mode::Pull {
+    if streams.iter().any(|stream| !stream.handler.delivery.is_push()) {
         (0..world.between(1..=3)).for_each(|_| world.spawn(handlers::pull));
     }
 
     world.faults.set(scenario.faults);
     let write =
-        |&(id, kind)| world.start(async move |world| producers::write(world, id, kind).await);
-    let writers: Vec<_> = scenario.conversations.iter().map(write).collect();
-    storm(world, scenario).await;
+        |&(id, kind)| (id, world.start(async move |world| producers::write(world, id, kind).await));
+    let mut writers: Vec<_> = scenario.conversations.iter().map(write).collect();
+    storm::blow(world, scenario).await;
     world.faults.set(scenario.faults.healed());
     world.trace(format_args!("the faults stop"));
-    join_all(writers).await;
 
-    settle(world, scenario).await;
-    for (id, _) in &scenario.conversations {
-        world.record(id, Event::Final(inspect(world, id).await));
+    // The others must finish while SQL still refuses the first conversation. That holds only if the
+    // queue has nothing for it, since what the consumer puts off holds up every gap.
+    let (first, kind) = scenario.conversations[0];
+    let uses_queue = scenario.config.is_apart || matches!(kind, Kind::OwnSeq(_));
+    if platform.has_refusal && !uses_queue {
+        finish(world, scenario, &streams, writers.split_off(1), Some(first)).await;
     }
-}
-
-fn sites(world: &World) -> Vec<Rc<Site>> {
-    let mut sites = vec![world.main.clone(), world.stamping.clone()];
-    sites.dedup_by(|one, other| Rc::ptr_eq(one, other));
-    sites
+    world.main.database.stop_refusing();
+    finish(world, scenario, &streams, writers, None).await;
 }
 
 async fn cron(world: &Rc<World>, site: &Rc<Site>) {
@@ -88,72 +95,59 @@ async fn cron(world: &Rc<World>, site: &Rc<Site>) {
     }
 }
 
-/// The faults that are events in their own right, second by second.
-async fn storm(world: &Rc<World>, scenario: &Scenario) {
-    let (faults, sites) = (world.platform(), sites(world));
-    let outage_start = world.now() + world.between(0..=producers::TRAFFIC);
-    let (outage, down) =
-        (outage_start..outage_start + faults.outage, world.choose(&sites).unwrap());
-    let end = outage.end.max(world.now() + producers::TRAFFIC) + world.between(0..=10_000);
-    while world.now() < end {
-        world.pause(1..=2_000).await;
-        down.is_down.set(outage.contains(&world.now()));
-        if down.is_down.get() && world.now() > outage.start + 120_000 {
-            world.see("D1 is down for minutes");
-        }
-
-        let site = world.choose(&sites).unwrap();
-        if world.strikes("dispatcher dies", faults.object_deaths) {
-            site.dispatcher(world).instance.process.doom(world.between(0..=12) as u32);
-        }
-        if let Some(runner) = world.choose(&site.runners())
-            && world.strikes("runner dies", faults.object_deaths)
-        {
-            runner.process.doom(world.between(0..=4) as u32);
-        }
-        if world.strikes("two dispatchers", faults.second_dispatchers)
-            && let Some(old) = site.supplant_dispatcher()
-        {
-            world.spawn(async move |world| {
-                world.pause(0..=15_000).await;
-                world.executor.kill(&old);
-            });
-        }
-        if world.chance(scenario.meddling) && !down.is_down.get() {
-            let &(id, _) = world.choose(&scenario.conversations).unwrap();
-            world.spawn(async move |world| operator::meddle(world, id).await);
-        }
+/// Lets these writers end and all but `ignored` settle, and records what the API then shows.
+async fn finish(
+    world: &Rc<World>,
+    scenario: &Scenario,
+    streams: &[&Rc<Stream>],
+    mut writers: Vec<(&str, impl Future + Unpin)>,
+    ignored: Option<&str>,
+) {
+    for (_, writer) in &mut writers {
+        writer.await;
     }
-    down.is_down.set(false);
-}
-
-/// Waits, with no new traffic, until all has been quiet for long enough or the time is up.
-async fn settle(world: &Rc<World>, scenario: &Scenario) {
-    let (settings, faults) = (&world.main.settings, scenario.faults.platform);
-    let sweep = settings.sweep_interval.0;
+    let longest = |wait: fn(&Stream) -> i64| streams.iter().map(|it| wait(it)).max().unwrap();
+    let (sweep, faults) = (world.main.settings().sweep_interval.0, scenario.faults.platform);
     let alarm = if faults.late_alarms + faults.lost_alarms > 0.0 { CRON + sweep } else { 0 };
     // What is under way can take this long to show: a slow action, or a producer's `headSeq`.
-    let quiet = 4 * SLOWEST_LEG + if scenario.config.is_apart { 2 * sweep + alarm } else { 0 };
+    let quiet =
+        2 * LOOK + LONGEST_HANG + if scenario.config.is_apart { 2 * sweep + alarm } else { 0 };
     let one_of_each_wait = alarm
         + 2 * sweep
         + queue::LONGEST_DELAY.max(faults.outage / 3)
-        + settings.streams.default.gaps.timeout.0
-        + settings.streams.default.retries.ladder.delays.last().map_or(0, |delay| delay.0)
+        + if faults.has_refusal { LONGEST_PARKING } else { 0 }
+        + 2 * longest(|it| it.gaps.timeout.0)
+        + longest(|it| it.retries.ladder.delays.last().map_or(0, |delay| delay.0))
         + handlers::LONGEST_RETRY_AFTER
-        + settings.streams.default.turns.timeout.0;
+        + longest(|it| it.turns.timeout.0);
     // In the worst case each message is a turn of its own, in one slot, or a gap of its own.
     let work = world.new_label() * 2 * handlers::LONGEST_WORK + producers::MOST_OWN_SEQS * LOOK;
-    let deadline = world.now() + one_of_each_wait + work + quiet;
+    settle(world, quiet, one_of_each_wait + work + quiet, ignored).await;
 
-    let mut quiet_since = world.now();
+    let retention = longest(|it| it.retention.map_or(0, |age| age.0));
+    if retention > 0 {
+        world.sleep(retention + 2 * sweep + alarm + 2 * faults.skew - quiet).await;
+    }
+    for (id, _) in writers {
+        world.record(id, Event::Final(inspect(world, id).await));
+    }
+}
+
+/// Waits, with no new traffic, until all has been `quiet` for that long or the time is up.
+async fn settle(world: &Rc<World>, quiet: i64, at_most: i64, ignored: Option<&str>) {
+    let (deadline, mut quiet_since) = (world.now() + at_most, world.now());
     while world.now() < deadline.min(quiet_since + quiet) {
         world.sleep(LOOK).await;
         let busy = "/v1/conversations?state=ready,running,retrying,buffering,gap,failed,paused";
         let mut waiting = world.api().items(busy).await;
+        waiting.retain(|it| it["conversationId"].as_str() != ignored);
+        if !waiting.is_empty() {
+            operator::resume_streams(world).await;
+        }
         for conversation in &waiting {
             operator::unblock(world, conversation).await;
         }
-        if scenario.config.is_apart {
+        if world.stamping.is_producer {
             waiting.extend(world.stamping_api().items(busy).await);
         }
         if !waiting.is_empty() || world.queue.unacknowledged.get() > 0 {
@@ -178,34 +172,5 @@ async fn inspect(world: &Rc<World>, id: &str) -> Final {
     Final {
         is_idle: is_idle || conversation.status == 404,
         messages: messages.iter().map(message).collect(),
-    }
-}
-
-fn rules(world: &World, scenario: &Scenario) -> Rules {
-    let (settings, faults) = (&world.main.settings, scenario.faults.platform);
-    let is_sound_push = !world.has_had_faults.get() && scenario.config.mode != Mode::Pull;
-    let leg = if faults.d1.slow > 0.0 { SLOWEST_LEG } else { LONGEST_LEG };
-    let quiet = settings
-        .streams
-        .default
-        .turns
-        .quiet
-        .nonzero()
-        .map_or(0, |_| settings.streams.default.turns.window.0);
-    Rules {
-        skew: faults.skew,
-        gap_timeout: settings.streams.default.gaps.timeout.0,
-        widest_skip: if settings.streams.default.gaps.on_gap == Policy::Skip {
-            settings.streams.default.gaps.skip_max
-        } else {
-            0
-        },
-        skips_failures: settings.streams.default.retries.on_failure == Policy::Skip,
-        turn_max_messages: settings.streams.default.turns.max_messages,
-        has_retention: settings.streams.default.retention.is_some(),
-        line_slack: 2 * faults.skew + 4 * leg + quiet,
-        longest_wait: (is_sound_push && settings.streams.default.handler.concurrency >= 32)
-            .then_some(500 + quiet),
-        renewed_for: if is_sound_push { settings.streams.default.turns.timeout.0 - 500 } else { 0 },
     }
 }

@@ -15,10 +15,14 @@ use crate::delivery::dispatcher::Dispatcher;
 use crate::delivery::link;
 use crate::delivery::runner::Runner;
 use crate::invocation::{Invocation, Isolate};
+use crate::model::limits::Bounds;
 use crate::model::time::Time;
 
 pub const TOKEN: &str = "admin";
 pub const ALERT_URL: &str = "https://alerts.example/";
+pub const SOURCE_URL: &str = "https://source.example/";
+/// A service binding that every deployment has, for a stream to name.
+pub const SPARE_BINDING: &str = "SPARE_HANDLER";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Mode {
@@ -32,20 +36,25 @@ pub enum Mode {
 pub struct Config {
     pub mode: Mode,
     pub is_apart: bool,
+    /// Whether the binding `GAP_SOURCE` leads to the producer that runs apart.
+    pub asks_producer: bool,
     pub variables: BTreeMap<&'static str, String>,
+    pub bounds: Bounds,
 }
 
 pub struct Site {
     pub database: Database,
     pub is_producer: bool,
     pub is_down: Cell<bool>,
+    /// Round trips to D1.
+    pub batches: Cell<usize>,
     /// What the dispatcher has stored.
     pub remembered: Cell<Option<Time>>,
     /// For scripted races: the next batch whose SQL has this text is held up on its way this long.
     pub hold: Cell<Option<(&'static str, i64)>>,
-    /// As the Durable Objects read them. Only they know of a Rust handler.
-    pub settings: Rc<Settings>,
-    worker_settings: Rc<Settings>,
+    config: RefCell<Config>,
+    /// As the Durable Objects read them, and as the Worker does. It knows of no Rust handler.
+    settings: RefCell<[Rc<Settings>; 2]>,
     dispatcher: RefCell<Option<Rc<Object<Dispatcher>>>>,
     runners: RefCell<BTreeMap<String, Rc<Object<Runner>>>>,
     /// Counts the times that the alarm was set. Only the last one rings.
@@ -63,20 +72,27 @@ pub struct Instance {
     pub process: Rc<Process>,
     pub isolate: Rc<Isolate>,
     pub handler_calls: Cell<usize>,
+    /// Whether the dispatcher has taken its latest call.
+    pub was_heard: Cell<bool>,
     /// Since when, and how many, batches have been sent with nothing asked and nothing written.
     pub fruitless: Cell<(i64, u32)>,
 }
 
-/// The handlers that a deployment has besides `HANDLER_URL`.
+/// What a deployment has besides its variables.
 #[derive(Clone, Copy, Default)]
 pub struct Handlers {
     pub rust: bool,
     pub binding: bool,
+    pub producer: bool,
 }
 
 impl Deployment for Handlers {
     fn has_binding(&self, name: &str) -> bool {
-        self.binding && name == "HANDLER"
+        match name {
+            "HANDLER" => self.binding,
+            "GAP_SOURCE" => self.producer,
+            _ => name == SPARE_BINDING,
+        }
     }
 
     fn code_for(&self, _: &str) -> StreamCode {
@@ -89,36 +105,79 @@ impl Config {
     pub fn new(mode: Mode, settings: &[(&'static str, &str)]) -> Self {
         let settings = [("CANARY_INTERVAL", "0")].iter().chain(settings);
         let variables = settings.map(|&(name, value)| (name, value.into())).collect();
-        Self { mode, is_apart: false, variables }
+        Self { mode, is_apart: false, asks_producer: false, variables, bounds: Bounds::default() }
+    }
+
+    /// As the Durable Objects of the deployment that delivers read them.
+    pub fn settings(&self) -> Settings {
+        self.read(false, true)
+    }
+
+    fn read(&self, is_producer: bool, is_object: bool) -> Settings {
+        let variable = |name: &str| match name {
+            _ if self.variables.contains_key(name) => self.variables.get(name).cloned(),
+            "API_TOKEN" => Some(TOKEN.into()),
+            "SIGNING_SECRET" => Some("whsec_c2ltdWxhdGlvbg==".into()),
+            "ROLE" if is_producer => Some("producer".into()),
+            "HANDLER_URL" if self.mode == Mode::Webhook => Some("https://handler.example/".into()),
+            _ => None,
+        };
+        let deployment = Handlers {
+            rust: is_object && self.mode == Mode::Rust,
+            binding: self.mode == Mode::Binding,
+            producer: self.asks_producer && !is_producer,
+        };
+        Settings { bounds: self.bounds, ..Settings::read(&variable, &deployment) }
+    }
+
+    fn read_both(&self, is_producer: bool) -> [Rc<Settings>; 2] {
+        [true, false].map(|is_object| Rc::new(self.read(is_producer, is_object)))
     }
 }
 
 impl Site {
     pub fn new(config: &Config, database: Database, is_producer: bool) -> Self {
-        let variable = |name: &str| match name {
-            "API_TOKEN" => Some(TOKEN.into()),
-            "SIGNING_SECRET" => Some("whsec_c2ltdWxhdGlvbg==".into()),
-            "ROLE" if is_producer => Some("producer".into()),
-            "HANDLER_URL" if config.mode == Mode::Webhook => {
-                Some("https://handler.example/".into())
-            }
-            _ => config.variables.get(name).cloned(),
-        };
-        let binding = config.mode == Mode::Binding;
-        let read = |rust| Rc::new(Settings::read(&variable, &Handlers { rust, binding }));
-        read(false).check().unwrap();
+        let settings = config.read_both(is_producer);
+        settings[0].check().unwrap();
         Self {
             database,
             is_producer,
             is_down: Cell::new(false),
+            batches: Cell::new(0),
             remembered: Cell::default(),
             hold: Cell::new(None),
-            settings: read(config.mode == Mode::Rust),
-            worker_settings: read(false),
+            config: RefCell::new(config.clone()),
+            settings: RefCell::new(settings),
             dispatcher: RefCell::default(),
             runners: RefCell::default(),
             alarms: Cell::new(0),
         }
+    }
+
+    pub fn settings(&self) -> Rc<Settings> {
+        self.settings.borrow()[0].clone()
+    }
+
+    /// Changes variables, which restarts the objects. Requests under way keep the old ones.
+    pub fn deploy(&self, world: &World, changes: &[(&'static str, &str)]) {
+        let mut config = self.config.borrow_mut();
+        config.variables.extend(changes.iter().map(|&(name, value)| (name, value.into())));
+        self.settings.replace(config.read_both(self.is_producer));
+        self.evict(world);
+    }
+
+    /// Ends every object. The dispatcher's storage and its alarm stay.
+    pub fn evict(&self, world: &World) {
+        let runners = self.runners().into_iter().map(|runner| runner.process.clone());
+        for process in runners.chain(self.supplant_dispatcher()) {
+            world.executor.kill(&process);
+        }
+    }
+
+    /// As [`Self::evict`], and no alarm rings until the next call.
+    pub fn stop(&self, world: &World) {
+        self.evict(world);
+        self.alarms.update(|count| count + 1);
     }
 
     /// Runs one invocation of the Worker, which may die at any await.
@@ -127,15 +186,21 @@ impl Site {
         world: &Rc<World>,
         event: impl AsyncFnOnce(&Invocation) -> T + 'static,
     ) -> oneshot::Receiver<T> {
-        let instance = Instance::new(world);
+        self.invoke_in(world, &Instance::new(world), event)
+    }
+
+    pub fn invoke_in<T: 'static>(
+        self: &Rc<Self>,
+        world: &Rc<World>,
+        instance: &Rc<Instance>,
+        event: impl AsyncFnOnce(&Invocation) -> T + 'static,
+    ) -> oneshot::Receiver<T> {
         if world.strikes("worker dies", world.platform().worker_deaths) {
             instance.process.doom(world.between(0..=6) as u32);
         }
-        let invocation = Invocation::new(
-            SimHost::new(world, self, &instance),
-            self.worker_settings.clone(),
-            instance.isolate.clone(),
-        );
+        let (host, settings) =
+            (SimHost::new(world, self, instance), self.settings.borrow()[1].clone());
+        let invocation = Invocation::new(host, settings, instance.isolate.clone());
         world.executor.start(&instance.process, async move { event(&invocation).await })
     }
 
@@ -147,7 +212,7 @@ impl Site {
     pub fn enter(self: &Rc<Self>, world: &Rc<World>, instance: &Rc<Instance>) -> Invocation {
         Invocation::new(
             SimHost::new(world, self, instance),
-            self.settings.clone(),
+            self.settings(),
             instance.isolate.clone(),
         )
     }
@@ -172,9 +237,14 @@ impl Site {
         self.dispatcher.take().map(|old| old.instance.process.clone())
     }
 
-    /// `at` is by the caller's clock. A dispatcher that has been supplanted has lost its storage.
+    /// A dispatcher that has been supplanted has lost its storage.
+    pub fn is_dispatcher(&self, caller: &Rc<Instance>) -> bool {
+        self.dispatcher.borrow().as_ref().is_some_and(|it| Rc::ptr_eq(&it.instance, caller))
+    }
+
+    /// `at` is by the caller's clock.
     pub fn set_alarm(self: &Rc<Self>, world: &Rc<World>, caller: &Rc<Instance>, at: i64) {
-        if !self.dispatcher.borrow().as_ref().is_some_and(|it| Rc::ptr_eq(&it.instance, caller)) {
+        if !self.is_dispatcher(caller) {
             return;
         }
         self.alarms.update(|count| count + 1);
@@ -202,7 +272,7 @@ impl<M: Default> Object<M> {
 }
 
 impl Instance {
-    fn new(world: &World) -> Rc<Self> {
+    pub fn new(world: &World) -> Rc<Self> {
         Rc::new(Self { process: world.new_process(), ..Self::default() })
     }
 }

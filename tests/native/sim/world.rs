@@ -1,22 +1,21 @@
 //! Everything outside the product: the clock, chance, the network, and the record of a run.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, RangeInclusive};
 use std::rc::Rc;
 
 use fastrand::Rng;
 use futures_channel::oneshot;
+use serde_json::Value;
 
 use super::database::Database;
 use super::executor::{EPOCH, Executor, Process, Sleep};
-use super::faults::{Faults, Link, Platform, SLOWEST_LEG};
-use super::history::{Entry, Event, Label};
+use super::faults::{Faults, LONGEST_HANG, LONGEST_LEG, Link, Platform, SLOWEST_LEG};
+use super::history::{Entry, Event, Label, Seq};
 use super::queue::Queue;
+use super::script::Script;
 use super::site::{Config, Mode, Site};
-
-/// The longest that one leg of a sound call takes.
-pub const LONGEST_LEG: i64 = 6;
 
 pub struct World {
     pub executor: Rc<Executor>,
@@ -28,6 +27,13 @@ pub struct World {
     pub main: Rc<Site>,
     /// The one that stamps: another, if the producer runs apart.
     pub stamping: Rc<Site>,
+    pub handler: Script,
+    pub source: Script,
+    pub is_handler_down: Cell<bool>,
+    /// The table of the producers that number their own messages.
+    pub produced: RefCell<BTreeMap<(String, Seq), Value>>,
+    /// Conversations whose turns may be unknown by the time that an attempt ends.
+    pub forgetful: RefCell<BTreeSet<String>>,
     pub history: RefCell<Vec<Entry>>,
     /// The faults and outcomes that have come about.
     pub seen: RefCell<BTreeSet<String>>,
@@ -51,7 +57,7 @@ impl Sim {
 
     pub fn new(seed: u64, config: &Config, database: Database) -> Self {
         let main = Rc::new(Site::new(config, database, false));
-        let apart = || Rc::new(Site::new(config, Database::new().with_journal(), true));
+        let apart = || Rc::new(Site::new(config, Database::with_journal(), true));
         Self(Rc::new(World {
             executor: Rc::default(),
             faults: Cell::default(),
@@ -59,10 +65,15 @@ impl Sim {
             queue: Queue::default(),
             stamping: if config.is_apart { apart() } else { main.clone() },
             main,
+            handler: Script::default(),
+            source: Script::default(),
+            is_handler_down: Cell::new(false),
+            produced: RefCell::default(),
+            forgetful: RefCell::default(),
             history: RefCell::default(),
             seen: RefCell::default(),
             breaches: RefCell::default(),
-            is_traced: Cell::new(false),
+            is_traced: Cell::new(std::env::var_os("INORDER_TRACE").is_some()),
             last_label: Cell::new(0),
             rng: RefCell::new(Rng::with_seed(seed)),
             outside: Process::new(0),
@@ -110,6 +121,12 @@ impl World {
         self.executor.start(&self.outside, async move { task(&world).await })
     }
 
+    pub fn sites(&self) -> Vec<Rc<Site>> {
+        let mut sites = vec![self.main.clone(), self.stamping.clone()];
+        sites.dedup_by(|one, other| Rc::ptr_eq(one, other));
+        sites
+    }
+
     pub fn platform(&self) -> Platform {
         self.faults.get().platform
     }
@@ -146,7 +163,9 @@ impl World {
 
     pub fn see(&self, what: &str) {
         self.trace(format_args!("{what}"));
-        self.seen.borrow_mut().insert(what.into());
+        if !self.seen.borrow().contains(what) {
+            self.seen.borrow_mut().insert(what.into());
+        }
     }
 
     pub fn record(&self, conversation: &str, event: Event) {
@@ -181,12 +200,15 @@ impl World {
         link: Link,
         work: impl AsyncFnOnce(&Rc<Self>) -> Result<T, String> + 'static,
     ) -> Result<T, String> {
-        let strikes = |fault, rate| rate > 0.0 && self.strikes(&format!("{callee} {fault}"), rate);
+        let strikes =
+            |fault, rate| self.chance(rate) && self.strikes(&format!("{callee} {fault}"), 1.0);
         let leg = || match strikes("slow", link.slow / 2.0) {
             true => self.between(LONGEST_LEG..=SLOWEST_LEG),
             false => self.between(1..=LONGEST_LEG),
         };
-        let (there, back) = (leg(), leg());
+        let is_hung = strikes("hangs", link.hung);
+        let there = if is_hung { self.between(SLOWEST_LEG..=LONGEST_HANG) } else { leg() };
+        let back = leg();
         let broken = Err("Network connection lost.".into());
         if strikes("lost", link.lost) {
             self.sleep(there).await;

@@ -4,19 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Anomaly::*;
 use super::Judge;
-use crate::tests::sim::history::{Final, Label, Seq, Write};
+use crate::tests::sim::history::{Final, Label, STRAY, Seq, Write};
 
 #[derive(Default)]
 pub struct Log {
     pub start: Seq,
     pub cursor: Seq,
-    /// Each seq that the product was shown, and when.
-    pub evidence: Vec<(Seq, i64)>,
+    /// The highest seq that the product was shown.
+    pub head: Option<Seq>,
     pub dropped: BTreeSet<Seq>,
     pub dropped_head: Option<Seq>,
     pub rejected: BTreeSet<Label>,
     pub may_be_erased: bool,
-    pub may_skip_through: Option<Seq>,
+    /// The lowest seq after which an operator has asked to truncate.
+    may_end_at: Option<Seq>,
     is_plain: bool,
     erased_through: Option<Seq>,
     /// The first body of each seq, in either database.
@@ -25,10 +26,9 @@ pub struct Log {
     seqs: BTreeMap<Label, Seq>,
     expected: BTreeMap<Label, Seq>,
     stamped_apart: BTreeSet<Seq>,
-    /// In the database that delivers, at any time.
-    stored: BTreeSet<Seq>,
+    /// When each seq reached the database that delivers.
+    stored: BTreeMap<Seq, i64>,
     cleared: BTreeSet<Seq>,
-    gaps: Vec<(Seq, Seq)>,
 }
 
 impl Log {
@@ -45,7 +45,11 @@ impl Log {
     }
 
     pub fn is_stored(&self, seq: Seq) -> bool {
-        self.stored.contains(&seq)
+        self.stored.contains_key(&seq)
+    }
+
+    pub fn stored_at(&self, seq: Seq) -> Option<i64> {
+        self.stored.get(&seq).copied()
     }
 
     pub fn is_erased(&self, seq: Seq) -> bool {
@@ -85,6 +89,7 @@ impl Log {
     }
 
     pub fn store(&mut self, judge: &mut Judge, seq: Seq, label: Label, is_late: bool) {
+        judge.require(label != STRAY, Stray, seq);
         let is_gone = self.is_gone(seq);
         judge.require(!is_gone, Resurrected, ("stored again", seq));
         let is_passed = seq <= self.cursor;
@@ -99,7 +104,8 @@ impl Log {
             }
             false => self.bind(judge, seq, label),
         }
-        self.stored.insert(seq);
+        self.stored.insert(seq, judge.at);
+        self.head = self.head.max(Some(seq));
     }
 
     fn bind(&mut self, judge: &mut Judge, seq: Seq, label: Label) {
@@ -113,7 +119,12 @@ impl Log {
     }
 
     pub fn clear(&mut self, judge: &mut Judge, seq: Seq, is_applied: bool, forgets_key: bool) {
-        let may_expire = judge.rules.has_retention && (is_applied || self.is_plain);
+        if seq > self.cursor && self.may_end_at.is_some_and(|end| seq > end) && !self.is_erased(seq)
+        {
+            return self.truncate(judge, seq);
+        }
+        let may_expire = judge.rules.may_expire && (is_applied || self.is_plain);
+        judge.notice(may_expire, "a message expires");
         judge.require(may_expire || self.is_erased(seq), Lost, ("removed", seq));
         self.cleared.insert(seq);
         if forgets_key && !self.stamped_apart.contains(&seq) {
@@ -126,28 +137,29 @@ impl Log {
         self.erased_through = Some(through);
     }
 
-    pub fn flag(&mut self, judge: &mut Judge, from: Seq, to: Seq) {
-        let rules = judge.rules;
-        let known_since = self.evidence.iter().find(|(seq, _)| *seq >= to).map(|(_, at)| at);
-        let is_due =
-            known_since.is_some_and(|at| at + rules.gap_timeout <= judge.at + 2 * rules.skew);
-        judge.require(is_due, HastySkip, ("flagged before its deadline", from, to));
-        let is_missing = self.stored.range(from..=to).next().is_none();
-        judge.require(is_missing, HastySkip, ("flagged and not missing", from, to));
-        let is_new = self.gaps.iter().all(|&(_, end)| end < from);
-        judge.require(is_new, RecordedTwice, ("flagged again", from, to));
-        self.gaps.push((from, to));
+    pub fn allow_truncating(&mut self, after: Seq) {
+        self.may_end_at = Some(self.may_end_at.map_or(after, |end| end.min(after)));
     }
 
-    pub fn pass_missing(&self, judge: &mut Judge, seq: Seq) {
-        let gap = self.gaps.iter().find(|(from, to)| (*from..=*to).contains(&seq));
-        judge.require(gap.is_some(), SilentSkip, ("passed with no gap", seq));
-        let is_narrow = gap.is_none_or(|(from, to)| to - from < judge.rules.widest_skip);
-        judge.require(is_narrow || Some(seq) <= self.may_skip_through, HastySkip, ("unasked", seq));
+    /// The seq is free again, and its message must have been kept as a reject.
+    fn truncate(&mut self, judge: &mut Judge, seq: Seq) {
+        self.stored.remove(&seq);
+        let is_kept = self.bodies.remove(&seq).is_some_and(|label| self.rejected.contains(&label));
+        judge.require(is_kept, Lost, ("truncated with no reject", seq));
+    }
+
+    pub fn lower_head(&mut self, judge: &mut Judge, head: Seq) {
+        judge.require(self.may_end_at.is_some(), Lost, ("truncated unasked", head));
+        judge.notice(true, "a head is lowered");
+        self.head = Some(head);
     }
 
     pub fn finish(&self, judge: &mut Judge, shown: &Final) {
-        let kept = self.stored.difference(&self.cleared).map(|seq| (*seq, self.bodies[seq]));
+        let kept = self
+            .stored
+            .keys()
+            .filter(|seq| !self.is_gone(**seq))
+            .map(|seq| (*seq, self.bodies[seq]));
         let listed = || shown.messages.iter().map(|&(seq, label, _)| (seq, label));
         for (seq, label) in kept {
             judge.require(listed().any(|it| it == (seq, label)), Lost, ("not listed", seq));
@@ -163,7 +175,7 @@ impl Log {
             let is_unknowable = Some(seq) <= self.dropped_head;
             judge.require(seq <= self.cursor || is_unknowable, Lost, ("never flagged", seq));
         }
-        let head = self.evidence.iter().map(|(seq, _)| seq).chain(&self.stored).max();
-        judge.require(head <= Some(&self.cursor) || self.is_plain, Unsettled, ("short of", head));
+        let is_reached = self.head <= Some(self.cursor) || self.is_plain;
+        judge.require(is_reached, Unsettled, ("short of", self.head));
     }
 }

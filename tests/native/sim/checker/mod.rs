@@ -1,18 +1,20 @@
 //! Judges a history against the promises. It shares no code with the product.
 
 mod bad_histories;
+mod conversation;
+mod gaps;
+mod interruptions;
 mod leases;
 mod log;
+mod outcomes;
 mod turns;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use self::leases::Leases;
-use self::log::Log;
-use self::turns::Turns;
+use self::conversation::Conversation;
 use super::executor::EPOCH;
-use super::history::{Attempt, Entry, Event, Final, Record, Seq, Write};
+use super::history::{Entry, Event, Write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Anomaly {
@@ -32,29 +34,69 @@ pub enum Anomaly {
     SilentSkip,
     /// A seq was given up before its deadline, or against the policy.
     HastySkip,
-    /// A turn has two results, or two attempts were told that they had won.
+    /// A seq that the queue still held was flagged, though the delay could be seen.
+    DelayTakenForLoss,
+    /// A seq was flagged without asking the source, or though the source had given it.
+    Unrepaired,
+    /// Something from outside the range that the source was asked for has been stored.
+    Stray,
+    /// A turn has two results, two attempts were told that they had won, or a message was applied
+    /// again unasked.
     RecordedTwice,
     /// A turn's record, its reply and its handler's writes are not those of one attempt.
     TornCommit,
     /// An attempt began while another's lease was live, or with none, or in a paused conversation;
     /// or it ended a turn whose send was another's to make.
     TwoLeases,
+    /// A call that succeeded was recorded as a failure.
+    FalseFailure,
+    /// A turn was given up for an outage of its handler, while the stream was held.
+    SpentInOutage,
+    /// More turns of a stream ran than it has slots.
+    Overfull,
+    /// A reply was kept though a newer message had superseded its turn, or it had been given up.
+    StaleReply,
+    /// A turn was superseded, cancelled or dismissed for no reason, or after its commit.
+    Interrupted,
     /// A ready conversation was passed over, or left to wait beside free slots.
     Starved,
     /// Work was left when the time to settle was up.
     Unsettled,
+    /// An applied message has outlived `RETENTION` by two sweeps.
+    Unexpired,
 }
 
-/// What the settings and the faults of a run allow. Times are in milliseconds.
+/// What the settings and the faults of a run allow for one conversation. Times are in milliseconds.
 #[derive(Clone, Default)]
 pub struct Rules {
     pub skew: i64,
+    /// How far the time between two commits can be from the time between the decisions on them.
+    pub write_slack: i64,
+    /// Whether one dispatcher lives throughout, and hears of all that its runners do.
+    pub keeps_track: bool,
+    /// `None` if it changes.
+    pub stream: Option<String>,
+    /// The most calls that its stream may have open, if they are pushed and kept track of.
+    pub concurrency: Option<usize>,
+    /// Whether that is also the most leases.
+    pub counts_leases: bool,
+    /// Whether `OUTAGE_PATIENCE` is longer than the run.
+    pub outlasts_outages: bool,
     pub gap_timeout: i64,
+    pub gap_patience: i64,
+    /// Whether the queue always tells of its oldest message.
+    pub sees_backlog: bool,
+    pub has_source: bool,
     /// The widest gap that may be skipped unasked.
     pub widest_skip: i64,
     pub skips_failures: bool,
     pub turn_max_messages: i64,
-    pub has_retention: bool,
+    pub turn_window: i64,
+    pub may_restart: bool,
+    pub must_restart: bool,
+    pub may_expire: bool,
+    /// The run ends long enough after its last turn for everything to have expired.
+    pub must_expire: bool,
     /// How long after becoming ready a conversation's place in the line is certain.
     pub line_slack: i64,
     /// Where slots are always free and nothing is lost: how long a ready conversation may wait.
@@ -70,171 +112,105 @@ pub struct Finding {
     detail: String,
 }
 
+#[derive(Default)]
+pub struct Verdict {
+    pub findings: Vec<Finding>,
+    /// What the rules have had occasion to judge.
+    pub noticed: BTreeSet<&'static str>,
+}
+
 /// The entry that is being judged, and where its findings go.
 struct Judge<'a> {
     rules: &'a Rules,
     at: i64,
     conversation: &'a str,
-    findings: &'a mut Vec<Finding>,
+    verdict: &'a mut Verdict,
 }
 
-#[derive(Default)]
-struct Conversation {
-    log: Log,
-    turns: Turns,
-    leases: Leases,
-    /// The kinds of alert that the current transaction has raised.
-    alerts: BTreeSet<String>,
+struct Checker<'a> {
+    conversations: BTreeMap<&'a str, (&'a Rules, Conversation)>,
+    verdict: Verdict,
 }
 
-pub fn check(rules: &Rules, history: &[Entry]) -> Vec<Finding> {
-    let mut conversations = BTreeMap::<&str, Conversation>::new();
-    let mut findings = Vec::new();
+/// `rules` has an entry for each conversation.
+pub fn check(rules: &BTreeMap<String, Rules>, history: &[Entry]) -> Verdict {
+    let conversations = rules.iter().map(|(id, rules)| (&**id, (rules, Conversation::default())));
+    let mut checker =
+        Checker { conversations: conversations.collect(), verdict: Verdict::default() };
     for instant in history.chunk_by(|one, next| one.at == next.at) {
-        let (at, mut begun) = (instant[0].at, Vec::new());
-        for Entry { conversation: id, event, .. } in instant {
-            let judge = &mut Judge { rules, at, conversation: id, findings: &mut findings };
-            let conversation = conversations.entry(id).or_default();
-            let turns_before = conversation.leases.turns_begun();
-            conversation.hear(judge, event);
-            begun.extend((conversation.leases.turns_begun() > turns_before).then_some(id));
-        }
+        let begun: Vec<_> = instant.iter().filter(|entry| checker.hear(entry)).collect();
         // Conversations that one claim takes together do not overtake each other.
-        for id in begun {
-            let judge = &mut Judge { rules, at, conversation: id, findings: &mut findings };
-            for (other, waiting) in &mut conversations {
+        begun.into_iter().for_each(|entry| checker.overtake(entry));
+        instant.iter().for_each(|entry| checker.count_slots(entry));
+    }
+    checker.verdict
+}
+
+impl Checker<'_> {
+    /// Returns whether the entry begins a turn.
+    fn hear(&mut self, Entry { at, conversation: name, event }: &Entry) -> bool {
+        let mut has_begun = false;
+        for (&id, (rules, conversation)) in &mut self.conversations {
+            let judge = &mut Judge { rules, at: *at, conversation: id, verdict: &mut self.verdict };
+            match event {
+                Event::Committed(writes) if matches!(writes.last(), Some(Write::Stream(_))) => {
+                    if let Some(&Write::Stream(state)) = writes.last()
+                        && rules.stream.as_ref() == Some(name)
+                    {
+                        judge.notice(state.is_held, "a stream is held");
+                        conversation.follow_stream(*at, state);
+                    }
+                }
+                _ if id == name || matches!(event, Event::DelayHeard(_)) => {
+                    conversation.hear(judge, event);
+                    has_begun |= std::mem::take(&mut conversation.leases.has_begun_turn);
+                }
+                _ => {}
+            }
+        }
+        has_begun
+    }
+
+    fn overtake(&mut self, Entry { at, conversation: id, .. }: &Entry) {
+        let rules = self.conversations[&**id].0;
+        let judge = &mut Judge { rules, at: *at, conversation: id, verdict: &mut self.verdict };
+        for (other, (its_rules, waiting)) in &mut self.conversations {
+            if rules.stream.is_some() && its_rules.stream == rules.stream {
                 waiting.leases.passed_over(judge, other);
             }
         }
     }
-    findings
-}
 
-impl Conversation {
-    fn hear(&mut self, judge: &mut Judge, event: &Event) {
-        let Self { log, turns, leases, .. } = self;
-        match *event {
-            Event::Opened(start, is_plain) => log.open(start, is_plain),
-            Event::Expects(label, seq) => log.expect(label, seq),
-            Event::Accepted(seq, label) => log.accept(judge, seq, label),
-            Event::Evidence(seq) => log.evidence.push((seq, judge.at)),
-            Event::Dropped(seq) => drop(log.dropped.insert(seq)),
-            Event::DroppedHead(seq) => log.dropped_head = log.dropped_head.max(Some(seq)),
-            Event::Committed(ref writes) => self.commit(judge, writes),
-            Event::CommittedApart(ref writes) => writes.iter().for_each(|it| log.apart(judge, it)),
-            Event::Delivered(ref delivery) => {
-                leases.deliver(judge, delivery.attempt);
-                turns.deliver(judge, log, delivery);
-            }
-            Event::Committing(attempt) => drop(turns.committing.insert(attempt)),
-            Event::Ended(attempt, ending) => drop(turns.endings.insert(attempt, ending)),
-            Event::WonCommit(attempt) => turns.win_commit(judge, attempt),
-            Event::WonComplete(attempt) => turns.win_complete(judge, attempt),
-            Event::AskedToErase => log.may_be_erased = true,
-            Event::AskedToSkipTurn(number) => drop(turns.may_be_skipped.insert(number)),
-            Event::AskedToSkipGap(seq) => {
-                log.may_skip_through = log.may_skip_through.max(Some(seq))
-            }
-            Event::Final(ref shown) => self.finish(judge, shown),
-        }
+    fn count_slots(&mut self, Entry { at, conversation: id, event }: &Entry) {
+        let Some(&(rules, _)) = self.conversations.get(&**id) else { return };
+        let (Some(slots), Event::Delivered(_) | Event::Committed(_)) = (rules.concurrency, event)
+        else {
+            return;
+        };
+        let judge = &mut Judge { rules, at: *at, conversation: id, verdict: &mut self.verdict };
+        let stream = || self.conversations.values().filter(|(its, _)| its.stream == rules.stream);
+        let calls: usize = stream().map(|(_, it)| it.outcomes.open_calls()).sum();
+        judge.require(calls <= slots, Anomaly::Overfull, (calls, "calls"));
+        judge.notice(calls == slots && slots > 1, "every slot is taken");
+        let leases = stream().filter(|(_, it)| it.has_slot()).count();
+        judge.require(
+            leases <= slots || !rules.counts_leases,
+            Anomaly::Overfull,
+            (leases, "leases"),
+        );
     }
-
-    /// A transaction is one instant, so its records count before the moves that rest on them.
-    fn commit(&mut self, judge: &mut Judge, writes: &[Write]) {
-        self.alerts.clear();
-        for write in writes {
-            match write {
-                Write::Alert(kind) => drop(self.alerts.insert(kind.clone())),
-                Write::Erased(through) => self.log.erase(judge, *through),
-                _ => {}
-            }
-        }
-        let Self { log, turns, leases, alerts } = self;
-        for write in writes {
-            match *write {
-                Write::Stored(seq, label) => log.store(judge, seq, label, false),
-                Write::Late(seq, label) => {
-                    judge.require(alerts.contains("late"), Anomaly::SilentSkip, ("no alert", seq));
-                    log.store(judge, seq, label, true);
-                }
-                Write::Cleared(seq) => log.clear(judge, seq, turns.is_applied(seq), false),
-                Write::Deleted(seq) => log.clear(judge, seq, turns.is_applied(seq), true),
-                Write::Rejected(label) => log.rejected.extend(label),
-                Write::Gap(from, to) => {
-                    judge.require(alerts.contains("gap"), Anomaly::SilentSkip, ("no alert", from));
-                    log.flag(judge, from, to);
-                }
-                Write::Turn(ref record) if is_voided(record, writes) => {}
-                Write::Turn(ref record) => {
-                    if record.status == "done" && turns.is_committed(record.number) {
-                        leases.require_latest(judge, Attempt(record.number, record.lease));
-                    }
-                    turns.record(judge, log, record, writes);
-                }
-                Write::Effect(attempt) => turns.effect(judge, attempt, writes),
-                _ => {}
-            }
-        }
-        for write in writes {
-            match *write {
-                Write::Cursor(to) => self.advance(judge, to),
-                Write::Paused(is_paused) => self.leases.is_paused = is_paused,
-                Write::Leased(attempt, until) => {
-                    self.leases.grant(judge, &self.turns, attempt, until)
-                }
-                Write::Stalled => self.leases.set_held(true),
-                Write::Free => self.leases.set_held(false),
-                _ => {}
-            }
-        }
-        self.leases.update_readiness(judge.at, self.log.has_next());
-    }
-
-    fn advance(&mut self, judge: &mut Judge, to: Seq) {
-        judge.require(to > self.log.cursor, Anomaly::Reordered, ("the cursor went back to", to));
-        for seq in self.log.cursor + 1..=to {
-            if !self.log.needs_no_record(seq) {
-                match self.log.is_stored(seq) {
-                    true => self.turns.pass(judge, seq),
-                    false => self.log.pass_missing(judge, seq),
-                }
-            }
-        }
-        self.log.cursor = to;
-    }
-
-    fn finish(&self, judge: &mut Judge, shown: &Final) {
-        judge.require(shown.is_idle, Anomaly::Unsettled, "it is not idle");
-        self.log.finish(judge, shown);
-        for (seq, _, status) in &shown.messages {
-            let is_true = self.turns.is_applied(*seq) || self.log.needs_no_record(*seq);
-            judge.require(
-                status != "applied" || is_true,
-                Anomaly::SilentSkip,
-                ("not applied", seq),
-            );
-        }
-    }
-}
-
-/// Whether the same transaction goes on to void this record, so that nobody can have seen it.
-fn is_voided(record: &Record, writes: &[Write]) -> bool {
-    let later = writes.iter().skip_while(|it| !matches!(it, Write::Turn(it) if it == record));
-    let voids = |it: &Record| it.number == record.number && it.status == "void";
-    later.skip(1).any(|write| matches!(write, Write::Turn(it) if voids(it)))
 }
 
 impl Judge<'_> {
     fn require(&mut self, holds: bool, anomaly: Anomaly, detail: impl fmt::Debug) {
         if !holds {
-            let (at, conversation) = (self.at, self.conversation.into());
-            self.findings.push(Finding {
-                anomaly,
-                at,
-                conversation,
-                detail: format!("{detail:?}"),
-            });
+            let (conversation, detail) = (self.conversation.into(), format!("{detail:?}"));
+            self.verdict.findings.push(Finding { anomaly, at: self.at, conversation, detail });
         }
+    }
+
+    fn notice(&mut self, has_happened: bool, what: &'static str) {
+        self.verdict.noticed.extend(has_happened.then_some(what));
     }
 }
 

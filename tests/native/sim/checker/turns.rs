@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::Anomaly::*;
 use super::Judge;
+use super::interruptions::Interruptions;
 use super::log::Log;
 use crate::tests::sim::history::{Attempt, Delivery, Ending, Record, Seq, Write};
 
@@ -11,7 +12,9 @@ use crate::tests::sim::history::{Attempt, Delivery, Ending, Record, Seq, Write};
 pub struct Turns {
     pub committing: BTreeSet<Attempt>,
     pub endings: BTreeMap<Attempt, Ending>,
-    pub may_be_skipped: BTreeSet<i64>,
+    pub interruptions: Interruptions,
+    /// Seqs that an operator has replayed, or whose turn has been given up and may be retried.
+    pub may_be_repeated: BTreeSet<Seq>,
     seqs: BTreeMap<i64, Vec<Seq>>,
     /// The latest of each turn.
     records: BTreeMap<i64, Record>,
@@ -24,6 +27,10 @@ pub struct Turns {
 impl Turns {
     pub fn is_applied(&self, seq: Seq) -> bool {
         self.done.values().any(|turn| (turn.from..=turn.to).contains(&seq))
+    }
+
+    pub fn is_in_failed_turn(&self, seq: Seq) -> bool {
+        self.records.values().any(|it| it.status == "failed" && (it.from..=it.to).contains(&seq))
     }
 
     /// Whether no attempt of the turn can have any effect now.
@@ -65,15 +72,23 @@ impl Turns {
         judge.require(!is_live || !log.is_erased(turn.to), Resurrected, turn);
         let is_reopened = self.is_settled(turn.number) && turn.status != "void";
         judge.require(!is_reopened, RecordedTwice, turn);
+        self.interruptions.require_successor(judge, log, turn);
         if let Some(reply) = turn.reply {
+            if !self.replies.contains_key(&turn.number) {
+                self.interruptions.require_fresh(judge, log, turn);
+            }
             let first = *self.replies.entry(turn.number).or_insert(reply);
             judge.require(first == reply, RecordedTwice, ("another reply", turn));
         }
 
         let before = self.records.insert(turn.number, turn.clone());
-        if turn.status == "failed" && before.is_none_or(|before| before.status != "failed") {
+        let had_failed = before.is_some_and(|before| before.status == "failed");
+        let is_answered = matches!(&*turn.status, "running" | "done");
+        judge.require(!(had_failed && is_answered), StaleReply, ("it had been given up", turn));
+        if turn.status == "failed" && !had_failed {
+            self.may_be_repeated.extend(turn.from..=turn.to);
             let is_alerted = writes.contains(&Write::Alert("turn_failed".into()));
-            let is_known = is_alerted || self.may_be_skipped.contains(&turn.number);
+            let is_known = is_alerted || self.interruptions.is_wanted_gone(turn.number);
             judge.require(is_known, SilentSkip, ("no alert", turn));
         }
         if turn.status == "done" && !is_reopened {
@@ -83,7 +98,7 @@ impl Turns {
 
     fn finish(&mut self, judge: &mut Judge, log: &Log, turn: &Record, writes: &[Write]) {
         let attempt = Attempt(turn.number, turn.lease);
-        let ending = self.endings.get(&attempt).filter(|ending| **ending != Ending::Failed);
+        let ending = self.endings.get(&attempt).filter(|ending| ending.is_success());
         let given = self.seqs.get(&turn.number);
         let was_given = given.is_some_and(|seqs| seqs.iter().copied().eq(turn.from..=turn.to));
         judge.require(ending.is_some() && was_given, SilentSkip, ("no handler did this", turn));
@@ -94,7 +109,11 @@ impl Turns {
         let has_effect = writes.contains(&Write::Effect(attempt));
         let needs_effect = ending == Some(&Ending::SucceededWithEffect);
         judge.require(has_effect == needs_effect, TornCommit, ("the wrong effect", turn));
-        if !turn.is_replay {
+        if turn.is_replay {
+            let is_extra = |seq: &Seq| self.is_applied(*seq) && !self.may_be_repeated.contains(seq);
+            let extra = (turn.from..=turn.to).find(is_extra);
+            judge.require(extra.is_none(), RecordedTwice, ("replayed unasked", extra));
+        } else {
             judge.require(turn.from > log.cursor, RecordedTwice, ("already passed", turn));
             judge.require(turn.from <= log.cursor + 1, Reordered, ("ahead of the cursor", turn));
             judge.require(
@@ -132,9 +151,11 @@ impl Turns {
             has_ended && !turn.is_replay && (turn.from..=turn.to).contains(&seq)
         };
         let turn = self.records.values().find(covers);
-        judge.require(turn.is_some(), SilentSkip, ("passed with no turn", seq));
+        let is_accounted_for = turn.is_some() || self.interruptions.may_drop_backlog;
+        judge.require(is_accounted_for, SilentSkip, ("passed with no turn", seq));
         if let Some(turn) = turn.filter(|turn| turn.status == "failed") {
-            let may_skip = judge.rules.skips_failures || self.may_be_skipped.contains(&turn.number);
+            let may_skip =
+                judge.rules.skips_failures || self.interruptions.is_wanted_gone(turn.number);
             judge.require(may_skip, HastySkip, ("given up unasked", turn));
         }
     }

@@ -1,124 +1,6 @@
-//! The checker's own tests. Each bad history is a small step from a sound one, and must trip the
-//! checker with its anomaly and no other.
+//! Messages, turns and the cursor.
 
-use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
-
-use super::Anomaly::{self, *};
-use super::{Rules, check};
-use crate::tests::sim::history::Write::*;
-use crate::tests::sim::history::{
-    Attempt, Delivery, Ending, Entry, Event, Final, Label, Record, Seq, Write,
-};
-
-const TIMEOUT: i64 = 30_000;
-const LEASE: i64 = 10_000;
-const FIRST: Attempt = Attempt(1, 1);
-const RETRY: Attempt = Attempt(1, 2);
-const NEXT: Attempt = Attempt(2, 1);
-
-/// A history being written. Events go to the conversation that was last named.
-#[derive(Clone, Default)]
-struct Story {
-    rules: Rules,
-    entries: Vec<Entry>,
-    conversation: &'static str,
-    now: i64,
-}
-
-fn label(seq: Seq) -> Label {
-    seq * 100
-}
-
-fn turn(Attempt(number, lease): Attempt, status: &str, seqs: RangeInclusive<Seq>) -> Write {
-    let (from, to) = seqs.into_inner();
-    let reply = (status == "done").then_some(lease);
-    Turn(Record { number, status: status.into(), from, to, is_replay: false, lease, reply })
-}
-
-fn alert(kind: &str) -> Write {
-    Alert(kind.into())
-}
-
-/// A conversation that has accepted these seqs.
-fn accepted(seqs: &[Seq]) -> Story {
-    let rules =
-        Rules { gap_timeout: TIMEOUT, widest_skip: 1, turn_max_messages: 3, ..Rules::default() };
-    Story { rules, ..Story::default() }.open("a", seqs)
-}
-
-impl Story {
-    fn then(mut self, event: Event) -> Self {
-        self.entries.push(Entry { at: self.now, conversation: self.conversation.into(), event });
-        self
-    }
-
-    fn after(self, millis: i64) -> Self {
-        Self { now: self.now + millis, ..self }
-    }
-
-    fn under(mut self, change: impl FnOnce(&mut Rules)) -> Self {
-        change(&mut self.rules);
-        self
-    }
-
-    fn open(self, conversation: &'static str, seqs: &[Seq]) -> Self {
-        let accept = |story: Self, &seq| {
-            let stored = story.then(Event::Evidence(seq)).commit([Stored(seq, label(seq))]);
-            stored.then(Event::Accepted(seq, label(seq)))
-        };
-        seqs.iter().fold(Self { conversation, ..self }.then(Event::Opened(1, false)), accept)
-    }
-
-    fn commit(self, writes: impl Into<Vec<Write>>) -> Self {
-        self.then(Event::Committed(writes.into()))
-    }
-
-    fn deliver(self, attempt: Attempt, seqs: RangeInclusive<Seq>, skipped: &[Seq]) -> Self {
-        let (messages, skipped) = (seqs.map(|seq| (seq, label(seq))).collect(), skipped.into());
-        self.then(Event::Delivered(Delivery { attempt, messages, is_replay: false, skipped }))
-    }
-
-    fn lease(self, attempt: Attempt) -> Self {
-        let until = self.now + LEASE;
-        self.commit([Leased(attempt, until)])
-    }
-
-    fn start(self, attempt: Attempt, seqs: RangeInclusive<Seq>) -> Self {
-        self.lease(attempt).deliver(attempt, seqs, &[])
-    }
-
-    fn end(self, attempt: Attempt, ending: Ending) -> Self {
-        self.then(Event::Ended(attempt, ending))
-    }
-
-    fn record(self, attempt: Attempt, seqs: RangeInclusive<Seq>) -> Self {
-        self.commit([turn(attempt, "done", seqs.clone()), Cursor(*seqs.end()), Free])
-    }
-
-    fn apply(self, attempt: Attempt, seqs: RangeInclusive<Seq>) -> Self {
-        self.start(attempt, seqs.clone()).end(attempt, Ending::Succeeded).record(attempt, seqs)
-    }
-
-    fn show(self, is_idle: bool, seqs: &[Seq]) -> Self {
-        let messages = seqs.iter().map(|&seq| (seq, label(seq), "applied".into())).collect();
-        self.then(Event::Final(Final { is_idle, messages }))
-    }
-
-    fn anomalies(&self) -> BTreeSet<Anomaly> {
-        check(&self.rules, &self.entries).iter().map(|finding| finding.anomaly).collect()
-    }
-
-    #[track_caller]
-    fn passes(self) {
-        assert_eq!(self.anomalies(), BTreeSet::new());
-    }
-
-    #[track_caller]
-    fn trips(self, anomaly: Anomaly) {
-        assert_eq!(self.anomalies(), BTreeSet::from([anomaly]));
-    }
-}
+use super::*;
 
 #[test]
 fn a_lost_message() {
@@ -128,7 +10,7 @@ fn a_lost_message() {
     accepted(&[]).then(Event::Accepted(1, label(1))).trips(Lost);
     accepted(&[1]).commit([Erased(1), Cleared(1), Cursor(1)]).trips(Lost);
 
-    let expiring = |story: Story| story.under(|rules| rules.has_retention = true);
+    let expiring = |story: Story| story.under(|rules| rules.may_expire = true);
     expiring(applied()).commit([Deleted(1)]).passes();
     expiring(accepted(&[1])).commit([Deleted(1)]).trips(Lost);
 }
@@ -275,4 +157,24 @@ fn work_left_at_the_end() {
     let applied = || accepted(&[1]).apply(FIRST, 1..=1);
     applied().show(false, &[1]).trips(Unsettled);
     applied().then(Event::Evidence(2)).show(true, &[1]).trips(Unsettled);
+}
+
+#[test]
+fn a_message_that_outlives_retention() {
+    let expiring = |rules: &mut Rules| (rules.may_expire, rules.must_expire) = (true, true);
+    let applied = || accepted(&[1]).apply(FIRST, 1..=1).under(expiring);
+    applied().commit([Deleted(1)]).show(true, &[]).passes();
+    applied().show(true, &[1]).trips(Unexpired);
+}
+
+#[test]
+fn a_conversation_that_is_forgotten_unasked() {
+    accepted(&[1])
+        .then(Event::AskedToForget)
+        .commit([Forgotten])
+        .accept(1)
+        .show(true, &[1])
+        .passes();
+    accepted(&[1]).then(Event::AskedToForget).commit([Forgotten]).show(false, &[]).trips(Unsettled);
+    accepted(&[1]).commit([Forgotten]).trips(Lost);
 }
