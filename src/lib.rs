@@ -75,6 +75,7 @@ pub use platform::library::{Envelope, Inorder, Receipt};
 pub const MIGRATIONS: &[(&str, &str)] = &[
     ("0001_inorder.sql", include_str!("../migrations/0001_inorder.sql")),
     ("0002_streams.sql", include_str!("../migrations/0002_streams.sql")),
+    ("0003_losses.sql", include_str!("../migrations/0003_losses.sql")),
 ];
 
 #[cfg(feature = "standalone")]

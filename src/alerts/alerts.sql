@@ -6,6 +6,43 @@ SELECT value ->> 'kind', value ->> 'conversation', value ->> 'text', value ->> '
   value ->> 'seq', value ->> 'turn_id', value ->> 'gap_id', :now
 FROM json_each(:alerts);
 
+-- name: reject_alerts_raise
+-- A shared alert carries the id of its last reject, and names a conversation only if all have it.
+WITH room AS MATERIALIZED (
+  SELECT rejects_alerted AS after, :most - (
+    SELECT count(*) FROM (
+      SELECT 1 FROM inorder_alerts INDEXED BY inorder_alerts_rejects
+      WHERE kind = 'reject' AND raised_at > :since LIMIT :most
+    )
+  ) AS alerts
+  FROM inorder_upkeep
+),
+untold AS MATERIALIZED (
+  SELECT r.id, r.conversation, r.stream, r.code
+  FROM room CROSS JOIN inorder_rejects AS r ON r.id > room.after
+  WHERE room.alerts > 0
+),
+gathered AS (
+  SELECT count(*) AS count, max(id) AS id,
+    iif(count(conversation) = count(*) AND min(conversation) = max(conversation), min(conversation), NULL) AS conversation,
+    iif(count(stream) = count(*) AND min(stream) = max(stream), min(stream), NULL) AS stream,
+    replace(group_concat(DISTINCT code), ',', ', ') AS codes
+  FROM untold
+  GROUP BY iif((SELECT count(*) FROM untold) > (SELECT alerts FROM room), 0, id)
+)
+INSERT INTO inorder_alerts (kind, conversation, stream, reject_id, raised_at, text)
+SELECT 'reject', conversation, stream, id, :now,
+  iif(count = 1, 'A queue message', count || ' queue messages')
+    || coalesce(' for conversation "' || conversation || '"', '')
+    || iif(count = 1, ' was', ' were') || ' rejected as ' || codes
+    || iif(count = 1, '. It is', '. They are') || ' kept, to be corrected or deleted.'
+FROM gathered ORDER BY id;
+
+-- name: reject_alerts_advance
+UPDATE inorder_upkeep SET rejects_alerted = newest.reject_id
+FROM (SELECT reject_id FROM inorder_alerts ORDER BY id DESC LIMIT 1) AS newest
+WHERE newest.reject_id > rejects_alerted;
+
 -- name: alerts_progress
 SELECT json_object('postedThrough', posted_through, 'postedAt', posted_at) AS json
 FROM inorder_upkeep;

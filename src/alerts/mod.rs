@@ -1,6 +1,7 @@
 //! Alerts. Each is raised in the same batch as the change that causes it.
 
 pub mod posting;
+pub mod rejects;
 pub mod views;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,7 @@ use crate::model::time::Time;
 use crate::store::{Batch, sql};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum AlertKind {
     Gap,

@@ -1,31 +1,109 @@
--- Rejects.
-
--- name: rejects_alert
--- One alert for each reject that is not kept yet, so this goes before `rejects_keep`.
-INSERT INTO inorder_alerts (kind, conversation, text, raised_at)
-SELECT 'reject', value ->> 'conversation',
-  'A queue message'
-    || coalesce(' for conversation "' || (value ->> 'conversation') || '"', '')
-    || ' was rejected as ' || (value ->> 'code') || '. It is kept, to be corrected or deleted.',
-  :now
-FROM json_each(:rejects) AS item
-WHERE NOT EXISTS (SELECT 1 FROM inorder_rejects WHERE source = item.value ->> 'source');
+-- Rejects, and queue messages that wait for a setting to be corrected.
 
 -- name: rejects_keep
-INSERT INTO inorder_rejects (source, conversation, code, message, received_at, encoding, payload)
-SELECT value ->> 'source', value ->> 'conversation', value ->> 'code', value ->> 'message', :now,
-  value ->> 'encoding', value ->> 'payload'
-FROM json_each(:rejects)
+-- A straggler for an erased seq keeps no text. Even the reason goes, as it may quote a field's name.
+WITH item AS MATERIALIZED (
+  SELECT item.value, coalesce(item.value ->> 'seq' <= c.erased_through, 0) AS is_erased
+  FROM json_each(:rejects) AS item
+  LEFT JOIN inorder_conversations AS c ON c.id = item.value ->> 'conversation'
+)
+INSERT INTO inorder_rejects (
+  source, conversation, code, received_at, queue, stream, is_rounded, message, encoding, payload
+)
+SELECT value ->> 'source', value ->> 'conversation', value ->> 'code', :now, :queue, :stream,
+  value ->> 'is_rounded',
+  iif(
+    is_erased,
+    'This was for seq ' || (value ->> 'seq') || ', which has been erased, so none of it is kept.',
+    value ->> 'message'
+  ),
+  iif(is_erased, 'text', value ->> 'encoding'),
+  iif(is_erased, '', value ->> 'payload')
+FROM item
 WHERE true
 ON CONFLICT DO NOTHING;
 
+-- part: kept_reject
+json_object(
+  'id', id, 'source', source, 'queue', queue, 'encoding', encoding, 'payload', payload,
+  'is_rounded', is_rounded
+)
+
 -- name: reject_read
-SELECT json_object('encoding', encoding, 'payload', payload) AS json
-FROM inorder_rejects WHERE id = :id;
+SELECT {{kept_reject}} AS json FROM inorder_rejects WHERE id = :id;
 
--- name: reject_guard
+-- part: selected_rejects
+-- The ids of the next :step rejects of a bulk action, of those for which $1 holds.
+SELECT id FROM inorder_rejects AS r
+WHERE id > :after AND id <= coalesce(:selection ->> 'through_id', 1 << 62) AND $1
+  AND code = coalesce(:selection ->> 'code', code)
+  AND conversation IS coalesce(:selection ->> 'conversation', conversation)
+  AND (
+    :selection ->> 'stream' IS NULL
+    OR :selection ->> 'stream' = coalesce(r.stream, {{stream_of(r.conversation)}})
+  )
+ORDER BY id LIMIT :step
+
+-- name: rejects_to_retry
+-- To one past :bytes. Only JSON can be retried as it stands.
+SELECT {{kept_reject}} AS json
+FROM (
+  SELECT id, sum(octet_length(payload)) OVER (ORDER BY id) - octet_length(payload) AS before
+  FROM ({{selected_rejects(encoding = 'json')}}) CROSS JOIN inorder_rejects USING (id)
+)
+CROSS JOIN inorder_rejects USING (id)
+WHERE before <= :bytes
+ORDER BY id;
+
+-- name: rejects_discard
+DELETE FROM inorder_rejects WHERE id IN ({{selected_rejects(true)}})
+RETURNING json_quote(id) AS json;
+
+-- name: rejects_guard
 -- Of two operators who retry the same reject, one appends it.
-INSERT INTO inorder_guard SELECT 1 WHERE NOT EXISTS (SELECT 1 FROM inorder_rejects WHERE id = :id);
+INSERT INTO inorder_guard
+SELECT 1 FROM json_each(:ids) AS wanted
+WHERE NOT EXISTS (SELECT 1 FROM inorder_rejects WHERE id = wanted.value);
 
--- name: reject_delete
-DELETE FROM inorder_rejects WHERE id = :id RETURNING 'true' AS json;
+-- name: rejects_delete
+DELETE FROM inorder_rejects WHERE id IN (SELECT value FROM json_each(:ids))
+RETURNING 'true' AS json;
+
+-- name: postponed_keep
+-- A redelivery is kept twice, and is then dropped as any duplicate is.
+INSERT INTO inorder_postponed (queue, message_id, is_rounded, content)
+SELECT :queue, value ->> 'id', value ->> 'is_rounded', value ->> 'content' FROM json_each(:messages);
+
+-- name: postponed_queues
+-- It hops from name to name, so it reads one row for each.
+WITH RECURSIVE found (queue) AS (
+  SELECT min(queue) FROM inorder_postponed
+  UNION ALL
+  SELECT (SELECT min(queue) FROM inorder_postponed WHERE queue > found.queue)
+  FROM found WHERE found.queue IS NOT NULL
+)
+SELECT json_quote(queue) AS json FROM found WHERE queue IS NOT NULL;
+
+-- name: postponed_read
+-- The oldest of one queue, to one past :bytes.
+SELECT json_object(
+  'position', position, 'id', message_id, 'is_rounded', is_rounded, 'content', content
+) AS json
+FROM (
+  SELECT position, sum(bytes) OVER (ORDER BY position) - bytes AS before FROM (
+    SELECT position, octet_length(content) AS bytes FROM inorder_postponed
+    WHERE queue = :queue ORDER BY position LIMIT :step
+  )
+)
+CROSS JOIN inorder_postponed USING (position)
+WHERE before <= :bytes
+ORDER BY position;
+
+-- name: postponed_delete
+-- :consumed is [[position, message id]]. A position alone may have been used again.
+DELETE FROM inorder_postponed
+WHERE position IN (
+  SELECT p.position FROM json_each(:consumed) AS item
+  CROSS JOIN inorder_postponed AS p ON p.position = item.value ->> 0
+  WHERE p.message_id = item.value ->> 1
+);

@@ -1,25 +1,38 @@
 //! From a queue message to its envelopes, each with what a reject would have to keep.
 
+use std::fmt;
+
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use serde::de::{Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::model::documents;
-use crate::model::envelope::{Envelope, Source};
-use crate::model::fields::{Field, Fields};
-use crate::model::ids::ConversationId;
-use crate::model::problem::{Problem, Result};
+use super::shapes;
+use crate::config::Stream;
+use crate::invocation::Invocation;
+use crate::model::envelope::{Content, Envelope, Source};
+use crate::model::fields::{Field, Fields, same_name};
+use crate::model::ids::{ConversationId, Seq};
+use crate::model::problem::{Code, Problem, Result};
+use crate::model::{documents, excerpt, to_raw};
 use crate::outbox::queue::{Notice, NoticeContent};
 
 /// More values than this cannot all be envelopes: 128,000 bytes over the 28 of the shortest one.
 /// Keeping such a message as one reject stops it from becoming 64,000.
-const MAX_ITEMS: usize = 5_000;
+const MAX_ENVELOPES: usize = 5_000;
+/// Likewise, over the 8 bytes of `{"k":1},`.
+const MAX_EVENTS: usize = 16_000;
+/// Of one message's bad values that name no conversation, so many are rejects of their own. The
+/// rest share one.
+const NAMELESS_REJECTS: usize = 10;
 
 pub enum Payload {
-    /// Text, bytes, or a structured value as JSON.
+    /// Text or bytes, or a structured value as JSON with every number exact.
     Bytes(Vec<u8>),
-    /// A structured value that JSON cannot hold: why not, and as much of it as can be shown.
+    /// A structured value as JSON, in which any number beyond 2^53 has been rounded.
+    Rounded(String),
+    /// A structured value that cannot be read: why not, and as much of it as can be shown.
     NotJson { reason: String, rendering: String },
 }
 
@@ -32,11 +45,16 @@ pub(super) struct Item {
     /// The same at each delivery.
     pub source: String,
     pub envelope: Result<Envelope>,
+    /// Its conversation and seq. They are found even in a bad value where possible, so that erasing
+    /// reaches its reject.
+    pub identity: Option<(ConversationId, Option<Seq>)>,
     pub encoding: Encoding,
     pub payload: String,
+    pub is_rounded: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "lowercase")]
 pub enum Encoding {
     Json,
@@ -44,61 +62,182 @@ pub enum Encoding {
     Base64,
 }
 
-pub(super) fn decode(message_id: &str, payload: Payload) -> Decoded {
-    let refuse_whole = |problem: Problem, encoding, payload| {
-        let (source, envelope) = (message_id.into(), Err(problem));
-        Decoded::Items(vec![Item { source, envelope, encoding, payload }])
-    };
-    let bytes = match payload {
-        Payload::Bytes(bytes) => bytes,
-        Payload::NotJson { reason, rendering } => {
-            let detail = format!("The message is not JSON: {reason}. Send plain JSON values.");
-            return refuse_whole(documents::unreadable(detail), Encoding::Text, rendering);
-        }
-    };
-    let text = match documents::decode(&bytes) {
-        Ok(text) => text,
-        Err(problem) => return refuse_whole(problem, Encoding::Base64, STANDARD.encode(&bytes)),
-    };
-    // Serde would also read an array of one envelope as a notice.
-    if let Some(Ok(Notice { content })) = text.starts_with('{').then(|| serde_json::from_str(&text))
-    {
-        return Decoded::Notice(content);
-    }
-    match values(&text) {
-        Err(problem) => refuse_whole(problem, Encoding::Text, text.into_owned()),
-        Ok(values) => {
-            let item = |(index, json): (usize, &RawValue)| Item {
-                source: format!("{message_id}/{index}"),
-                envelope: Envelope::parse(json, Source::Queue),
-                encoding: Encoding::Json,
-                payload: json.get().into(),
-            };
-            Decoded::Items(values.into_iter().enumerate().map(item).collect())
-        }
-    }
-}
-
-fn values(text: &str) -> Result<Vec<&RawValue>> {
-    let values = match documents::split(text)? {
-        none if none.is_empty() => {
-            return Err(documents::unreadable("The message is empty. Send an envelope."));
-        }
-        one if one.len() == 1 => one.first().and_then(|it| documents::elements(it)).unwrap_or(one),
-        lines => lines,
-    };
-    if values.len() > MAX_ITEMS {
-        return Err(documents::unreadable(
-            "The message is a long list of values that are not envelopes. Put it in `body`.",
-        ));
-    }
-    Ok(values)
+/// How the values in one queue message are read.
+#[derive(Clone, Copy)]
+pub(super) struct Reader<'a> {
+    pub invocation: &'a Invocation,
+    /// The stream whose events they are. Without one they are envelopes.
+    pub stream: Option<&'a Stream>,
+    pub is_rounded: bool,
 }
 
 impl Item {
-    /// Found even in a bad envelope where possible, so that erasing reaches its reject.
-    pub fn conversation(&self) -> Option<ConversationId> {
-        let json = serde_json::from_str(&self.payload).ok()?;
-        Fields::of(json)?.required("conversationId", Field::conversation).ok()
+    pub fn problem(&self) -> Option<&Problem> {
+        self.envelope.as_ref().err()
     }
+}
+
+impl<'a> Reader<'a> {
+    pub fn of_queue(invocation: &'a Invocation, queue: &str, is_rounded: bool) -> Self {
+        let stream = invocation.settings.streams.reading(queue).map(|stream| &**stream);
+        Self { invocation, stream, is_rounded }
+    }
+
+    pub fn decode(self, message_id: &str, payload: &Payload) -> Decoded {
+        let bytes = match payload {
+            Payload::Bytes(bytes) => bytes,
+            Payload::Rounded(json) => json.as_bytes(),
+            Payload::NotJson { reason, rendering } => {
+                let reason = excerpt(reason, 300);
+                let detail = format!("The message is not JSON: {reason}. Send plain JSON values.");
+                let (problem, bytes) = (documents::unreadable(detail), rendering.as_bytes());
+                return Decoded::Items(vec![self.unreadable(message_id.into(), problem, bytes)]);
+            }
+        };
+        let text = documents::decode(bytes);
+        // Serde would also read an array of one envelope as a notice.
+        let object = text.as_deref().ok().filter(|text| text.starts_with('{'));
+        if let Some(Ok(Notice { content })) = object.map(serde_json::from_str) {
+            return Decoded::Notice(content);
+        }
+
+        let bytes = text.as_deref().map_or(bytes, str::as_bytes);
+        let items = match text.as_deref().map_err(Clone::clone).and_then(|it| self.values(it)) {
+            Ok(values) => self.within_bounds(values.len()).map(|()| {
+                let item = |(index, json)| self.item(format!("{message_id}/{index}"), json);
+                values.into_iter().enumerate().map(item).collect()
+            }),
+            Err(problem) => documents::lines(bytes).ok_or(problem).and_then(|lines| {
+                self.within_bounds(lines.len())?;
+                let item = |(index, line)| self.line(format!("{message_id}/{index}"), line);
+                Ok(lines.into_iter().enumerate().map(item).collect())
+            }),
+        };
+        Decoded::Items(match items {
+            Ok(items) => gather_nameless(items),
+            Err(problem) => vec![self.unreadable(message_id.into(), problem, bytes)],
+        })
+    }
+
+    /// The values in `text`, which is one, an array of them or JSON Lines.
+    pub fn values(self, text: &str) -> Result<Vec<&RawValue>> {
+        if let Some(stream) = self.stream {
+            return shapes::events(stream, text);
+        }
+        documents::list(text, "The message is empty. Send an envelope.")
+    }
+
+    /// `id` dedupes an event that has neither a seq nor an id of its own.
+    pub fn envelope(self, json: &RawValue, id: &str) -> Result<Envelope> {
+        let Some(stream) = self.stream else { return Envelope::parse(json, Source::Queue) };
+        if self.is_rounded {
+            shapes::refuse_rounded(stream, json)?;
+        }
+        shapes::envelope(self.invocation, stream, json, Some(id))
+    }
+
+    fn within_bounds(self, values: usize) -> Result<()> {
+        let (max, what) =
+            self.stream.map_or((MAX_ENVELOPES, "envelopes"), |_| (MAX_EVENTS, "events"));
+        if values > max {
+            return Err(documents::unreadable(format!(
+                "The message is a long list of values that are not {what}. Put it in the body of \
+                 one."
+            )));
+        }
+        Ok(())
+    }
+
+    fn item(self, source: String, json: &RawValue) -> Item {
+        let envelope = self.envelope(json, &source);
+        let identity = match &envelope {
+            Ok(Envelope { conversation, content: Content::Stamped(message) }) => {
+                Some((conversation.clone(), Some(message.seq)))
+            }
+            Ok(Envelope { conversation, .. }) => Some((conversation.clone(), None)),
+            Err(_) => self.identify(json.get()),
+        };
+        let (payload, is_rounded) = (json.get().into(), self.is_rounded);
+        Item { source, envelope, identity, encoding: Encoding::Json, payload, is_rounded }
+    }
+
+    fn line(self, source: String, line: &[u8]) -> Item {
+        let item = documents::decode(line).and_then(|text| match documents::split(&text)?[..] {
+            [json] => Ok(self.item(source.clone(), json)),
+            _ => Err(documents::unreadable("A line of JSON Lines holds one value. Correct it.")),
+        });
+        item.unwrap_or_else(|problem| self.unreadable(source, problem, line))
+    }
+
+    fn unreadable(self, source: String, problem: Problem, bytes: &[u8]) -> Item {
+        let (encoding, payload) = match documents::decode(bytes) {
+            Ok(text) => (Encoding::Text, text.into_owned()),
+            Err(_) => (Encoding::Base64, STANDARD.encode(bytes)),
+        };
+        let identity = self.identify(&String::from_utf8_lossy(bytes));
+        Item { source, envelope: Err(problem), identity, encoding, payload, is_rounded: false }
+    }
+
+    fn identify(self, text: &str) -> Option<(ConversationId, Option<Seq>)> {
+        let Some(stream) = self.stream else {
+            let named = identifying_fields(text);
+            let fields = Fields::of(&named)?;
+            let seq = fields.optional("seq", Field::seq).ok().flatten();
+            return Some((fields.required("conversationId", Field::conversation).ok()?, seq));
+        };
+        shapes::identify(self.invocation, stream, serde_json::from_str(text).ok()?)
+    }
+}
+
+/// The `conversationId` and `seq` of an object, as far as it can be read: it may break off.
+fn identifying_fields(text: &str) -> Box<RawValue> {
+    struct Collect<'a, 'de>(&'a mut std::collections::BTreeMap<String, &'de RawValue>);
+
+    impl<'de> Visitor<'de> for Collect<'_, 'de> {
+        type Value = ();
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
+            while let Some((name, json)) = map.next_entry::<String, _>()? {
+                if same_name(&name, "conversationId") || same_name(&name, "seq") {
+                    self.0.insert(name, json);
+                }
+            }
+            Ok(())
+        }
+    }
+
+    let mut found = Default::default();
+    serde_json::Deserializer::from_str(text).deserialize_map(Collect(&mut found)).ok();
+    to_raw(&found)
+}
+
+/// Keeps one message such as `[1,1,…]` from becoming thousands of rejects.
+fn gather_nameless(mut items: Vec<Item>) -> Vec<Item> {
+    let mut nameless = 0;
+    let is_surplus = |item: &mut Item| {
+        nameless += usize::from(item.identity.is_none());
+        item.identity.is_none() && nameless > NAMELESS_REJECTS
+    };
+    let surplus: Vec<_> = items.extract_if(.., is_surplus).collect();
+    let Some(first) = surplus.first() else { return items };
+
+    let payloads: Vec<_> = surplus.iter().map(|item| item.payload.as_str()).collect();
+    let (encoding, payload) = match surplus.iter().all(|item| item.encoding == Encoding::Json) {
+        true => (Encoding::Json, format!("[{}]", payloads.join(","))),
+        false => (Encoding::Text, payloads.join("\n")),
+    };
+    let problem = first.problem();
+    let detail = format!(
+        "{} more values in the same queue message were refused. The first: {}",
+        surplus.len(),
+        problem.map_or("", |problem| &problem.detail)
+    );
+    let envelope = Err(Problem::new(problem.map_or(Code::InvalidJson, |it| it.code), detail));
+    let (source, is_rounded) = (first.source.clone(), first.is_rounded);
+    items.push(Item { source, envelope, identity: None, encoding, payload, is_rounded });
+    items
 }

@@ -2,32 +2,30 @@
 
 use std::borrow::Cow;
 
+use file_content::{TextData, TextDataError};
 use serde_json::value::RawValue;
 
 use super::problem::{Code, Problem, Result};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
+const GZIP_MARK: &[u8] = &[0x1f, 0x8b];
 
 /// Reads UTF-8, or UTF-16 that announces itself, as Windows PowerShell writes it.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => decode_utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => decode_utf16(rest, u16::from_be_bytes),
-        [0x1f, 0x8b, ..] => Err(unreadable("The content is gzipped. Send it uncompressed.")),
-        _ => std::str::from_utf8(bytes).map(Cow::Borrowed).map_err(|error| {
-            let at = error.valid_up_to();
+    TextData::try_from(bytes).map(|text| text.data.into()).map_err(|error| match error {
+        _ if bytes.starts_with(GZIP_MARK) => {
+            unreadable("The content is gzipped. Send it uncompressed.")
+        }
+        TextDataError::FromUtf8(error) => {
+            let at = bytes.len() - error.as_bytes().len() + error.utf8_error().valid_up_to();
             unreadable(format!("The content is not UTF-8 at byte {at}. Encode it as UTF-8."))
-        }),
-    }
-}
-
-fn decode_utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<Cow<'static, str>> {
-    let (pairs, odd) = bytes.as_chunks();
-    let text = char::decode_utf16(pairs.iter().copied().map(unit)).collect::<Result<String, _>>();
-    text.ok()
-        .filter(|_| odd.is_empty())
-        .map(Cow::Owned)
-        .ok_or_else(|| unreadable("The content is broken UTF-16. Encode it as UTF-8."))
+        }
+        TextDataError::Binary => unreadable(
+            "The content has zero bytes, as UTF-16 without a byte-order mark does. Encode it as \
+             UTF-8.",
+        ),
+        _ => unreadable("The content is broken UTF-16. Encode it as UTF-8."),
+    })
 }
 
 /// Every document in `text`: one for plain JSON, several for JSON Lines, none for blank text.
@@ -44,6 +42,27 @@ pub fn split(text: &str) -> Result<Vec<&RawValue>> {
         })?);
     }
     Ok(documents)
+}
+
+/// The values in `text`, which is one value, an array of them or JSON Lines.
+pub fn list<'a>(text: &'a str, if_blank: &str) -> Result<Vec<&'a RawValue>> {
+    let documents = split(text)?;
+    match documents[..] {
+        [] => Err(unreadable(if_blank)),
+        [only] => Ok(elements(only).unwrap_or(documents)),
+        _ => Ok(documents),
+    }
+}
+
+/// The lines of content that cannot be read whole, if it is JSON Lines. One broken document that
+/// is spread over several lines is not: a line from inside it must not pass for a message.
+pub fn lines(bytes: &[u8]) -> Option<Vec<&[u8]>> {
+    let lines = bytes.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end);
+    let lines: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
+    let is_whole =
+        |line: &&[u8]| line.starts_with(b"{") && serde_json::from_slice::<&RawValue>(line).is_ok();
+    let opens_a_document = matches!(lines.first()?.last(), Some(b'[' | b'{' | b','));
+    (!opens_a_document && lines.iter().any(is_whole)).then_some(lines)
 }
 
 /// The one document in `text`, or `None` for blank text.

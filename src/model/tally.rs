@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 macro_rules! tally {
     ($($(#[$doc:meta])* $count:ident,)*) => {
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
         #[serde(default, rename_all = "camelCase")]
         pub struct Tally { $($(#[$doc])* pub $count: i64,)* }
 

@@ -12,7 +12,7 @@ use serde_json::json;
 pub use wasm_bindgen;
 use wasm_bindgen::{JsCast, JsValue};
 pub use worker;
-use worker::js_sys::{Array, Promise};
+use worker::js_sys::Promise;
 use worker::wasm_bindgen_futures::future_to_promise;
 use worker::{Context, Env, FromRequest, IntoResponse, web_sys};
 
@@ -211,9 +211,7 @@ pub fn fetch_with<Request: FromRequest, Response: IntoResponse, E: Into<Box<dyn 
 
 pub fn queue(batch: JsValue, env: JsValue, context: JsValue) -> Promise {
     promise(async move {
-        let messages: Array = js::property(&batch, "messages").unchecked_into();
-        let messages: Vec<js::Message> = messages.iter().map(JsCast::unchecked_into).collect();
-        Inorder::from_raw(env, context).consume(&messages).await;
+        Inorder::from_raw(env, context).consume(&super::queue::read_batch(&batch)).await;
         Ok(JsValue::UNDEFINED)
     })
 }

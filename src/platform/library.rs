@@ -15,7 +15,7 @@ use super::error::Error;
 use super::{http, js};
 use crate::api;
 use crate::config::Settings;
-use crate::consumer::{self, QueueMessage};
+use crate::consumer::{self, QueueBatch, QueueMessage};
 use crate::delivery::link;
 use crate::invocation::Invocation;
 use crate::log::{self, Status};
@@ -82,11 +82,11 @@ impl Inorder {
     ///
     /// Each message is acknowledged or retried here, so there is no error to handle.
     pub async fn queue<T>(&self, batch: MessageBatch<T>) {
-        self.consume(&batch.raw_iter().collect::<Vec<_>>()).await;
+        self.consume(&QueueBatch::from(&batch)).await;
     }
 
-    pub(super) async fn consume(&self, messages: &[impl QueueMessage]) {
-        link::wake(&self.invocation, consumer::consume(&self.invocation, messages).await).await;
+    pub(super) async fn consume(&self, batch: &QueueBatch<impl QueueMessage>) {
+        link::wake(&self.invocation, consumer::consume_batch(&self.invocation, batch).await).await;
     }
 
     /// Call this from a cron trigger. It sets the dispatcher's alarm if that has been lost.

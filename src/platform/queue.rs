@@ -1,16 +1,46 @@
 //! Queue messages, in every content type.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::rc::Rc;
 
 use wasm_bindgen::closure::Closure;
+use wasm_bindgen::prelude::wasm_bindgen;
 use wasm_bindgen::{JsCast, JsValue};
-use worker::js_sys::{Array, ArrayBuffer, Map, Object, Set, Uint8Array};
-use worker::{MessageExt, QueueRetryOptionsBuilder, RawMessage};
+use worker::js_sys::{Array, ArrayBuffer, JsString, Map, Object, Set, Uint8Array};
+use worker::{MessageBatch, MessageExt, QueueRetryOptionsBuilder, RawMessage};
 
 use super::js;
-use crate::consumer::{self, Payload, QueueMessage};
+use crate::consumer::{self, Payload, QueueBatch, QueueMessage};
+use crate::model::limits;
 use crate::model::time::{Span, Time};
+
+/// A v8 value can name one object many times, so 128,000 bytes of it can be any length as JSON.
+/// No more than this many characters are copied into Wasm memory, which never shrinks.
+const JSON_CHARS: u32 = 4_000_000;
+
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(catch, js_namespace = JSON, js_name = stringify)]
+    fn stringify_in_place(value: &JsValue, replacer: &JsValue)
+    -> Result<Option<JsString>, JsValue>;
+}
+
+/// Reads the argument of a `queue` event.
+pub fn read_batch(batch: &JsValue) -> QueueBatch<js::Message> {
+    let messages: Array = js::property(batch, "messages").unchecked_into();
+    QueueBatch {
+        queue: js::property(batch, "queue").as_string().unwrap_or_default(),
+        oldest_in_queue: oldest_in(&js::property(&js::property(batch, "metadata"), "metrics")),
+        messages: messages.iter().map(JsCast::unchecked_into).collect(),
+    }
+}
+
+/// `worker` hides the batch's metrics.
+impl<T> From<&MessageBatch<T>> for QueueBatch<RawMessage> {
+    fn from(batch: &MessageBatch<T>) -> Self {
+        Self { queue: batch.queue(), oldest_in_queue: None, messages: batch.raw_iter().collect() }
+    }
+}
 
 impl QueueMessage for js::Message {
     fn id(&self) -> String {
@@ -19,6 +49,10 @@ impl QueueMessage for js::Message {
 
     fn attempts(&self) -> u32 {
         Self::attempts(self).unwrap_or(1)
+    }
+
+    fn sent_at(&self) -> Option<Time> {
+        js::time(&js::property(self, "timestamp"))
     }
 
     fn payload(&self) -> Payload {
@@ -47,6 +81,10 @@ impl QueueMessage for RawMessage {
             age == 0
         };
         (1..100).find(is_latest).unwrap_or(100)
+    }
+
+    fn sent_at(&self) -> Option<Time> {
+        self.timestamp().as_millis().try_into().ok().map(Time)
     }
 
     fn payload(&self) -> Payload {
@@ -90,14 +128,27 @@ fn payload(body: &JsValue) -> Payload {
     // Where plain JSON loses a value, it leaves one of these marks.
     let may_have_lost =
         |json: &str| ["{}", "null", r#"{"0":"#].iter().any(|mark| json.contains(mark));
-    match js::stringify(body, &JsValue::UNDEFINED) {
-        Ok(Some(json)) if !may_have_lost(&json) || is_too_deep_to_inspect(&json) => {
-            Payload::Bytes(json.into_bytes())
+    match stringify(body, &JsValue::UNDEFINED) {
+        Ok(json) if !may_have_lost(&json) || is_too_deep_to_inspect(&json) => {
+            Payload::Rounded(json)
         }
-        Err(error) if !js::describe(error.clone()).contains("BigInt") => {
-            not_json(js::describe(error), body)
+        Err(Payload::NotJson { reason, rendering }) if !reason.contains("BigInt") => {
+            Payload::NotJson { reason, rendering }
         }
         _ => inspect(body),
+    }
+}
+
+/// The error is the payload that says why there is no JSON.
+fn stringify(body: &JsValue, replacer: &JsValue) -> Result<String, Payload> {
+    match stringify_in_place(body, replacer) {
+        Ok(Some(json)) if json.length() > JSON_CHARS => Err(Payload::NotJson {
+            reason: format!("as JSON it would have over {JSON_CHARS} characters"),
+            rendering: json.slice(0, limits::BODY_BYTES as u32).into(),
+        }),
+        Ok(Some(json)) => Ok(json.into()),
+        Ok(None) => Err(not_json("it is undefined".into(), body)),
+        Err(error) => Err(not_json(js::describe(error), body)),
     }
 }
 
@@ -108,23 +159,26 @@ fn is_too_deep_to_inspect(json: &str) -> bool {
 
 /// Turns a v8 value into JSON, noticing what JSON would drop in silence.
 fn inspect(body: &JsValue) -> Payload {
-    let lost = Rc::new(RefCell::new(None));
-    let noted = lost.clone();
+    let (lost, is_rounded) = (Rc::new(Cell::new(None)), Rc::new(Cell::new(false)));
+    let (noted, noted_rounding) = (lost.clone(), is_rounded.clone());
     let replacer = Closure::<dyn Fn(JsValue, JsValue) -> JsValue>::new(move |_, value: JsValue| {
         if value.is_bigint() {
             return js::to_text(&value).and_then(|digits| js::raw_json(&digits)).unwrap_or(value);
         }
+        if value.as_f64().is_some_and(|number| number.abs() > limits::MAX_SEQ as f64) {
+            noted_rounding.set(true);
+        }
         let Some((kind, rendering)) = beyond_json(&value) else { return value };
-        noted.replace(Some(kind));
+        noted.set(Some(kind));
         rendering
     });
-    match (js::stringify(body, replacer.as_ref()), lost.take()) {
-        (Ok(Some(json)), None) => Payload::Bytes(json.into_bytes()),
-        (Ok(Some(rendering)), Some(kind)) => {
+    match (stringify(body, replacer.as_ref()), lost.take()) {
+        (Ok(json), None) if is_rounded.get() => Payload::Rounded(json),
+        (Ok(json), None) => Payload::Bytes(json.into_bytes()),
+        (Ok(rendering), Some(kind)) => {
             Payload::NotJson { reason: format!("it holds {kind}"), rendering }
         }
-        (Ok(None), _) => not_json("it is undefined".into(), body),
-        (Err(error), _) => not_json(js::describe(error), body),
+        (Err(refused), _) => refused,
     }
 }
 

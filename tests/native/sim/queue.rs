@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::history::{Event, Label, Seq};
 use super::site::Instance;
 use super::world::World;
-use crate::consumer::{self, Payload, QueueMessage};
+use crate::consumer::{self, Payload, QueueBatch, QueueMessage};
 use crate::delivery::link;
 use crate::model::time::{Span, Time};
 
@@ -155,15 +155,18 @@ async fn consume(world: &Rc<World>, batch: Vec<Message>) {
         world.record(id, Event::Evidence(*seq));
     }
     let offered = |message| Offer { world: world.clone(), message, verdict: Cell::new(None) };
-    let offers: Rc<[Offer]> = batch.into_iter().map(offered).collect();
+    let messages = batch.into_iter().map(offered).collect();
+    let oldest = world.queue.listed.borrow().values().min().copied().map(Time);
+    let oldest_in_queue = oldest.filter(|_| world.queue.metrics.get() != Metrics::Absent);
+    let offers = Rc::new(QueueBatch { queue: "inorder".into(), oldest_in_queue, messages });
     let batch = offers.clone();
     let instance = Instance::new(world);
     let invocation = world.main.invoke_in(world, &instance, async move |invocation| {
-        link::wake(invocation, consumer::consume(invocation, &batch).await).await;
+        link::wake(invocation, consumer::consume_batch(invocation, &batch).await).await;
     });
     let has_died = invocation.await.is_err();
 
-    for Offer { message, verdict, .. } in offers.iter() {
+    for Offer { message, verdict, .. } in &offers.messages {
         let again = Message { attempts: message.attempts + 1, ..message.clone() };
         match verdict.get() {
             Some(Verdict::Retry(delay, until)) => {
@@ -196,6 +199,10 @@ impl QueueMessage for Offer {
 
     fn attempts(&self) -> u32 {
         self.message.attempts
+    }
+
+    fn sent_at(&self) -> Option<Time> {
+        Some(Time(self.message.sent_at))
     }
 
     fn payload(&self) -> Payload {
