@@ -64,6 +64,7 @@ mod webhook;
 
 pub use conversation::state::SkipReason;
 pub use log::Status;
+pub use platform::conversations::{Cancelled, EndedTurn};
 pub use platform::error::Error;
 #[doc(hidden)]
 pub use platform::exports as __exports;

@@ -2,6 +2,7 @@
 
 use std::{fmt, iter};
 
+use super::library::public_seq;
 use crate::model::problem::Problem;
 
 /// Why an envelope or a reply was refused, or could not be stored.
@@ -17,6 +18,11 @@ pub struct Error {
 impl Error {
     pub(super) fn new(problem: Problem) -> Self {
         Self { cause: problem.cause.as_deref().map(Box::from), problem }
+    }
+
+    #[cfg(feature = "standalone")]
+    pub(super) fn problem(&self) -> &Problem {
+        &self.problem
     }
 
     /// The stable code that the HTTP API would give, such as `conversation_changed`.
@@ -39,7 +45,7 @@ impl Error {
 
     /// With `conversation_changed`, where the conversation's head is now.
     pub fn head_seq(&self) -> Option<u64> {
-        self.problem.head_seq.map(|seq| seq.0.unsigned_abs())
+        self.problem.head_seq.map(public_seq)
     }
 }
 

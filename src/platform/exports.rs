@@ -23,8 +23,7 @@ use super::http;
 use super::js::{self, HttpMessage};
 use super::library::Inorder;
 use crate::api;
-use crate::config::Level;
-use crate::config::Settings;
+use crate::config::{Level, Settings};
 use crate::delivery::dispatcher::Dispatcher;
 use crate::delivery::runner::Runner;
 use crate::invocation::Invocation;
@@ -170,7 +169,7 @@ macro_rules! export_objects {
     };
 }
 
-fn promise(task: impl Future<Output = Result<JsValue, JsValue>> + 'static) -> Promise {
+pub(super) fn promise(task: impl Future<Output = Result<JsValue, JsValue>> + 'static) -> Promise {
     console_error_panic_hook::set_once();
     future_to_promise(AssertUnwindSafe(task))
 }
@@ -250,11 +249,15 @@ impl Object {
 
 impl<M: Default> From<Object> for Running<M> {
     fn from(Object(host): Object) -> Self {
-        Self { settings: host.settings(), host: Rc::new(host), machine: Rc::default() }
+        Self::new(host.settings(), host)
     }
 }
 
-impl<M> Running<M> {
+impl<M: Default> Running<M> {
+    pub(super) fn new(settings: Rc<Settings>, host: Cloudflare) -> Self {
+        Self { settings, host: Rc::new(host), machine: Rc::default() }
+    }
+
     fn invocation(&self) -> (Rc<M>, Invocation) {
         (self.machine.clone(), self.host.invocation(self.settings.clone()))
     }

@@ -17,7 +17,8 @@ use crate::conversation::state::SkipReason;
 use crate::host::{Failure, Handled, OwnCode};
 use crate::model::time::Span;
 
-/// Takes the turns of all conversations, one at a time for each.
+/// Takes the turns of all conversations, one at a time for each, in every stream that does not set
+/// `pull`, `handlerUrl` or `handlerBinding`.
 ///
 /// Name the type in [`export!`](crate::export). A turn can be handled more than once, so whatever
 /// the handler does itself happens at least once. What [`Done`] carries takes effect exactly once.
@@ -44,8 +45,8 @@ use crate::model::time::Span;
 pub trait Handler: 'static {
     /// Handles one attempt at a turn. An error fails the attempt, and the turn is tried again.
     ///
-    /// The future is dropped at `TURN_TIMEOUT`. Do not panic: that resets the Wasm instance, under
-    /// every other turn and request in it.
+    /// The future is dropped at `TURN_TIMEOUT`, and when the turn is cancelled or superseded. Do not
+    /// panic: that resets the Wasm instance, under every other turn and request in it.
     fn handle(turn: Turn, env: Env) -> impl Future<Output = Result<Done, HandlerError>>;
 }
 
@@ -58,6 +59,12 @@ pub struct Turn {
     pub id: String,
     /// The conversation that it belongs to.
     pub conversation_id: String,
+    /// The stream that the conversation is in: `default`, unless `INORDER_STREAMS` names another.
+    #[serde(default)]
+    pub stream: String,
+    /// The conversation's id without the stream's prefix.
+    #[serde(default)]
+    pub key: String,
     /// From 1.
     pub attempt: u32,
     /// Whether an operator is delivering messages that the cursor has already passed. They may

@@ -56,21 +56,22 @@ fn header_object(headers: &[(&str, impl AsRef<str>)]) -> Result<JsValue, JsValue
     JSON::parse(&to_json(&BTreeMap::from_iter(headers)))
 }
 
+/// Aborts its signal when it is dropped, unless the work has ended by then.
+pub struct AbortOnDrop(pub Option<js::AbortController>);
+
+impl AbortOnDrop {
+    pub fn disarm(&mut self) {
+        self.0 = None;
+    }
+}
+
+impl Drop for AbortOnDrop {
+    fn drop(&mut self) {
+        self.0.iter().for_each(js::AbortController::abort);
+    }
+}
+
 pub async fn post(fetcher: &js::Fetcher, url: &str, post: Post) -> Result<Answer, String> {
-    struct AbortOnDrop(Option<js::AbortController>);
-
-    impl AbortOnDrop {
-        fn disarm(&mut self) {
-            self.0 = None;
-        }
-    }
-
-    impl Drop for AbortOnDrop {
-        fn drop(&mut self) {
-            self.0.iter().for_each(js::AbortController::abort);
-        }
-    }
-
     let controller = js::AbortController::new();
     let init = post_init(&post.body);
     init.set_headers(&header_object(&post.headers).map_err(js::describe)?);

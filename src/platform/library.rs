@@ -15,14 +15,15 @@ use super::error::Error;
 use super::{http, js};
 use crate::api;
 use crate::config::Settings;
-use crate::consumer::{self, QueueBatch, QueueMessage};
+use crate::consumer::{self, QueueBatch, QueueMessage, shapes};
 use crate::delivery::link;
 use crate::invocation::Invocation;
 use crate::log::{self, Status};
 use crate::model::body::Body;
-use crate::model::envelope::{self, Source};
+use crate::model::envelope::{self, Content, Source};
+use crate::model::ids::{Seq, check_name};
 use crate::model::problem::{Code, Problem};
-use crate::model::to_raw;
+use crate::model::{limits, to_raw};
 use crate::store::{Batch, StoreError};
 
 #[wasm_bindgen(module = "cloudflare:workers")]
@@ -32,9 +33,11 @@ extern "C" {
     static WAIT_UNTIL: JsValue;
 }
 
+/// The settings, and the `env` that they were read from.
+pub(super) type SettingsCache = RefCell<Option<(JsValue, Rc<Settings>)>>;
+
 thread_local! {
-    /// The settings, and the `env` that they were read from.
-    static SETTINGS: RefCell<Option<(JsValue, Rc<Settings>)>> = RefCell::default();
+    static SETTINGS: SettingsCache = RefCell::default();
 }
 
 /// Appends messages, and answers the events that are inorder's.
@@ -48,17 +51,23 @@ pub struct Inorder {
 impl Inorder {
     /// Cheap: make one in the event or handler that needs it, and do not keep it beyond that.
     pub fn new(env: &Env) -> Self {
-        let context = js::object([("waitUntil", WAIT_UNTIL.with(JsValue::clone))]);
-        Self::from_raw(env.into(), context.into())
+        Self::from_raw(env.into(), running_event())
     }
 
     pub(super) fn from_raw(env: JsValue, context: JsValue) -> Self {
-        let host = Cloudflare::new(env, context);
-        let known = SETTINGS.take();
+        SETTINGS.with(|cache| Self::on(Cloudflare::new(env, context), cache, Cloudflare::settings))
+    }
+
+    pub(super) fn on(
+        host: Cloudflare,
+        cache: &SettingsCache,
+        read_settings: impl FnOnce(&Cloudflare) -> Rc<Settings>,
+    ) -> Self {
+        let known = cache.take();
         let is_first = known.is_none();
         let known = known.filter(|(env, _)| Object::is(env, &host.env));
-        let settings = known.map_or_else(|| host.settings(), |(_, settings)| settings);
-        SETTINGS.set(Some((host.env.clone(), settings.clone())));
+        let settings = known.map_or_else(|| read_settings(&host), |(_, settings)| settings);
+        cache.replace(Some((host.env.clone(), settings.clone())));
 
         let invocation = Rc::new(host).invocation(settings);
         if is_first {
@@ -92,6 +101,36 @@ impl Inorder {
     /// Call this from a cron trigger. It sets the dispatcher's alarm if that has been lost.
     pub async fn scheduled(&self) {
         link::ping_or_log(&self.invocation).await;
+    }
+
+    /// An envelope for `event`, in the conversation that `stream` has for `key`.
+    ///
+    /// Where the stream has a `seqPath`, the event's own number is used, and nothing is stamped.
+    /// Where it has an `idPath`, the event's id is the idempotency key.
+    pub fn envelope(
+        &self,
+        stream: &str,
+        key: &str,
+        event: &(impl Serialize + ?Sized),
+    ) -> Result<Envelope, Error> {
+        let mut envelope = Envelope::new(self.conversation_id(stream, key)?, event)?;
+        let stream = self.invocation.settings.streams.named(stream).map_err(Error::new)?;
+        if stream.shape.is_some() {
+            let read = shapes::envelope(&self.invocation, stream, &to_raw(&envelope.body), None);
+            match read.map_err(Error::new)?.content {
+                Content::Stamped(event) => envelope.seq = Some(public_seq(event.seq)),
+                Content::Unstamped(event) => envelope.idempotency_key = event.key,
+                Content::Head { .. } => {}
+            }
+        }
+        Ok(envelope)
+    }
+
+    /// The id of the conversation that `stream` has for `key`: its prefix, then the key.
+    pub fn conversation_id(&self, stream: &str, key: &str) -> Result<String, Error> {
+        let stream = self.invocation.settings.streams.named(stream).map_err(Error::new)?;
+        check_name("key", key, limits::ID_BYTES - stream.prefix.len()).map_err(Error::new)?;
+        Ok(format!("{}{key}", stream.prefix))
     }
 
     /// Appends up to 1,000 envelopes, all or none, and stamps them in order. There is one receipt
@@ -140,6 +179,11 @@ impl Inorder {
     }
 }
 
+/// The context of whichever event is running.
+pub(super) fn running_event() -> JsValue {
+    js::object([("waitUntil", WAIT_UNTIL.with(JsValue::clone))]).into()
+}
+
 /// A message to append.
 #[derive(Clone, Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -147,6 +191,8 @@ impl Inorder {
 pub struct Envelope {
     conversation_id: String,
     body: Body,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seq: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     idempotency_key: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -169,6 +215,7 @@ impl Envelope {
         Ok(Self {
             conversation_id: conversation_id.into(),
             body: to_body("body", body)?,
+            seq: None,
             idempotency_key: None,
             expected_seq: None,
             lock_token: None,
@@ -178,8 +225,9 @@ impl Envelope {
     }
 
     /// Makes it safe to append again: the same key in this conversation is a duplicate.
+    /// An event with a number of its own needs none, and this leaves it as it is.
     pub fn idempotency_key(self, key: impl Into<String>) -> Self {
-        Self { idempotency_key: Some(key.into()), ..self }
+        Self { idempotency_key: self.seq.is_none().then(|| key.into()), ..self }
     }
 
     /// Appends only if the conversation's head is still `seq`, which is 0 for a new one.
@@ -216,6 +264,11 @@ pub struct Receipt {
     pub status: Status,
 }
 
+/// No seq is negative.
+pub(super) fn public_seq(seq: Seq) -> u64 {
+    seq.0.unsigned_abs()
+}
+
 pub(super) fn to_body(field: &str, value: &(impl Serialize + ?Sized)) -> Result<Body, Error> {
     let not_json = |error| Problem::invalid(field, &format!("cannot be written as JSON: {error}"));
     let json = serde_json::value::to_raw_value(value).map_err(not_json);
@@ -243,7 +296,7 @@ fn checked(
 fn receipts(result: Result<Vec<log::Receipt>, Problem>) -> Result<Vec<Receipt>, Error> {
     let public = |receipt: log::Receipt| Receipt {
         conversation_id: receipt.conversation_id.to_string(),
-        seq: receipt.seq.0.unsigned_abs(),
+        seq: public_seq(receipt.seq),
         status: receipt.status,
     };
     Ok(result.map_err(Error::new)?.into_iter().map(public).collect())

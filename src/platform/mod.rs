@@ -2,11 +2,15 @@
 //! `worker`'s types. No rule lives here.
 
 mod cloudflare;
+pub mod conversations;
 mod d1;
 pub mod error;
 pub mod exports;
 pub mod handler;
 mod http;
+mod in_process;
+#[cfg(feature = "standalone")]
+mod javascript;
 mod js;
 pub mod library;
 mod queue;

@@ -39,6 +39,8 @@ test('a turn has its bodies as they were sent, what was skipped, and earlier rep
   assert.deepEqual(turns.at(-1), {
     id: (await inorder.api.list(pathOf('c', '/turns'))).at(-1).id,
     conversationId: 'c',
+    stream: 'default',
+    key: 'c',
     attempt: 1,
     replay: false,
     messages: messages(6),
@@ -179,4 +181,46 @@ test('append_with runs its statements unless every envelope is a duplicate', asy
   await append([a, b], [effect('repeated')]);
   await append([], [effect('alone')]);
   assert.deepEqual(await effects(), ['new', 'partly new', 'alone']);
+});
+
+const STREAMS = { INORDER_STREAMS: '{"orders": {"keyPath": "/id", "seqPath": "/v"}, "chat": {"prefix": "sms/"}}' };
+
+test("an event goes to its stream's conversation, under its own number, and its turn names both", async (t) => {
+  const { inorder, turns, append, effects } = await start(t, STREAMS);
+  const order = (v) => ({ stream: 'orders', id: 'o', body: { id: 'o', v }, key: 'not needed' });
+  assert.deepEqual(await append([order(2)], [effect('two')]), [
+    { conversationId: 'orders:o', seq: 2, status: 'stored' },
+  ]);
+  assert.equal((await append([order(2)], [effect('again')]))[0].status, 'duplicate');
+  await append([order(1)]);
+  await inorder.reaches('orders:o', { appliedSeq: 2 });
+  assert.deepEqual(pick(turns[0], 'stream', 'key'), { stream: 'orders', key: 'o' });
+  assert.deepEqual(await effects(), ['two']);
+
+  assert.match((await append([{ ...order(3), body: { id: 'o' } }])).text, /\/v/);
+  assert.match((await append([{ ...order(3), stream: 'refunds' }])).text, /no stream "refunds"/);
+});
+
+test('a reply can be waited for, and a turn cancelled', async (t) => {
+  const slow = gate();
+  t.after(slow.open);
+  const script = async ({ messages: [[seq]] }) => {
+    if (seq === 1) await slow.opened;
+    return { reply: `to ${seq}`, sql: [effect(seq)] };
+  };
+  const { inorder, turns, append, effects } = await start(t, STREAMS, script);
+  const call = (call) => inorder.api.act('/call', call);
+  const say = (body) => append([{ stream: 'chat', id: 'ü ?', body }]);
+
+  await say('first');
+  await until(() => turns.length === 1);
+  assert.deepEqual(await call({ reply: ['sms/ü ?', 1, 1] }), { turn: null });
+  await say('second');
+  assert.deepEqual(await call({ cancel: ['sms/ü ?', true] }), { turnId: turns[0].id, dropped: 1 });
+  slow.open();
+
+  await say('third');
+  assert.deepEqual(await call({ reply: ['sms/ü ?', 3, 25_000] }), { turn: ['to 3', 'done', 3] });
+  assert.deepEqual(await effects(), ['3']);
+  assert.equal((await call({ cancel: ['nobody', false] })).code, 'not_found');
 });

@@ -26,13 +26,22 @@ struct Script {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "camelCase")]
 struct Draft {
+    /// With `stream`, this is the key.
     id: String,
+    stream: Option<String>,
     body: Value,
     key: Option<String>,
     expected_seq: Option<u64>,
     lock_token: Option<String>,
     parent_seq: Option<u64>,
     deliver: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Call {
+    Reply(String, u64, u64),
+    Cancel(String, bool),
 }
 
 struct Scripted;
@@ -63,12 +72,16 @@ impl Handler for Scripted {
 }
 
 async fn routes(mut request: Request, env: Env, _: Context) -> Result<Response> {
-    if request.path() != "/append" {
-        return Inorder::new(&env).fetch(request).await;
-    }
-    let script: Script = serde_json::from_str(&request.text().await?)?;
-    match append(&env, script.append, prepare(&env, script.sql)?).await {
-        Ok(receipts) => Response::from_json(&receipts),
+    let answer = match request.path().as_str() {
+        "/append" => {
+            let script: Script = serde_json::from_str(&request.text().await?)?;
+            append(&env, script.append, prepare(&env, script.sql)?).await.map(|it| json!(it))
+        }
+        "/call" => call(Inorder::new(&env), serde_json::from_str(&request.text().await?)?).await,
+        _ => return Inorder::new(&env).fetch(request).await,
+    };
+    match answer {
+        Ok(answer) => Response::from_json(&answer),
         Err(error) => Response::from_json(&json!({
             "code": error.code(),
             "index": error.index(),
@@ -79,13 +92,29 @@ async fn routes(mut request: Request, env: Env, _: Context) -> Result<Response> 
     }
 }
 
+async fn call(inorder: Inorder, call: Call) -> Result<Value, inorder::Error> {
+    Ok(match call {
+        Call::Reply(id, seq, wait_ms) => {
+            let turn = inorder.reply(&id, seq, Duration::from_millis(wait_ms)).await?;
+            json!({ "turn": turn.map(|it| (it.reply::<Value>().unwrap(), it.status, it.to_seq)) })
+        }
+        Call::Cancel(id, drop_backlog) => {
+            let cancelled = inorder.cancel(&id, drop_backlog).await?;
+            json!({ "turnId": cancelled.turn_id, "dropped": cancelled.dropped })
+        }
+    })
+}
+
 async fn append(
     env: &Env,
     drafts: Vec<Draft>,
     statements: Option<Vec<D1PreparedStatement>>,
 ) -> Result<Vec<Receipt>, inorder::Error> {
     let envelope = |draft: Draft| {
-        let it = Envelope::new(draft.id, &draft.body)?;
+        let it = match draft.stream {
+            Some(stream) => Inorder::new(env).envelope(&stream, &draft.id, &draft.body)?,
+            None => Envelope::new(draft.id, &draft.body)?,
+        };
         let it = draft.key.into_iter().fold(it, Envelope::idempotency_key);
         let it = draft.expected_seq.into_iter().fold(it, Envelope::expected_seq);
         let it = draft.lock_token.into_iter().fold(it, Envelope::lock_token);
@@ -118,6 +147,8 @@ fn describe(turn: &Turn) -> serde_json::Result<Value> {
     Ok(json!({
         "id": turn.id,
         "conversationId": turn.conversation_id,
+        "stream": turn.stream,
+        "key": turn.key,
         "attempt": turn.attempt,
         "replay": turn.replay,
         "messages": messages(&turn.messages)?,
