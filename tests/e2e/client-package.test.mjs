@@ -3,7 +3,9 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import { after, test } from 'node:test';
-import { copyCheckout, ROOT, run, SHELL_ENV, workerFrom } from './client/support.mjs';
+import { checkPackage, createPackageFromTarballData } from '@arethetypeswrong/core';
+import { publint } from 'publint';
+import { bundle, copyCheckout, ROOT, run, SHELL_ENV, workerFrom } from './client/support.mjs';
 import { codeBlocks } from './support/docs.mjs';
 import { SIGNING_SECRET, startInorder, TOKENS } from './support/index.mjs';
 import { readMigrations } from './support/project.mjs';
@@ -37,18 +39,45 @@ async function startWith(t, sample, bindings) {
   return inorder;
 }
 
-test('the package brings one dependency, its licences, and no source', () => {
+test('the package brings its few dependencies, its licences, and no source', () => {
   const listed = (dir) => fs.readdirSync(inProject(dir)).filter((name) => !name.startsWith('.'));
-  assert.deepEqual(listed('node_modules'), ['inorder', 'standardwebhooks']);
+  assert.deepEqual(listed('node_modules'), ['@decimalturn', 'diff', 'inorder', 'jsonc-parser', 'standardwebhooks']);
   const expected = ['LICENSE-APACHE', 'LICENSE-MIT', 'README.md', 'dist', 'migrations', 'package.json'];
   assert.deepEqual(listed('node_modules/inorder'), expected);
+});
+
+test('publint and are-the-types-wrong find nothing, and no script runs at install', async () => {
+  const tarball = new Uint8Array(fs.readFileSync(inProject(fs.globSync('*.tgz', { cwd: project })[0])));
+  const { messages, pkg } = await publint({ pack: { tarball: tarball.buffer }, strict: true });
+  assert.deepEqual(
+    messages.filter(({ type }) => type !== 'suggestion'),
+    [],
+  );
+  assert.deepEqual(Object.keys(pkg.scripts), ['prepack']);
+
+  const { problems } = await checkPackage(createPackageFromTarballData(tarball));
+  // The package is ES modules only, as attw's profile `esm-only` allows.
+  assert.deepEqual(
+    problems.filter(({ kind }) => kind !== 'CJSResolvesToESM'),
+    [],
+  );
+});
+
+test('only inorder/worker loads the Wasm', async () => {
+  const bundles = (entry) => {
+    fs.writeFileSync(inProject('entry.js'), `export * from '${entry}';`);
+    return bundle(inProject('entry.js'), { external: ['cloudflare:*'] });
+  };
+  for (const entry of ['inorder', 'inorder/d1', 'inorder/testing']) await bundles(entry);
+  await assert.rejects(bundles('inorder/worker'), /\.wasm/);
 });
 
 test("the samples pass the type checker, with Node's types or with the Workers' own", async () => {
   const misuse =
     "import { Inorder } from 'inorder';\n// @ts-expect-error\nnew Inorder<string>({ url: '/' }).append({ conversationId: 'c', body: 1 });";
   fs.writeFileSync(inProject('misuse.ts'), misuse);
-  const names = [...samples.keys()];
+  fs.copyFileSync(path.join(import.meta.dirname, 'worker/misuse.ts'), inProject('misuse-worker.ts'));
+  const names = [...samples.keys(), 'misuse-worker.ts'];
   for (const [types, files] of [
     ['@types/node', [...names.filter((name) => !isWorker(name)), 'misuse.ts']],
     ['@cloudflare/workers-types', names.filter(isWorker)],
@@ -61,7 +90,8 @@ test("the samples pass the type checker, with Node's types or with the Workers' 
       allowImportingTsExtensions: true,
       types: [],
     };
-    const config = { compilerOptions, files: [...files, path.join(ROOT, 'node_modules', types, 'index.d.ts')] };
+    const globals = fs.realpathSync(path.join(ROOT, 'node_modules', types, 'index.d.ts'));
+    const config = { compilerOptions, files: [...files, globals] };
     fs.writeFileSync(inProject('tsconfig.json'), JSON.stringify(config));
     await run(path.join(ROOT, 'node_modules/.bin/tsc'), [], { cwd: project, env: SHELL_ENV });
   }
@@ -102,9 +132,10 @@ test('the tasks Worker applies each event once, in order, and refuses a replay',
   for (const title of titles) await inorder.apiOf('app').act('/tasks', { id: 'task', title });
   await inorder.reaches('task', { appliedSeq: 3 });
   await inorder.api.act('/v1/conversations/task/replay', { fromSeq: 1, toSeq: 3 });
-  await inorder.reaches('task', { state: 'idle' });
+  await inorder.reaches('task', { state: 'retrying' });
   const last = (await inorder.api.list('/v1/conversations/task/turns')).at(-1);
-  assert.deepEqual([last.replay, last.status], [true, 'done']);
+  assert.deepEqual([last.replay, last.status], [true, 'retrying']);
+  assert.match(last.lastError, /not applied.*replays/);
   assert.deepEqual(
     (await inorder.producer.sql('SELECT title FROM activity')).map(({ title }) => title),
     titles,

@@ -1,0 +1,28 @@
+// The two Durable Objects, which the user's Worker exports.
+import { DurableObject } from 'cloudflare:workers';
+import { EmbeddedDispatcher, EmbeddedRunner, type Setup } from './engine.js';
+import type { ObjectClass } from './ordered.ts';
+
+export function dispatcherClass(setup: Setup): ObjectClass {
+  return class InorderDispatcher extends DurableObject<unknown> {
+    readonly #engine = new EmbeddedDispatcher(setup, this.ctx, this.env);
+
+    override fetch(request: Request): Promise<Response> {
+      return this.#engine.fetch(request);
+    }
+
+    override alarm(): void {
+      this.#engine.alarm();
+    }
+  };
+}
+
+export function runnerClass(setup: Setup): ObjectClass {
+  return class InorderRunner extends DurableObject<unknown> {
+    readonly #engine = new EmbeddedRunner(setup, this.ctx, this.env);
+
+    override fetch(request: Request): Promise<Response> {
+      return this.#engine.fetch(request);
+    }
+  };
+}

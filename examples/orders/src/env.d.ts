@@ -1,0 +1,8 @@
+// `wrangler types` would write this from wrangler.jsonc.
+declare namespace Cloudflare {
+  interface Env {
+    SHOP_DB: D1Database;
+    ORDER_EVENTS: Queue;
+    EMAILS: Queue;
+  }
+}

@@ -1,0 +1,69 @@
+// Runs a Worker of this folder on workerd inside the probe, bundled against the installed package.
+import fs from 'node:fs';
+import path from 'node:path';
+import { bundle, run, SHELL_ENV } from '../client/support.mjs';
+import { Probe } from '../support/probe.mjs';
+import { ROOT, readMigrations, readProbe } from '../support/project.mjs';
+import { startRuntime } from '../support/runtime.mjs';
+import { pack, scratchDir } from './package.mjs';
+
+const project = scratchDir();
+const installed = path.join(project, 'node_modules/inorder');
+fs.writeFileSync(path.join(project, 'package.json'), '{}');
+await run('npm', ['install', await pack()], { cwd: project, env: SHELL_ENV });
+
+const wasm = new Uint8Array(fs.readFileSync(path.join(installed, 'dist/worker/index_bg.wasm')));
+
+/** `bindings` are the Worker's variables. */
+export async function startApp(bindings = {}, entry = 'app.mjs') {
+  const script = await bundle(path.join(import.meta.dirname, entry), {
+    nodePaths: [path.dirname(installed)],
+    // The folder's tsconfig.json would lead to the package's sources.
+    tsconfigRaw: {},
+    external: ['cloudflare:*', '*.wasm'],
+  });
+  const object = (className) => ({ className, useSQLite: true });
+  const worker = {
+    name: 'app',
+    compatibilityDate: '2026-12-01',
+    modulesRoot: ROOT,
+    modules: [
+      ...readProbe(),
+      { type: 'ESModule', path: path.join(ROOT, 'index.js'), contents: script },
+      { type: 'CompiledWasm', path: path.join(ROOT, 'index_bg.wasm'), contents: wasm },
+    ],
+    bindings,
+    // DB, QUEUE and HANDLER are the user's own, and none of inorder's business.
+    d1Databases: { APP_DB: 'app', DB: 'other' },
+    queueProducers: { INORDER_QUEUE: { queueName: 'app-inorder' }, QUEUE: { queueName: 'other' } },
+    queueConsumers: { 'app-inorder': { maxBatchTimeout: 0 }, other: { maxBatchTimeout: 0 } },
+    serviceBindings: { HANDLER: () => new Response('not a handler of turns') },
+    durableObjects: { INORDER_DISPATCHER: object('InorderDispatcher'), INORDER_RUNNER: object('InorderRunner') },
+  };
+  const onLog = ({ message }) => process.env.E2E_LOGS && console.log(message);
+  const { miniflare, origins } = await startRuntime({ workers: [worker], stateDir: scratchDir(), onLog });
+  const db = await miniflare.getD1Database('APP_DB', 'app');
+  const schema = [
+    ...readMigrations(path.join(installed, 'migrations/producer')),
+    'CREATE TABLE rows (key, value NOT NULL)',
+  ];
+  await db.batch(schema.map((sql) => db.prepare(sql)));
+
+  const post = async (route, body) =>
+    (await fetch(origins.app + route, { method: 'POST', body: JSON.stringify(body) })).json();
+  return {
+    probe: new Probe({ act: post }),
+    url: origins.app,
+    /** For sending `queue` and `scheduled` events. */
+    events: await miniflare.getWorker('app'),
+    stop: () => miniflare.dispose(),
+    /** The values that were written for `key`, in the order of writing. */
+    rows: async (key) =>
+      (await db.prepare('SELECT value FROM rows WHERE key = ? ORDER BY rowid').bind(key).raw()).flat(),
+    async do(...call) {
+      const { value, error } = await post('/do', call);
+      if (error) throw Object.assign(new Error(), error);
+      return value;
+    },
+  };
+}
