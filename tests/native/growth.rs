@@ -50,6 +50,21 @@ fn with_the_conversations_that_have_been_quiet_and_wait_for_a_slot() {
 }
 
 #[test]
+fn with_the_conversations_that_wait_for_quiet() {
+    assert_flat(&[("TURN_QUIET", "10m"), ("TURN_WINDOW", "1h")], async |world, size| {
+        for batch in Vec::from_iter((0..size).map(stamped_here)).chunks(100) {
+            world.api().append_all(json!(batch)).await;
+        }
+        world.sleep(60_000).await;
+        world.main.database.steps.set(0);
+        for _ in 0..PROBES {
+            world.api().append_all(json!([stamped_here("probe")])).await;
+        }
+        world.main.database.steps.get() / PROBES as i64
+    });
+}
+
+#[test]
 fn with_the_depth_of_a_reorder_buffer() {
     assert_flat(&[("ON_GAP", "block"), ("TURN_MAX_MESSAGES", "5")], async |world, size| {
         let backwards = (0..size).map(|n| json!({ "conversationId": "deep", "seq": size - n }));

@@ -1,9 +1,13 @@
 //! The native tests. The crate's internals are private, so `src/lib.rs` mounts this tree.
 
+mod appending;
 mod arrival_orders;
+mod delivery;
+mod gaps;
 mod growth;
 mod parsers;
 mod query_plans;
 mod races;
 mod sim;
 mod stored_formats;
+mod streams;

@@ -106,10 +106,13 @@ impl Database {
     pub fn batch(&self, statements: &[Statement]) -> Result<Rows, String> {
         self.command("SAVEPOINT batch");
         let results: Result<_, _> = statements.iter().map(|it| self.run(it)).collect();
-        if results.is_err() {
-            self.command("ROLLBACK TO batch");
+        // A full database may have rolled everything back by itself.
+        if !self.connection.is_autocommit() {
+            if results.is_err() {
+                self.command("ROLLBACK TO batch");
+            }
+            self.command("RELEASE batch");
         }
-        self.command("RELEASE batch");
         let by_statement = results.map_err(|error| match error.sqlite_error_code() {
             Some(rusqlite::ErrorCode::ConstraintViolation) => {
                 format!("D1_ERROR: {error}: SQLITE_CONSTRAINT")
@@ -117,6 +120,13 @@ impl Database {
             _ => format!("D1_ERROR: {error}: SQLITE_ERROR"),
         })?;
         Ok(Rows { by_statement, database_bytes: 0 })
+    }
+
+    pub fn would_write(&self, statements: &[Statement]) -> bool {
+        let only_reads = |sql| self.connection.prepare_cached(sql).unwrap().readonly();
+        !statements
+            .iter()
+            .all(|it| matches!(it, Statement::Own(query) if only_reads(query.sql.text)))
     }
 
     /// Each with its conversation.

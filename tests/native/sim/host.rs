@@ -74,7 +74,9 @@ impl Store for SimHost {
         let statements = statements.to_vec();
         let (site, sender) = (self.site.clone(), self.instance.clone());
         Box::pin(self.world.call("D1", self.world.platform().d1, async move |world| {
-            if site.is_down.get() {
+            let is_failing =
+                site.are_writes_failing.get() && site.database.would_write(&statements);
+            if site.is_down.get() || is_failing {
                 return Err("D1_ERROR: D1 DB is overloaded.".into());
             }
             if let Some((_, millis)) = site.hold.get().filter(|(sql, _)| has(&statements, sql)) {
@@ -100,6 +102,7 @@ fn has(statements: &[Statement], sql: &str) -> bool {
 fn judge(world: &World, error: &str) {
     match StoreError::new(error.to_owned(), &[]) {
         StoreError::Stale => world.see("a guard aborts a batch"),
+        StoreError::Full => world.see("the database is full"),
         _ if error.contains(REFUSAL) => world.see("SQL refuses a batch"),
         _ => world.require(error.contains("effects"), error),
     }

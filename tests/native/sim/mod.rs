@@ -21,6 +21,7 @@ mod scenario;
 pub mod script;
 pub mod site;
 mod source;
+pub mod stage;
 mod storm;
 pub mod world;
 

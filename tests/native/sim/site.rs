@@ -46,6 +46,8 @@ pub struct Site {
     pub database: Database,
     pub is_producer: bool,
     pub is_down: Cell<bool>,
+    /// Batches that would write fail, and those that only read do not.
+    pub are_writes_failing: Cell<bool>,
     /// Round trips to D1.
     pub batches: Cell<usize>,
     /// What the dispatcher has stored.
@@ -143,6 +145,7 @@ impl Site {
             database,
             is_producer,
             is_down: Cell::new(false),
+            are_writes_failing: Cell::new(false),
             batches: Cell::new(0),
             remembered: Cell::default(),
             hold: Cell::new(None),

@@ -1,0 +1,4 @@
+//! What is taken for a duplicate.
+
+mod key_reuse;
+mod stale;

@@ -1,0 +1,5 @@
+//! Missing seqs: how long they are waited for, and how they are fetched back.
+
+mod clock;
+mod repair;
+mod start_seq;
