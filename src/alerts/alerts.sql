@@ -44,22 +44,34 @@ FROM (SELECT reject_id FROM inorder_alerts ORDER BY id DESC LIMIT 1) AS newest
 WHERE newest.reject_id > rejects_alerted;
 
 -- name: alerts_progress
-SELECT json_object('postedThrough', posted_through, 'postedAt', posted_at) AS json
+SELECT json_object('postedThrough', posted_through, 'postedAt', posted_at, 'failures', post_failures)
+  AS json
 FROM inorder_upkeep;
 
 -- name: alerts_reserve_post
 -- Takes the right to post. Of two dispatchers, only the one that read the last try gets it.
-UPDATE inorder_upkeep SET posted_at = :now WHERE posted_at = :last_try RETURNING 'true' AS json;
+-- It counts as a failure until it has been taken.
+UPDATE inorder_upkeep SET posted_at = :now, post_failures = post_failures + 1
+WHERE posted_at = :last_try
+RETURNING 'true' AS json;
 
 -- name: alerts_posted
-UPDATE inorder_upkeep SET posted_through = max(posted_through, :through);
+UPDATE inorder_upkeep SET posted_through = max(posted_through, :through), post_failures = 0;
 
 -- name: alert_acknowledge
 UPDATE inorder_alerts SET acknowledged_at = :now WHERE id = :id AND acknowledged_at IS NULL;
 
 -- name: alerts_acknowledge
-UPDATE inorder_alerts SET acknowledged_at = :now WHERE acknowledged_at IS NULL
-RETURNING 'true' AS json;
+-- :kind is JSON. Each filter may be null.
+UPDATE inorder_alerts SET acknowledged_at = :now
+WHERE id IN (
+  SELECT id FROM inorder_alerts AS a INDEXED BY inorder_alerts_open
+  WHERE acknowledged_at IS NULL AND id > :after AND id <= coalesce(:through_id, 1 << 62)
+    AND kind = coalesce(:kind ->> '$', kind) AND conversation IS coalesce(:id, conversation)
+    AND (:stream IS NULL OR :stream = coalesce(a.stream, {{stream_of(a.conversation)}}))
+  ORDER BY id LIMIT :step
+)
+RETURNING json_quote(id) AS json;
 
 -- name: alerts_prune
 -- Drops alerts beyond the newest :keep, unless they are still to be posted, and any that are old.

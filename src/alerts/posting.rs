@@ -1,23 +1,24 @@
 //! Posting alerts to `ALERT_URL`, acknowledging them, and keeping their number in bounds.
 
-use crate::config::Level;
 use serde::Deserialize;
 
 use super::views::{Alert, alerts_after};
-use crate::config::{Endpoint, Target};
+use super::{AlertKind, bulk, chat};
+use crate::config::{Endpoint, Level, Target};
 use crate::invocation::Invocation;
+use crate::model::ids::ConversationId;
 use crate::model::problem::{Problem, Result};
 use crate::model::time::{Span, Time};
 use crate::model::{limits, to_json};
 use crate::store::{Batch, sql};
 use crate::webhook;
 
-/// Between posts, and between tries of one.
+/// Between posts. It doubles with each further failure in a row, up to [`LONGEST_WAIT`].
 const POST_INTERVAL: Span = Span::seconds(10);
+const LONGEST_WAIT: Span = Span::minutes(10);
 const POST_TIMEOUT: Span = Span::seconds(10);
 /// At most 1 KB each.
 const ALERTS_PER_POST: i64 = 1_000;
-const ALERTS_IN_SUMMARY: usize = 5;
 
 const KEEP: i64 = 10_000;
 const KEEP_FOR: Span = Span::days(30);
@@ -28,6 +29,14 @@ const PRUNE_STEP: i64 = 100;
 struct Progress {
     posted_through: i64,
     posted_at: Time,
+    failures: u32,
+}
+
+impl Progress {
+    fn next_post(&self) -> Time {
+        let doublings = self.failures.saturating_sub(1).min(10);
+        self.posted_at + (POST_INTERVAL * (1 << doublings)).min(LONGEST_WAIT)
+    }
 }
 
 async fn progress(invocation: &Invocation) -> Result<Progress> {
@@ -38,7 +47,7 @@ async fn progress(invocation: &Invocation) -> Result<Progress> {
 pub async fn post(invocation: &Invocation) -> Result<Option<Time>> {
     let Some(url) = &invocation.settings.alert_url else { return Ok(None) };
     let progress = progress(invocation).await?;
-    let next_allowed = progress.posted_at + POST_INTERVAL;
+    let next_allowed = progress.next_post();
     if invocation.now() < next_allowed {
         return Ok(Some(next_allowed));
     }
@@ -46,17 +55,16 @@ pub async fn post(invocation: &Invocation) -> Result<Option<Time>> {
         invocation.all(alerts_after(progress.posted_through, ALERTS_PER_POST)).await?;
     let (Some(first), Some(last)) = (alerts.first(), alerts.last()) else { return Ok(None) };
 
-    let reserve = sql!(alerts_reserve_post, last_try = progress.posted_at, now = invocation.now());
+    let tried_at = invocation.now();
+    let reserve = sql!(alerts_reserve_post, last_try = progress.posted_at, now = tried_at);
     if invocation.first::<bool>(reserve).await?.is_some() {
         let id = format!("alerts_{}_{}", first.id, last.id);
-        let (text, data) = (to_json(&summary(&alerts)), to_json(&alerts));
-        let fields = format_args!(r#""text":{text},"data":{data}"#);
         let endpoint = Endpoint {
             target: Target::Url(url.clone()),
             signing_keys: invocation.settings.signing_keys.clone(),
         };
         let now = invocation.now();
-        let post = webhook::post(&endpoint, &id, webhook::event("alerts", fields, now), now);
+        let post = webhook::post(&endpoint, &id, chat::body(url, &alerts, now), now);
         invocation.spend(1);
         match invocation.within(POST_TIMEOUT, invocation.host.post(post)).await {
             Some(Ok(answer)) if (200..300).contains(&answer.status) => {
@@ -73,23 +81,7 @@ pub async fn post(invocation: &Invocation) -> Result<Option<Time>> {
             }
         }
     }
-    Ok(Some(invocation.now() + POST_INTERVAL))
-}
-
-/// Text for a chat webhook. Ids are users' text, so they must not become mentions or links there.
-fn summary(alerts: &[Alert]) -> String {
-    let mut lines: Vec<_> =
-        alerts.iter().take(ALERTS_IN_SUMMARY).map(|it| it.text.clone()).collect();
-    if alerts.len() > 1 {
-        lines.insert(0, format!("{} alerts", alerts.len()));
-    }
-    if alerts.len() > ALERTS_IN_SUMMARY {
-        lines.push(format!("…and {} more.", alerts.len() - ALERTS_IN_SUMMARY));
-    }
-    let text = lines.join("\n").replace('<', "‹").replace('>', "›");
-    let defuse = |text: String, mention: &str| text.replace(mention, &mention.replace('@', "＠"));
-    let text = ["@everyone", "@here", "@channel", "@all"].into_iter().fold(text, defuse);
-    format!("inorder: {text}")
+    Ok(Some(tried_at + POST_INTERVAL))
 }
 
 pub async fn acknowledge(invocation: &Invocation, id: i64) -> Result<Alert> {
@@ -101,7 +93,23 @@ pub async fn acknowledge(invocation: &Invocation, id: i64) -> Result<Alert> {
 }
 
 pub async fn acknowledge_all(invocation: &Invocation) -> Result<usize> {
-    Ok(invocation.all::<bool>(sql!(alerts_acknowledge, now = invocation.now())).await?.len())
+    acknowledge_through(invocation, None, None, None, None).await
+}
+
+/// Acknowledges the alerts that match all that is given, and returns how many that was.
+pub async fn acknowledge_through(
+    invocation: &Invocation,
+    through_id: Option<i64>,
+    stream: Option<&str>,
+    kind: Option<AlertKind>,
+    conversation: Option<&ConversationId>,
+) -> Result<usize> {
+    let (kind, prefixes) = (&to_json(&kind), &invocation.settings.streams.prefixes());
+    let (now, id) = (invocation.now(), conversation);
+    let step = |after, step| {
+        sql!(alerts_acknowledge, through_id, stream, prefixes, kind, id, after, step, now)
+    };
+    Ok(bulk::in_steps(invocation, step).await?.0)
 }
 
 /// Drops some old alerts, and says whether there may be more to drop.

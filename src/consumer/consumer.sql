@@ -77,7 +77,7 @@ SELECT :queue, value ->> 'id', value ->> 'is_rounded', value ->> 'content' FROM 
 -- name: postponed_queues
 -- It hops from name to name, so it reads one row for each.
 WITH RECURSIVE found (queue) AS (
-  SELECT min(queue) FROM inorder_postponed
+  SELECT min(queue) FROM inorder_postponed WHERE queue >= ''
   UNION ALL
   SELECT (SELECT min(queue) FROM inorder_postponed WHERE queue > found.queue)
   FROM found WHERE found.queue IS NOT NULL

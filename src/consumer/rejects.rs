@@ -22,7 +22,7 @@ use crate::store::{Batch, Rows, StoreError, bit, retry_while_stale, sql};
 /// Any text or bytes that a queue can carry fit, even as base64. Only a structured value can be
 /// longer as JSON, and D1 takes no row over 2 MB.
 const PAYLOAD_BYTES: usize = 200_000;
-/// Rejects in one step of a bulk action.
+/// Rejects in one step of a bulk retry.
 const STEP: usize = 1_000;
 const STEP_BYTES: i64 = 500_000;
 
@@ -157,18 +157,9 @@ pub async fn retry_all(
 
 /// Returns how many were deleted, and whether it had to stop before the end.
 pub async fn discard_all(invocation: &Invocation, selection: &Selection) -> Result<(usize, bool)> {
-    let (mut count, mut after) = (0, 0);
-    while !invocation.is_spent() {
-        let (selection, prefixes) = (to_json(selection), invocation.settings.streams.prefixes());
-        let query = sql!(rejects_discard, selection, prefixes, after, step = STEP);
-        let deleted: Vec<i64> = invocation.all(query).await?;
-        count += deleted.len();
-        if deleted.len() < STEP {
-            return Ok((count, false));
-        }
-        after = deleted.into_iter().fold(after, i64::max);
-    }
-    Ok((count, true))
+    let (selection, prefixes) = (&to_json(selection), &invocation.settings.streams.prefixes());
+    let step = |after, step| sql!(rejects_discard, selection, prefixes, after, step);
+    alerts::bulk::in_steps(invocation, step).await
 }
 
 /// Returns how many were accepted and the last id that was tried, or `None` if none is left.

@@ -1,9 +1,16 @@
 //! What operators do about gaps.
 
+mod replay;
+mod truncate;
+
+pub use self::replay::{replay_gap, replay_gaps};
+pub use self::truncate::truncate;
+use crate::alerts::bulk::in_steps;
 use crate::conversation::{Change, change};
 use crate::invocation::Invocation;
-use crate::model::ids::{GapId, Seq};
+use crate::model::ids::{ConversationId, GapId, Seq};
 use crate::model::problem::{Problem, Result};
+use crate::model::time::Time;
 use crate::store::{Batch, sql};
 
 /// Stops waiting for what an open gap still misses, up to `through` or to its end.
@@ -28,4 +35,25 @@ pub async fn skip_gap(invocation: &Invocation, id: &GapId, through: Option<Seq>)
         Ok(())
     };
     change(invocation, &id.conversation, None, rule).await.map(drop)
+}
+
+/// Notes that somebody has seen this loss, and accepts it.
+pub async fn dismiss_gap(invocation: &Invocation, id: &GapId) -> Result<()> {
+    let query = sql!(gap_dismiss, id = &id.conversation, to_seq = id.number);
+    invocation.first::<bool>(query).await?.map(drop).ok_or_else(|| Problem::not_found("gap"))
+}
+
+/// Dismisses the skipped gaps that have lost a message. Returns how many, and whether it had to
+/// stop before the end.
+pub async fn dismiss_gaps(
+    invocation: &Invocation,
+    stream: Option<&str>,
+    conversation: Option<&ConversationId>,
+    flagged_through: Option<Time>,
+) -> Result<(usize, bool)> {
+    let prefixes = &invocation.settings.streams.prefixes();
+    let step = |after, step| {
+        sql!(gaps_dismiss, id = conversation, stream, prefixes, flagged_through, after, step)
+    };
+    in_steps(invocation, step).await
 }

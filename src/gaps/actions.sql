@@ -59,8 +59,169 @@ $1.late > $1.late_replayed
 
 -- part: gap_is_missing
 -- The condition of the index inorder_gaps_missing.
-$1.dismissed = 0 AND $1.awaited + $1.given_up > $1.late
+$1.dismissed = 0 AND $1.late < $1.awaited + $1.given_up
 
 -- name: gap_to_skip
 SELECT json_array(from_seq, status) AS json
 FROM inorder_gaps WHERE conversation = :id AND to_seq = :to_seq;
+
+-- part: gap_is_selected
+-- Whether the gap $1 is one that a bulk action is for. :id and :stream may be NULL.
+$1.conversation = coalesce(:id, $1.conversation)
+  AND (:stream IS NULL OR :stream = {{stream_of($1.conversation)}})
+
+-- name: gap_dismiss
+UPDATE inorder_gaps SET dismissed = 1 WHERE conversation = :id AND to_seq = :to_seq
+RETURNING 'true' AS json;
+
+-- name: gaps_dismiss
+-- An open gap has lost nothing yet, and is left alone.
+UPDATE inorder_gaps SET dismissed = 1
+WHERE position IN (
+  SELECT position FROM inorder_gaps AS g INDEXED BY inorder_gaps_missing
+  WHERE {{gap_is_missing(g)}} AND position > :after AND status <> 'open'
+    AND flagged_at <= coalesce(:flagged_through, flagged_at) AND {{gap_is_selected(g)}}
+  ORDER BY position LIMIT :step
+)
+RETURNING json_quote(position) AS json;
+
+-- part: late_gap
+json_object(
+  'position', g.position, 'conversation', g.conversation, 'to_seq', g.to_seq,
+  'at_most', g.late - g.late_replayed
+)
+
+-- name: late_gap_one
+SELECT {{late_gap}} AS json FROM inorder_gaps AS g WHERE conversation = :id AND to_seq = :to_seq;
+
+-- name: late_gaps
+SELECT {{late_gap}} AS json FROM inorder_gaps AS g INDEXED BY inorder_gaps_late
+WHERE {{gap_may_have_undelivered(g)}} AND position >= :first AND {{gap_is_selected(g)}}
+ORDER BY position LIMIT :step;
+
+-- name: late_messages
+-- [seq, bytes] of the first :most undelivered messages of each of :gaps, which is [[id, last seq]].
+SELECT json_object('conversation', c.id, 'to_seq', g.to_seq, 'late', g.late, 'sizes', (
+  SELECT json_group_array(json_array(m.seq, octet_length(m.body)))
+  FROM ({{gap_undelivered_seqs(g, c)}} ORDER BY 1 LIMIT :most) AS undelivered
+  CROSS JOIN inorder_messages AS m ON m.conversation = c.id AND m.seq = undelivered.seq
+)) AS json
+FROM json_each(:gaps) AS wanted
+CROSS JOIN inorder_gaps AS g ON g.conversation = wanted.value ->> 0 AND g.to_seq = wanted.value ->> 1
+CROSS JOIN inorder_conversations AS c ON c.id = g.conversation;
+
+-- name: late_replayed
+-- :gaps is [[id, last seq, `late` as it was read]], so a message that has come since still counts.
+UPDATE inorder_gaps AS g SET late_replayed = max(late_replayed, min(late, done.value ->> 2))
+FROM json_each(:gaps) AS done
+WHERE g.conversation = done.value ->> 0 AND g.to_seq = done.value ->> 1;
+
+-- part: in_a_turn_through
+-- The highest seq of the conversation $1 that is in a turn, or has been. Queued turns that are not
+-- replays come from a split, and stand in seq order.
+max($1.applied_seq, coalesce($1.turn_to, -1), coalesce((
+  SELECT to_seq FROM inorder_turns INDEXED BY inorder_turns_unsettled
+  WHERE status IN ('retrying', 'failed') AND status = 'retrying' AND conversation = $1.id
+  ORDER BY from_seq DESC LIMIT 1
+), -1))
+
+-- name: truncate_read
+-- `cut` is where one step ends: at :after, or below the highest :step messages or :bytes of them.
+SELECT json_object(
+  'is_numbered_by_producer', stamping IS 'producer',
+  'head', head_seq,
+  'cursor', applied_seq,
+  'in_a_turn_through', {{in_a_turn_through(c)}},
+  'cut', CAST(coalesce((
+    SELECT max(seq) FROM (
+      SELECT seq, row_number() OVER top AS place, sum(bytes) OVER top - bytes AS before FROM (
+        SELECT seq, octet_length(body) AS bytes FROM inorder_messages
+        WHERE conversation = :id AND seq > :after ORDER BY seq DESC LIMIT :step + 1
+      )
+      WINDOW top AS (ORDER BY seq DESC)
+    )
+    WHERE place > :step OR before > :bytes
+  ), :after) AS INTEGER)
+) AS json
+FROM inorder_conversations AS c WHERE id = :id;
+
+-- name: truncate_guard
+-- It does not ask for a version, so that it gets through while turns are being taken.
+INSERT INTO inorder_guard
+SELECT 1 WHERE NOT EXISTS (
+  SELECT 1 FROM inorder_conversations AS c
+  WHERE id = :id AND stamping = 'producer' AND {{in_a_turn_through(c)}} <= :cut
+);
+
+-- name: truncate_rejects
+INSERT INTO inorder_rejects (source, conversation, code, message, received_at, encoding, payload)
+SELECT :nonce || '/' || seq, conversation, :code, :message, :now, 'json', {{stored_envelope(m)}}
+FROM inorder_messages AS m WHERE conversation = :id AND seq > :cut ORDER BY seq;
+
+-- name: truncate_conversation
+-- The head comes down to the last seq for which there is other evidence than what is taken out.
+UPDATE inorder_conversations AS c SET
+  version = version + 1,
+  backlog = backlog - (SELECT count(*) FROM inorder_messages WHERE conversation = :id AND seq > :cut),
+  head_seq = max(
+    applied_seq,
+    coalesce((SELECT max(seq) FROM inorder_messages WHERE conversation = :id AND seq <= :cut), -1),
+    coalesce((
+      SELECT max(through_seq) FROM inorder_evidence WHERE conversation = :id AND through_seq <= :cut
+    ), -1)
+  )
+WHERE id = :id;
+
+-- name: truncate_messages
+DELETE FROM inorder_messages WHERE conversation = :id AND seq > :cut RETURNING 'true' AS json;
+
+-- name: truncate_old_evidence
+DELETE FROM inorder_evidence WHERE conversation = :id AND through_seq > :cut;
+
+-- name: truncate_new_evidence
+-- The holes that were known only from what was taken out now wait for a time-out of their own.
+INSERT INTO inorder_evidence (conversation, through_seq, seen_at)
+SELECT id, head_seq, :now FROM inorder_conversations
+WHERE id = :id AND backlog < head_seq - applied_seq
+ON CONFLICT DO NOTHING;
+
+-- name: truncate_whole_gap
+-- A gap that reaches above the new head keeps only what has been passed or given up. The rest is
+-- judged afresh, as an ordinary hole.
+DELETE FROM inorder_gaps WHERE position IN (
+  SELECT position FROM inorder_conversations AS c
+  CROSS JOIN inorder_gaps AS g ON g.conversation = c.id AND g.to_seq > c.head_seq
+  WHERE c.id = :id AND g.from_seq > min(c.head_seq, {{gap_settled_through(c)}})
+);
+
+-- name: truncate_part_of_gap
+WITH kept AS MATERIALIZED (
+  SELECT position, through, late + through - from_seq + 1 - (
+    SELECT count(*) FROM inorder_messages WHERE conversation = :id AND seq BETWEEN from_seq AND through
+  ) AS given_up
+  FROM (
+    SELECT g.position, g.from_seq, g.late, min(c.head_seq, {{gap_settled_through(c)}}) AS through
+    FROM inorder_conversations AS c
+    CROSS JOIN inorder_gaps AS g ON g.conversation = c.id AND g.to_seq > c.head_seq
+    WHERE c.id = :id
+  )
+)
+UPDATE inorder_gaps SET
+  to_seq = kept.through, awaited = 0, given_up = kept.given_up,
+  status = iif(kept.given_up > 0, 'skipped', 'filled')
+FROM kept WHERE inorder_gaps.position = kept.position;
+
+-- name: truncate_summary
+UPDATE inorder_conversations AS c SET
+  flagged_through = iif(
+    flagged_through <= head_seq, flagged_through,
+    coalesce((SELECT max(to_seq) FROM inorder_gaps WHERE conversation = :id), -1)
+  ),
+  skip_through = min(skip_through, head_seq),
+  next_at = iif(backlog > 0, next_at, NULL),
+  waiting_since = iif(backlog > 0, waiting_since, NULL),
+  missing_since = (
+    SELECT seen_at FROM inorder_evidence WHERE conversation = :id AND through_seq > c.applied_seq
+    ORDER BY through_seq LIMIT 1
+  )
+WHERE id = :id;

@@ -1,4 +1,8 @@
 -- What a producer Worker sends to the queue.
+--
+-- `inorder/d1` runs the relay_ statements too, where there may be only the first migration. So they
+-- name no later column, and use no shared part. They take rows in the order of the due index, which
+-- is by due_at with either schema: all of a producer's conversations are in one stream.
 
 -- name: relay_unsent
 -- What a producer that runs apart has not sent yet, as whole envelopes, each conversation in seq
@@ -8,8 +12,8 @@ WITH unsent AS (
     sum(octet_length(m.body) + octet_length(m.conversation) + 64)
       OVER (ORDER BY m.seq - c.applied_seq, c.due_at, c.id) AS bytes
   FROM (
-    SELECT id, applied_seq, due_at FROM inorder_conversations
-    WHERE phase = 'ready' ORDER BY due_at LIMIT :conversations
+    SELECT id, applied_seq, due_at FROM inorder_conversations INDEXED BY inorder_conversations_due
+    WHERE phase = 'ready' LIMIT :conversations
   ) AS c
   CROSS JOIN inorder_messages AS m
     ON m.conversation = c.id AND m.seq > c.applied_seq AND m.seq <= c.applied_seq + :depth
@@ -49,12 +53,42 @@ WHERE c.id = sent.id AND c.applied_seq < sent.seq;
 -- A headSeq envelope for each conversation that has been quiet since :before. It lets the consumer
 -- flag a last message that the queue lost.
 SELECT json_object('conversationId', id, 'headSeq', applied_seq) AS json
-FROM inorder_conversations
-WHERE phase = 'sent' AND due_at <= :before
-ORDER BY due_at LIMIT :conversations;
+FROM (
+  SELECT id, applied_seq, due_at FROM inorder_conversations INDEXED BY inorder_conversations_due
+  WHERE phase = 'sent' LIMIT :conversations
+)
+WHERE due_at <= :before;
 
 -- name: relay_heads_sent
 -- :heads is the rows of `relay_heads` as an array, once the queue has taken them.
 UPDATE inorder_conversations AS c SET sent_at = NULL
 FROM json_each(:heads) AS head
 WHERE c.id = head.value ->> 'conversationId' AND c.applied_seq = head.value ->> 'headSeq';
+
+-- part: stored_envelope
+-- The message $1 as its producer would send it.
+iif(
+  $1.parent_seq IS NULL,
+  json_object('conversationId', $1.conversation, 'seq', $1.seq, 'body', json($1.body)),
+  json_object(
+    'conversationId', $1.conversation, 'seq', $1.seq, 'body', json($1.body),
+    '$inorder', json_object('parentSeq', $1.parent_seq)
+  )
+)
+
+-- name: source_envelopes
+-- The lowest of the messages that are asked for: at most :most, and about :bytes.
+SELECT {{stored_envelope(m)}} AS json
+FROM (
+  SELECT seq, sum(bytes) OVER (ORDER BY seq) AS bytes FROM (
+    SELECT m.seq, octet_length(m.body) + 2 * octet_length(c.id) + 100 AS bytes
+    FROM inorder_conversations AS c
+    CROSS JOIN inorder_messages AS m ON m.conversation = c.id
+      AND m.seq BETWEEN max(:from_seq, c.erased_through + 1) AND :to_seq
+    WHERE c.id = :id AND c.deliver AND m.body IS NOT NULL
+    ORDER BY m.seq LIMIT :most
+  )
+) AS listed
+CROSS JOIN inorder_messages AS m ON m.conversation = :id AND m.seq = listed.seq
+WHERE listed.bytes <= :bytes
+ORDER BY listed.seq;

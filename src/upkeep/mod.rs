@@ -1,27 +1,30 @@
 //! Keeping watch and keeping house: the canary, running totals, retention and erasing.
 
+mod backlog;
 pub mod canary;
 pub mod conditions;
 pub mod erase;
 pub mod retention;
-
 pub mod totals;
+mod walk;
 
 use serde::Deserialize;
 
+use self::backlog::Backlogs;
 use self::canary::Canary;
 use crate::invocation::Invocation;
 use crate::model::problem::Result;
-
 use crate::alerts::AlertKind;
-use crate::store::{Batch, Query, sql};
+use crate::store::{Batch, Query, bit, sql};
 
 /// Where upkeep has got to. It is in D1, so that the dispatcher has nothing to lose.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Upkeep {
     conditions: Vec<AlertKind>,
-    retention_after: String,
+    backlogs: Backlogs,
+    #[serde(deserialize_with = "bit")]
+    has_untold_rejects: bool,
     pub canary: Canary,
 }
 

@@ -3,7 +3,8 @@
 -- name: upkeep_read
 SELECT json_object(
   'conditions', json(conditions),
-  'retentionAfter', retention_after,
+  'backlogs', json(backlogs),
+  'hasUntoldRejects', rejects_alerted < coalesce((SELECT max(id) FROM inorder_rejects), 0),
   'canary', json_object(
     'awaitedSince', canary_awaited_since, 'seenAt', canary_seen_at, 'roundTrip', canary_ms
   )
@@ -19,17 +20,44 @@ UPDATE inorder_upkeep SET canary_awaited_since = NULL, canary_seen_at = :now, ca
 -- name: canary_sent
 UPDATE inorder_upkeep SET canary_awaited_since = coalesce(canary_awaited_since, :now);
 
--- name: oldest_waiting
-SELECT json_array(id, waiting_since) AS json
-FROM inorder_conversations INDEXED BY inorder_conversations_due
-WHERE phase IS NOT NULL AND waiting_since IS NOT NULL
-ORDER BY waiting_since LIMIT 1;
+-- name: backlogs_seen
+-- For each of :streams, the first :limit conversations of each phase that any conversation is in.
+WITH RECURSIVE phases (phase) AS MATERIALIZED (
+  SELECT min(phase) FROM inorder_conversations WHERE phase IS NOT NULL
+  UNION ALL
+  SELECT (SELECT min(phase) FROM inorder_conversations WHERE phase > phases.phase)
+  FROM phases WHERE phases.phase IS NOT NULL
+)
+SELECT json_object(
+  'stream', named.value,
+  'is_stopped', coalesce(s.paused OR s.held_since IS NOT NULL, 0),
+  'resumed_at', NULL,
+  'groups', (
+    SELECT json_group_array(json(longest)) FROM (
+      SELECT (
+        SELECT json_array(count(*), min(waiting_since), id) FROM (
+          SELECT id, waiting_since FROM inorder_conversations
+          WHERE phase = phases.phase AND stream = named.value
+          ORDER BY due_at LIMIT :limit
+        )
+      ) AS longest
+      FROM phases WHERE phases.phase IS NOT NULL
+      UNION ALL
+      SELECT json_array(0, c.waiting_since, c.id) FROM inorder_upkeep AS u
+      CROSS JOIN inorder_conversations AS c
+        ON c.id = u.backlogs ->> ('$."' || named.value || '".overdue') AND c.stream = named.value
+    )
+  )
+) AS json
+FROM json_each(:streams) AS named
+LEFT JOIN inorder_streams AS s ON s.name = named.value;
 
 -- name: conditions_guard
-INSERT INTO inorder_guard SELECT 1 FROM inorder_upkeep WHERE conditions <> :conditions;
+INSERT INTO inorder_guard
+SELECT 1 FROM inorder_upkeep WHERE conditions <> :conditions OR backlogs <> :backlogs;
 
 -- name: conditions_save
-UPDATE inorder_upkeep SET conditions = :conditions;
+UPDATE inorder_upkeep SET conditions = :conditions, backlogs = :backlogs;
 
 -- name: totals_add
 INSERT INTO inorder_totals (minute, totals)

@@ -16,7 +16,7 @@ ALTER TABLE inorder_gaps ADD COLUMN late_replayed INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX inorder_gaps_late ON inorder_gaps (position) WHERE late > late_replayed;
 -- The gaps that still miss a message, and that nobody has dismissed.
 CREATE INDEX inorder_gaps_missing ON inorder_gaps (position)
-  WHERE dismissed = 0 AND awaited + given_up > late;
+  WHERE dismissed = 0 AND late < awaited + given_up;
 
 -- The queue that it came on, which decides how a retry reads it.
 ALTER TABLE inorder_rejects ADD COLUMN queue TEXT;

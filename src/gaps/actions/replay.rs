@@ -1,0 +1,137 @@
+//! Replaying exactly what came late, once.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::conversation::queued::runs;
+use crate::conversation::{Change, Wanted, change, load, save};
+use crate::invocation::Invocation;
+use crate::model::ids::{ConversationId, GapId, Seq};
+use crate::model::problem::{Problem, Result};
+use crate::model::to_json;
+use crate::store::{Batch, StoreError, sql};
+
+/// Gaps in one step, and about how many messages. Each message may be a turn of its own.
+const STEP_GAPS: i64 = 500;
+const STEP_MESSAGES: usize = 2_000;
+
+#[derive(Deserialize)]
+struct LateGap {
+    position: i64,
+    conversation: ConversationId,
+    to_seq: Seq,
+    /// How many undelivered messages it can have.
+    at_most: usize,
+}
+
+#[derive(Deserialize)]
+struct Undelivered {
+    conversation: ConversationId,
+    to_seq: Seq,
+    late: i64,
+    sizes: Vec<(Seq, i64)>,
+}
+
+/// Returns how many messages will be delivered.
+pub async fn replay_gap(invocation: &Invocation, id: &GapId) -> Result<usize> {
+    let query = sql!(late_gap_one, id = &id.conversation, to_seq = id.number);
+    let gap: LateGap = invocation.first(query).await?.ok_or_else(|| Problem::not_found("gap"))?;
+    let mut count = 0;
+    loop {
+        let replayed = replay_in_one(invocation, &gap).await?;
+        count += replayed;
+        if replayed < STEP_MESSAGES || invocation.is_spent() {
+            return Ok(count);
+        }
+    }
+}
+
+/// Returns how many messages will be delivered, and whether it had to stop before the end.
+pub async fn replay_gaps(
+    invocation: &Invocation,
+    stream: Option<&str>,
+    conversation: Option<&ConversationId>,
+) -> Result<(usize, bool)> {
+    let (mut count, mut first) = (0, 0);
+    while !invocation.is_spent() {
+        let prefixes = invocation.settings.streams.prefixes();
+        let query = sql!(late_gaps, id = conversation, stream, prefixes, first, step = STEP_GAPS);
+        let mut gaps: Vec<LateGap> = invocation.all(query).await?;
+        let Some(lowest) = gaps.first() else { return Ok((count, false)) };
+        // A gap leaves the list once it has nothing more.
+        first = lowest.position;
+
+        let mut messages = 0;
+        gaps.retain(|gap| {
+            let has_room = messages < STEP_MESSAGES;
+            messages += gap.at_most;
+            has_room
+        });
+        count += replay_all_of(invocation, &gaps).await?;
+    }
+    Ok((count, true))
+}
+
+/// A busy conversation would keep spoiling the batch for all, so a batch that fails is halved until
+/// that conversation is alone.
+async fn replay_all_of(invocation: &Invocation, gaps: &[LateGap]) -> Result<usize> {
+    let (mut count, mut parts) = (0, vec![gaps]);
+    while let Some(part) = parts.pop().filter(|_| !invocation.is_spent()) {
+        match part {
+            [gap] => count += replay_in_one(invocation, gap).await?,
+            _ => match replay_together(invocation, part).await {
+                Err(StoreError::Stale) => parts.extend(part.chunks(part.len().div_ceil(2)).rev()),
+                replayed => count += replayed?,
+            },
+        }
+    }
+    Ok(count)
+}
+
+/// Gets through even if the conversation is busy.
+async fn replay_in_one(invocation: &Invocation, gap: &LateGap) -> Result<usize> {
+    let rule = async |change: &mut Change, batch: &mut Batch| {
+        let (changes, gaps) = (std::slice::from_mut(change), std::slice::from_ref(gap));
+        Ok(queue_replays(invocation, changes, gaps, batch).await?)
+    };
+    Ok(change(invocation, &gap.conversation, None, rule).await?.0)
+}
+
+async fn replay_together(invocation: &Invocation, gaps: &[LateGap]) -> Result<usize, StoreError> {
+    let wanted: Wanted = gaps.iter().map(|gap| (gap.conversation.clone(), Vec::new())).collect();
+    let mut changes = load(invocation, &wanted).await?;
+    let mut batch = Batch::default();
+    let count = queue_replays(invocation, &mut changes, gaps, &mut batch).await?;
+    save(&mut batch, &changes, invocation.now());
+    invocation.run(batch).await.map(|_| count)
+}
+
+/// The messages are read after the conversations, so the guard on their versions fails if another
+/// replay has taken any of them since.
+async fn queue_replays(
+    invocation: &Invocation,
+    changes: &mut [Change],
+    gaps: &[LateGap],
+    batch: &mut Batch,
+) -> Result<usize, StoreError> {
+    let gaps = to_json(&gaps.iter().map(|gap| (&gap.conversation, gap.to_seq)).collect::<Vec<_>>());
+    let found: Vec<Undelivered> =
+        invocation.all(sql!(late_messages, gaps, most = STEP_MESSAGES)).await?;
+    let mut changes: BTreeMap<_, _> =
+        changes.iter_mut().map(|change| (change.conversation.id.clone(), change)).collect();
+
+    let (mut count, mut emptied) = (0, Vec::new());
+    for Undelivered { conversation, to_seq, late, mut sizes } in found {
+        let Some(change) = changes.get_mut(&conversation) else { continue };
+        let max_messages = invocation.settings.streams.of(&conversation).turns.max_messages;
+        sizes.sort_unstable();
+        change.queue_turns(runs(&sizes, max_messages), true, &invocation.nonce());
+        count += sizes.len();
+        if sizes.len() < STEP_MESSAGES {
+            emptied.push((conversation, to_seq, late));
+        }
+    }
+    batch.add_for_each(emptied, |gaps| sql!(late_replayed, gaps));
+    Ok(count)
+}

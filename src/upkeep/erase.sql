@@ -1,0 +1,166 @@
+-- Erasing and forgetting. :ids is an array of conversations.
+
+-- part: listed_ids
+SELECT value FROM json_each(:ids)
+
+-- part: is_in_gap
+-- Whether the message $1 of the conversation $2 is in a gap that was not filled. There an absent
+-- seq reads as never arrived, so the row stays when its body goes.
+coalesce($2.flagged_through >= $1.seq AND $1.seq >= (
+  SELECT iif(status = 'filled', NULL, from_seq) FROM inorder_gaps
+  WHERE conversation = $2.id AND to_seq >= $1.seq ORDER BY to_seq LIMIT 1
+), 0)
+
+-- name: is_known
+SELECT 'true' AS json
+WHERE EXISTS (SELECT 1 FROM inorder_conversations WHERE id = :id)
+  OR EXISTS (SELECT 1 FROM inorder_rejects WHERE conversation = :id);
+
+-- name: erase_current_turn
+-- The turn under way may have no row yet, and its tokens must be told that it is settled.
+INSERT INTO inorder_turns (
+  conversation, number, status, from_seq, to_seq, bytes, replay, salt,
+  attempt, leases, holder, updated_at
+)
+SELECT id, turn_number, 'void', turn_from, turn_to, turn_bytes, turn_replay, turn_salt,
+  turn_attempt, turn_leases, turn_holder, :now
+FROM inorder_conversations WHERE id = :id AND turn_number IS NOT NULL
+ON CONFLICT DO UPDATE SET
+  leases = excluded.leases, status = 'void', reply = NULL, last_error = NULL, updated_at = :now;
+
+-- name: erase_recent_turns
+-- These stay for a while without their text, since a worker may still hold a token for one.
+UPDATE inorder_turns SET status = 'void', reply = NULL, last_error = NULL, updated_at = :now
+WHERE conversation = :id AND (status <> 'void' OR reply IS NOT NULL OR last_error IS NOT NULL)
+  AND number IN (
+    SELECT number FROM inorder_turns WHERE conversation = :id ORDER BY number DESC LIMIT :count
+  );
+
+-- name: erase_unsettled_turns
+-- They go at once, as they could otherwise be listed and run.
+DELETE FROM inorder_turns
+WHERE (conversation, number) IN (
+  SELECT conversation, number FROM inorder_turns INDEXED BY inorder_turns_unsettled
+  WHERE status IN ('retrying', 'failed') AND conversation IN ({{listed_ids}})
+);
+
+-- name: erase_endings
+DELETE FROM inorder_turn_endings WHERE conversation IN ({{listed_ids}});
+
+-- name: erase_parking
+DELETE FROM inorder_parked WHERE conversation IN ({{listed_ids}});
+
+-- name: erase_evidence
+DELETE FROM inorder_evidence WHERE conversation IN ({{listed_ids}});
+
+-- name: erase_rejects
+DELETE FROM inorder_rejects WHERE conversation IN ({{listed_ids}});
+
+-- name: erase_gaps
+UPDATE inorder_gaps INDEXED BY inorder_gaps_ranges SET
+  status = iif(status = 'open', 'skipped', status),
+  given_up = given_up + awaited, awaited = 0, late_replayed = late
+WHERE conversation IN ({{listed_ids}}) AND (status = 'open' OR late > late_replayed);
+
+-- name: erase_conversations
+-- Moves the cursor to the head and forgets the turn under way. The next turn is told of the
+-- messages that were erased before they were applied. Nothing reads at or below erased_through.
+UPDATE inorder_conversations SET
+  version = version + 1,
+  skipped = CASE
+    WHEN applied_seq = head_seq THEN skipped
+    WHEN skipped ->> '$[#-1].reason' = 'deleted' THEN json_set(skipped, '$[#-1].toSeq', head_seq)
+    ELSE json_insert(skipped, '$[#]', json_object(
+      'fromSeq', applied_seq + 1, 'toSeq', head_seq, 'reason', 'deleted'
+    ))
+  END,
+  applied_seq = head_seq, erased_through = head_seq,
+  clear_from = coalesce(clear_from, erased_through + 1), seeks_start = 0,
+  backlog = 0, next_at = NULL, waiting_since = NULL, missing_since = NULL, sent_at = NULL,
+  has_queued_turns = 0, turn_number = NULL, turn_status = NULL, turn_from = NULL, turn_to = NULL,
+  turn_bytes = NULL, turn_replay = NULL, turn_salt = NULL, turn_attempt = NULL,
+  turn_leases = NULL, turn_holder = NULL, turn_worker = NULL, turn_started_at = NULL,
+  turn_due_at = NULL, lease_ms = NULL, lease_ceiling = NULL, claim_nonce = NULL
+WHERE id IN ({{listed_ids}});
+
+-- part: messages_to_clear
+-- The next :step erased messages of :id. A key stays known, so that a straggler is a duplicate.
+SELECT m.seq, m.idempotency_key IS NOT NULL OR {{is_in_gap(m, c)}} AS stays
+FROM inorder_conversations AS c
+CROSS JOIN inorder_messages AS m
+  ON m.conversation = c.id AND m.seq BETWEEN c.clear_from AND c.erased_through
+WHERE c.id = :id
+ORDER BY m.seq LIMIT :step
+
+-- part: turns_to_clear
+SELECT t.number FROM inorder_conversations AS c
+CROSS JOIN inorder_turns AS t ON t.conversation = c.id
+WHERE c.id = :id AND t.to_seq <= c.erased_through AND NOT (
+  t.status = 'void' AND t.updated_at > :recent AND t.reply IS NULL AND t.last_error IS NULL
+)
+ORDER BY t.number
+
+-- name: clear_bodies
+-- Setting the key makes SQLite take the row out and put it back. Only that merges the emptied
+-- pages, so that their space can be used again.
+UPDATE inorder_messages SET seq = seq, body = NULL, unapplied = NULL, parent_seq = NULL
+WHERE conversation = :id AND body IS NOT NULL
+  AND seq IN (SELECT seq FROM ({{messages_to_clear}}) WHERE stays);
+
+-- name: clear_messages
+DELETE FROM inorder_messages
+WHERE conversation = :id AND seq IN (SELECT seq FROM ({{messages_to_clear}}) WHERE NOT stays);
+
+-- name: clear_turns
+DELETE FROM inorder_turns WHERE conversation = :id AND number IN ({{turns_to_clear}} LIMIT :step);
+
+-- name: clear_advance
+-- Returns whether anything is left.
+UPDATE inorder_conversations AS erased SET clear_from = coalesce(
+  (
+    SELECT seq FROM inorder_messages
+    WHERE conversation = :id AND seq BETWEEN erased.clear_from AND erased.erased_through
+      AND body IS NOT NULL
+    ORDER BY seq LIMIT 1
+  ),
+  iif(EXISTS ({{turns_to_clear}}), erased_through + 1, NULL)
+)
+WHERE id = :id AND clear_from IS NOT NULL
+RETURNING iif(clear_from IS NULL, 'false', 'true') AS json;
+
+-- name: next_to_clear
+SELECT json_quote(min(id)) AS json
+FROM inorder_conversations INDEXED BY inorder_conversations_clearing
+WHERE clear_from IS NOT NULL AND id > '';
+
+-- name: forget_messages
+DELETE FROM inorder_messages
+WHERE (conversation, seq) IN (
+  SELECT conversation, seq FROM inorder_messages WHERE conversation IN ({{listed_ids}}) LIMIT :step
+);
+
+-- name: forget_turns
+DELETE FROM inorder_turns
+WHERE (conversation, number) IN (
+  SELECT conversation, number FROM inorder_turns WHERE conversation IN ({{listed_ids}}) LIMIT :step
+);
+
+-- name: forget_gaps
+DELETE FROM inorder_gaps
+WHERE position IN (
+  SELECT position FROM inorder_gaps WHERE conversation IN ({{listed_ids}}) LIMIT :step
+);
+
+-- name: forget_alerts
+DELETE FROM inorder_alerts WHERE conversation IN ({{listed_ids}});
+
+-- name: forget_conversations
+-- A conversation's row goes last, so that a new one of the same name finds nothing in its way.
+DELETE FROM inorder_conversations AS c
+WHERE id IN ({{listed_ids}})
+  AND NOT EXISTS (SELECT 1 FROM inorder_messages WHERE conversation = c.id)
+  AND NOT EXISTS (SELECT 1 FROM inorder_turns WHERE conversation = c.id)
+  AND NOT EXISTS (SELECT 1 FROM inorder_gaps WHERE conversation = c.id);
+
+-- name: forget_left
+SELECT 'true' AS json FROM inorder_conversations WHERE id IN ({{listed_ids}}) LIMIT 1;
