@@ -36,7 +36,10 @@ pub async fn retry_all(request: &Request<'_>) -> Result<Response> {
     let read =
         |fields: Fields| choose("status", &fields.required("status", Field::string)?, &options);
     let status = request.fields(&["status"], read).await?;
-    let (count, more) = woken(request, actions::retry_all(request.invocation, status).await)?;
+    let (count, more) = woken(
+        request,
+        crate::turns::bulk::retry_all(request.invocation, status, Default::default()).await,
+    )?;
     ok(&json!({ "count": count, "more": more }))
 }
 

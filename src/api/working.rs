@@ -38,6 +38,7 @@ pub async fn claim(request: &Request<'_>) -> Result<Response> {
             lease: lease(&fields)?.unwrap_or(DEFAULT_LEASE),
             wait: millis(&fields, "waitMs")?.unwrap_or_default().min(limits::CLAIM_WAIT),
             worker,
+            stream: None,
         })
     };
     let pull = request.fields(&["max", "leaseMs", "waitMs", "worker"], read).await?;
@@ -59,9 +60,8 @@ pub async fn heartbeat(request: &Request<'_>) -> Result<Response> {
 
 pub async fn commit(request: &Request<'_>) -> Result<Response> {
     let (token, reply) = token_and_reply(request).await?;
-    let commit = |change: &mut Change, number, lease, now| {
-        change.commit(number, lease, reply.clone(), &request.invocation.settings, now)
-    };
+    let commit =
+        |change: &mut Change, number, lease, now| change.commit(number, lease, reply.clone(), now);
     settle(request, &token, &commit).await
 }
 
@@ -89,7 +89,7 @@ pub async fn fail(request: &Request<'_>) -> Result<Response> {
     let invocation = request.invocation;
     let fail = |change: &mut Change, number, lease, now| {
         change.require_live(number, lease, now)?;
-        change.fail(number, lease, &failure, &invocation.settings, now, invocation.host.random())
+        change.fail(number, lease, &failure, now, invocation.host.random())
     };
     settle(request, &token, &fail).await
 }
@@ -108,7 +108,7 @@ async fn settle(request: &Request<'_>, token: &str, rule: Rule<'_, ()>) -> Resul
 
 async fn attempt<T>(request: &Request<'_>, token: &str, rule: Rule<'_, T>) -> Result<T> {
     let invocation = request.invocation;
-    let TurnId { conversation, number } = request.scoped_id("turn")?;
+    let TurnId { conversation, number, .. } = request.scoped_id("turn")?;
     let apply = async |change: &mut Change, _: &mut Batch| {
         let lease = change.lease_of(number, token)?;
         let lease_end = change.lease_end();
@@ -120,7 +120,10 @@ async fn attempt<T>(request: &Request<'_>, token: &str, rule: Rule<'_, T>) -> Re
     let ((output, is_news), tally) =
         conversation::change(invocation, &conversation, Some(number), apply).await?;
     if is_news {
-        link::wake_soon(invocation, tally.into());
+        link::wake_soon(
+            invocation,
+            crate::model::news::News { tally, changed: Some(conversation), ..Default::default() },
+        );
     }
     Ok(output)
 }

@@ -40,12 +40,13 @@ impl<'a> Reader<'a> {
         self.faults.push(format!("In INORDER_STREAMS, the stream \"{stream}\": {rule}."));
     }
 
-    /// Makes a fault of whatever the stream sets that nothing has read.
-    pub fn refuse_unread(&mut self) {
+    /// Makes a fault of whatever the stream sets that nothing has read, and says if there was any.
+    pub fn refuse_unread(&mut self) -> bool {
         let unread = self.stream.as_mut().map(|(_, own)| std::mem::take(own)).unwrap_or_default();
         for key in unread.keys() {
             self.stream_fault(&format!("{} is not a setting of a stream", excerpt(key, 50)));
         }
+        !unread.is_empty()
     }
 
     /// `None` if it is unset or bad. `form` says what it must be.

@@ -31,6 +31,8 @@ pub struct Stream {
     /// Its settings by their camelCase names, without secrets or URLs.
     pub in_force: BTreeMap<String, Value>,
     pub(super) faults: Vec<String>,
+    /// Whether one of the faults is about how its events are read and stored.
+    pub(super) has_input_fault: bool,
 }
 
 pub struct HandlerPolicy {
@@ -38,6 +40,8 @@ pub struct HandlerPolicy {
     /// Where turns are posted, if they are.
     pub endpoint: Option<Endpoint>,
     pub concurrency: usize,
+    /// Pull workers bring their own slots, so they are limited only in a stream that says so itself.
+    pub limits_pulls: bool,
     pub rate: Option<Rate>,
     pub outage_patience: Option<Span>,
 }
@@ -156,6 +160,27 @@ pub struct StreamCode {
     pub locates_events: bool,
 }
 
+impl TurnPolicy {
+    /// As JSON, for the SQL that forms turns.
+    pub fn for_sql(&self) -> String {
+        let Self { max_messages, window: Span(window), quiet: Span(quiet), .. } = self;
+        let (bytes, overhead) = (limits::TURN_BYTES, limits::MESSAGE_OVERHEAD);
+        format!(
+            r#"{{"maxMessages":{max_messages},"window":{window},"quiet":{quiet},"bytes":{bytes},"overhead":{overhead}}}"#
+        )
+    }
+
+    /// [`Self::for_sql`], if turns wait for quiet.
+    pub fn if_quiet(&self) -> Option<String> {
+        self.quiet.nonzero().map(|_| self.for_sql())
+    }
+
+    /// [`Self::for_sql`], if a new message restarts a turn.
+    pub fn if_restarting(&self) -> Option<String> {
+        self.restarts.then(|| self.for_sql())
+    }
+}
+
 impl Delivery {
     pub fn is_push(self) -> bool {
         self != Self::Pull
@@ -165,9 +190,18 @@ impl Delivery {
 impl Stream {
     pub const DEFAULT: &str = "default";
 
+    pub fn is_sound(&self) -> bool {
+        self.faults.is_empty()
+    }
+
     /// Fails, naming each bad setting that stops this stream, if there is one.
     pub fn check(&self) -> Result<()> {
         require_no_faults(&self.faults)
+    }
+
+    /// As [`Self::check`], but only if events could be stored wrongly.
+    pub fn check_shape(&self) -> Result<()> {
+        if self.has_input_fault { self.check() } else { Ok(()) }
     }
 
     /// A conversation's id without the prefix.
@@ -177,6 +211,14 @@ impl Stream {
 
     pub(super) fn read(name: &str, mut env: Reader, deployment: &dyn Deployment) -> Self {
         let code = deployment.code_for(name);
+        let starts = [("1", StartSeq::One), ("0", StartSeq::Zero), ("lowest", StartSeq::Lowest)];
+        let prefix = read_prefix(name, &mut env);
+        let start_seq = env.choice("START_SEQ", &starts);
+        let queues =
+            env.own("QUEUE", "a name or a list of names", reader::list).unwrap_or_default();
+        let shape = read_paths(&mut env).or(code.locates_events.then_some(Shape::OwnCode));
+        let has_input_fault = !env.faults.is_empty();
+
         let signing_keys = env.signing_keys();
         let endpoint = |target| Endpoint { target, signing_keys: signing_keys.clone() };
         let (delivery, target) = read_delivery(&mut env, code, deployment);
@@ -187,16 +229,19 @@ impl Stream {
             }
         }
         let source = source.map(endpoint).map(Source::Endpoint);
-        let starts = [("1", StartSeq::One), ("0", StartSeq::Zero), ("lowest", StartSeq::Lowest)];
         let reuses = [("conflict", OnKeyReuse::Conflict), ("duplicate", OnKeyReuse::Duplicate)];
         let (skip, block) = (("skip", Policy::Skip), ("block", Policy::Block));
         let delays = "durations such as 30s,2m,10m, which may end in forever, or none";
         Self {
             name: name.into(),
-            prefix: read_prefix(name, &mut env),
+            prefix,
+            start_seq,
+            queues,
+            shape,
             handler: HandlerPolicy {
                 delivery,
                 endpoint: target.map(endpoint),
+                limits_pulls: delivery == Delivery::Pull && env.stream_has("CONCURRENCY"),
                 concurrency: env.integer("CONCURRENCY", 32, 1..=1_000) as usize,
                 rate: env.or_default(
                     "TURN_RATE",
@@ -227,17 +272,14 @@ impl Stream {
                 skip_max: env.integer("GAP_SKIP_MAX", 100, 0..=1_000_000_000),
                 source: source.or(code.fetches_missing.then_some(Source::OwnCode)),
             },
-            start_seq: env.choice("START_SEQ", &starts),
+
             on_key_reuse: env.choice("ON_KEY_REUSE", &reuses),
             retention: env.span("RETENTION", "0").nonzero(),
             forget_after: env.span("FORGET_AFTER", "0").nonzero(),
             backlog_alert: env.span("BACKLOG_ALERT", "7m").nonzero(),
-            queues: env.own("QUEUE", "a name or a list of names", reader::list).unwrap_or_default(),
-            shape: read_paths(&mut env).or(code.locates_events.then_some(Shape::OwnCode)),
-            faults: {
-                env.refuse_unread();
-                env.faults
-            },
+            // An unknown setting may be a misspelling of one about input.
+            has_input_fault: env.refuse_unread() || has_input_fault,
+            faults: env.faults,
             in_force: env.in_force,
         }
     }

@@ -31,12 +31,14 @@ impl Streams {
         );
         let mut env = Reader::new(variables, None);
         let mut listed = env.optional("INORDER_STREAMS", &form, parse).unwrap_or_default();
+        let is_unreadable = !env.faults.is_empty();
         faults.append(&mut env.faults);
 
         let read = |(name, own): (String, Map<String, Value>)| {
             let mut stream =
                 Stream::read(&name, Reader::new(variables, Some((&name, own))), deployment);
             stream.faults.extend_from_slice(&faults);
+            stream.has_input_fault |= is_unreadable;
             stream
         };
         let default = listed.extract_if(.., |(name, _)| name == Stream::DEFAULT).next();
@@ -108,6 +110,7 @@ fn refuse_overlaps(mut streams: &mut [Stream]) {
                 format!("In INORDER_STREAMS, the streams \"{first}\" and \"{second}\" {what}.");
             one.faults.push(fault.clone());
             other.faults.push(fault);
+            (one.has_input_fault, other.has_input_fault) = (true, true);
         }
         streams = others;
     }

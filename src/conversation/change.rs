@@ -1,24 +1,29 @@
 //! A conversation being changed, and all that must be written with it.
 
-use serde::{Deserialize, Serialize};
+use std::rc::Rc;
 
-use super::state::{Conversation, Hole, SkipReason, Skipped, Turn, TurnStatus};
+use serde::Serialize;
+
+use super::state::{Conversation, Ending, Hole, SkipReason, Skipped, Turn, TurnStatus};
 use crate::alerts::{AlertKind, NewAlert};
-use crate::config::Settings;
+use crate::config::Stream;
+use crate::host::Cause;
 use crate::model::body::Body;
 use crate::model::ids::{Seq, SeqRange};
 use crate::model::limits;
 use crate::model::problem::{Problem, Result};
 use crate::model::tally::Tally;
-use crate::model::time::Time;
 
-#[derive(Deserialize)]
 pub struct Change {
+    pub stream: Rc<Stream>,
     pub conversation: Conversation,
     /// The turns that were asked for or are next in line, but do not hold the conversation.
     pub others: Vec<Turn>,
     pub hole: Option<Hole>,
-    #[serde(skip)]
+    /// Whether a message has come that restarts its turn. No attempt may then finish it.
+    pub is_overtaken: bool,
+    /// The sizes of its turn's messages. They are read only in a stream with `SPLIT_AFTER`.
+    pub sizes: Vec<(Seq, i64)>,
     pub effects: Effects,
 }
 
@@ -32,6 +37,12 @@ pub struct Effects {
     /// Must still hold no message when this is saved.
     pub missing: Option<SeqRange>,
     pub flagged: Option<SeqRange>,
+    /// Where the conversation turns out to start.
+    pub start: Option<Seq>,
+    /// By turn number. `None` takes an ending back.
+    pub endings: Vec<(i64, Option<Ending>)>,
+    /// Attempts that failed, for the log.
+    pub failures: Vec<(Turn, Cause)>,
     /// A gap's last seq, and how far it is given up.
     pub gap_skip: Option<(Seq, Seq)>,
     pub alerts: Vec<NewAlert>,
@@ -51,34 +62,26 @@ pub enum Unapplied {
     Failed,
 }
 
-impl From<Conversation> for Change {
-    /// For a conversation that a claim has just returned: enough to settle its turn with no read.
-    fn from(conversation: Conversation) -> Self {
-        Self { conversation, others: Vec::new(), hole: None, effects: Effects::default() }
-    }
-}
-
 impl Change {
+    /// For a conversation that a claim has just returned: enough to settle its turn with no read.
+    pub fn new(conversation: Conversation, stream: Rc<Stream>) -> Self {
+        Self {
+            stream,
+            conversation,
+            others: Vec::new(),
+            hole: None,
+            is_overtaken: false,
+            sizes: Vec::new(),
+            effects: Effects::default(),
+        }
+    }
+
     pub fn tally(&self) -> Tally {
         self.effects.tally
     }
 
     pub fn is_changed(&self) -> bool {
         self.effects.is_changed
-    }
-
-    /// Does what time alone has made due: lapses a lease, starts on a queued turn, or deals with a
-    /// hole.
-    pub fn apply_deadlines(&mut self, settings: &Settings, now: Time) {
-        if self.conversation.turn.is_some() {
-            self.lapse_if_overdue(settings, now);
-        } else if self.is_changed() || self.conversation.paused {
-            // What was read of the queued turns and the hole may be out of date.
-        } else if let Some(turn) = self.next_queued() {
-            self.hold(Turn { due_at: now, ..turn });
-        } else {
-            self.tend_hole(settings, now);
-        }
     }
 
     pub fn turn(&self, number: i64) -> Result<&Turn> {
@@ -91,7 +94,7 @@ impl Change {
         self.conversation.turn.clone().filter(|turn| turn.number == number)
     }
 
-    fn next_queued(&self) -> Option<Turn> {
+    pub fn next_queued(&self) -> Option<Turn> {
         let queued = self.others.iter().filter(|turn| turn.status == TurnStatus::Retrying);
         queued.min_by_key(|turn| (turn.from, turn.number)).cloned()
     }
@@ -136,6 +139,26 @@ impl Change {
         self.effects.is_changed = true;
     }
 
+    pub fn end_on_purpose(&mut self, turn: &mut Turn, ending: Ending) {
+        turn.is_dismissed = true;
+        self.effects.endings.push((turn.number, Some(ending)));
+        self.effects.is_changed = true;
+    }
+
+    pub fn undismiss(&mut self, turn: &mut Turn) {
+        if std::mem::take(&mut turn.is_dismissed) {
+            self.effects.endings.push((turn.number, None));
+        }
+    }
+
+    /// Whether the turn was superseded, split, erased or given up by an operator, so that whatever an
+    /// attempt is still doing for it is of no use.
+    pub fn is_withdrawn(&self, number: i64) -> bool {
+        let is_overtaken = self.is_overtaken && self.current(number).is_some();
+        is_overtaken
+            || self.turn(number).is_ok_and(|it| it.status == TurnStatus::Void || it.is_dismissed)
+    }
+
     pub fn note_skipped(&mut self, range: SeqRange, reason: SkipReason) {
         let SeqRange { from_seq, to_seq } = range;
         let skipped = &mut self.conversation.skipped;
@@ -151,7 +174,8 @@ impl Change {
         }
     }
 
-    pub fn alert(&mut self, kind: AlertKind, news: &str) {
-        self.effects.alerts.push(NewAlert::about(&self.conversation.id, kind, news));
+    /// `news` continues a sentence that starts with the conversation's name.
+    pub fn alert_at(&self, seq: Seq, kind: AlertKind, news: &str) -> NewAlert {
+        NewAlert { seq: Some(seq), ..NewAlert::about(&self.conversation.id, kind, news) }
     }
 }

@@ -6,9 +6,10 @@
 //! a gap.
 
 pub mod change;
+pub mod parking;
 pub mod queued;
 pub mod state;
 mod storage;
 
 pub use self::change::Change;
-pub use self::storage::{Wanted, change, load, save};
+pub use self::storage::{Wanted, change, change_turn, load, save, try_change};

@@ -3,7 +3,7 @@
 use super::Change;
 use super::state::{Lease, Turn, TurnStatus};
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, Seq, SeqRange};
+use crate::model::ids::{ConversationId, Seq, SeqRange, TurnId};
 use crate::model::limits;
 use crate::model::problem::Result;
 use crate::model::time::{Span, Time};
@@ -11,7 +11,7 @@ use crate::store::sql;
 
 impl Change {
     /// Makes turns that wait for the conversation, and get it before any new one, lowest seq first.
-    pub fn queue_turns(&mut self, runs: Vec<(SeqRange, i64)>, replay: bool, salt: &str) {
+    pub fn queue_turns(&mut self, runs: Vec<(SeqRange, i64)>, replay: bool, nonce: &str) {
         for (range, bytes) in runs {
             self.conversation.turns_made += 1;
             let turn = Turn {
@@ -21,7 +21,7 @@ impl Change {
                 to: range.to_seq,
                 bytes,
                 replay,
-                salt: salt.into(),
+                salt: TurnId::salt(nonce),
                 attempt: 0,
                 leases: Lease(0),
                 holder: Lease(0),
@@ -31,9 +31,23 @@ impl Change {
                 due_at: Time(0),
                 lease: Span::ZERO,
                 ceiling: Time(0),
+                patient_until: None,
+                is_dismissed: false,
             };
             self.record(&turn, None, None);
+            self.others.push(turn);
         }
+    }
+
+    /// Replaces `turn` by one turn for each of its messages, whose sizes are given.
+    pub fn split(&mut self, mut turn: Turn, sizes: &[(Seq, i64)], nonce: &str) {
+        let is_passed = self.current(turn.number).is_none() && turn.status == TurnStatus::Failed;
+        let replay = turn.replay || is_passed;
+        self.undismiss(&mut turn);
+        turn.status = TurnStatus::Void;
+        self.record(&turn, None, None);
+        self.set_aside(turn);
+        self.queue_turns(runs(sizes, 1), replay, nonce);
     }
 }
 

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::model::ids::{ConversationId, Seq, SeqRange};
+use crate::model::ids::{ConversationId, Seq, SeqRange, TurnId};
 use crate::model::time::{Span, Time};
 use crate::store::bit;
 
@@ -18,6 +18,9 @@ pub struct Conversation {
     pub cursor: Seq,
     #[serde(deserialize_with = "bit")]
     pub paused: bool,
+    /// Under `START_SEQ=lowest`: nothing has been delivered, and the start may still move up.
+    #[serde(deserialize_with = "bit")]
+    pub seeks_start: bool,
     /// `deliver: false`.
     #[serde(deserialize_with = "bit")]
     pub is_log: bool,
@@ -58,6 +61,11 @@ pub struct Turn {
     pub lease: Span,
     #[serde(default)]
     pub ceiling: Time,
+    /// Set once a handler has asked for time. The turn does not fail before then.
+    #[serde(default)]
+    pub patient_until: Option<Time>,
+    #[serde(default, skip_serializing, deserialize_with = "bit")]
+    pub is_dismissed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,8 +76,17 @@ pub enum TurnStatus {
     Retrying,
     Done,
     Failed,
-    /// Split or erased.
+    /// Split, superseded or erased.
     Void,
+}
+
+/// How a turn was ended on purpose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Ending {
+    Skipped,
+    Cancelled,
+    Superseded,
 }
 
 /// Numbers the attempts of a turn. Unlike `attempt`, it never starts again.
@@ -119,6 +136,18 @@ impl TurnStatus {
 }
 
 impl Turn {
+    pub fn id(&self, conversation: &ConversationId) -> TurnId {
+        TurnId::of(conversation, self.number, &self.salt)
+    }
+
+    /// What a line of the log says of it.
+    pub fn log_fields(&self, conversation: &ConversationId) -> serde_json::Value {
+        serde_json::json!({
+            "conversationId": conversation, "turnId": self.id(conversation).to_string(),
+            "fromSeq": self.from, "toSeq": self.to, "attempt": self.attempt, "status": self.status,
+        })
+    }
+
     pub fn range(&self) -> SeqRange {
         SeqRange::new(self.from, self.to)
     }

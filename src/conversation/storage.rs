@@ -2,20 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::change::{Change, Unapplied};
-use super::state::{Skipped, Turn};
+use super::parking::{hold_still_if_losing, let_go_if_held};
+use super::state::{Conversation, Hole, Skipped, Turn, TurnStatus};
 use crate::alerts;
 use crate::config::Level;
 use crate::invocation::Invocation;
 use crate::model::body::Body;
-use crate::model::ids::{ConversationId, Seq, SeqRange};
+use crate::model::ids::{ConversationId, Seq, SeqRange, TurnId};
 use crate::model::problem::{Problem, Result};
 use crate::model::tally::Tally;
 use crate::model::time::Time;
-use crate::store::{Batch, StoreError, retry_while_stale, sql};
+use crate::store::{Batch, StoreError, bit, retry_while_stale, sql};
 
 /// Conversations to read, each with the numbers of the turns that are of interest.
 pub type Wanted = BTreeMap<ConversationId, Vec<i64>>;
@@ -24,12 +25,30 @@ pub type Wanted = BTreeMap<ConversationId, Vec<i64>>;
 struct WantedRow<'a> {
     id: &'a ConversationId,
     turns: &'a [i64],
+    restart: Option<String>,
+    splits: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct LoadedRow {
+    conversation: Conversation,
+    others: Vec<Turn>,
+    hole: Option<Hole>,
+    #[serde(deserialize_with = "bit")]
+    is_overtaken: bool,
+    sizes: Vec<(Seq, i64)>,
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct ConversationRow<'a> {
     id: &'a ConversationId,
+    stream: &'a str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    quiet: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    start: Option<Seq>,
     cursor: Seq,
     passed: i64,
     paused: bool,
@@ -59,23 +78,46 @@ struct MarkRow<'a> {
 
 pub async fn load(invocation: &Invocation, wanted: &Wanted) -> Result<Vec<Change>, StoreError> {
     let mut batch = Batch::default();
-    let rows = wanted.iter().map(|(id, turns)| WantedRow { id, turns });
+    let streams = &invocation.settings.streams;
+    let rows = wanted.iter().map(|(id, turns)| {
+        let stream = streams.of(id);
+        WantedRow {
+            id,
+            turns,
+            restart: stream.turns.if_restarting(),
+            splits: stream.retries.split_after.is_some(),
+        }
+    });
     let slot = batch.add_for_each(rows, |wanted| sql!(load, wanted));
-    invocation.run(batch).await?.all(&slot)
+    let change = |LoadedRow { conversation, others, hole, is_overtaken, sizes }| {
+        let stream = streams.of(&conversation.id).clone();
+        Change { others, hole, is_overtaken, sizes, ..Change::new(conversation, stream) }
+    };
+    Ok(invocation.run(batch).await?.all(&slot)?.into_iter().map(change).collect())
 }
 
 /// Adds the statements that write `changes`. They abort the batch if any of them is out of date.
 pub fn save(batch: &mut Batch, changes: &[Change], now: Time) {
-    let changed = || {
-        let changes = changes.iter().filter(|change| change.is_changed());
-        changes.map(|change| (&change.conversation.id, &change.conversation, &change.effects))
-    };
+    let to_save = || changes.iter().filter(|change| change.is_changed());
+    let changed =
+        || to_save().map(|change| (&change.conversation.id, &change.conversation, &change.effects));
 
-    let guards = changed().map(|(id, conversation, effects)| {
-        let missing = effects.missing;
-        (id, conversation.version, missing.map(|it| it.from_seq), missing.map(|it| it.to_seq))
+    let guards = to_save().map(|change| {
+        let (Conversation { id, version, .. }, missing) =
+            (&change.conversation, change.effects.missing);
+        let restart = change.stream.turns.if_restarting().filter(|_| !change.is_overtaken);
+        (id, version, missing.map(|it| it.from_seq), missing.map(|it| it.to_seq), restart)
     });
     batch.add_for_each(guards, |guards| sql!(save_guard, guards));
+
+    let endings = || {
+        changed().flat_map(|(id, _, it)| {
+            it.endings.iter().map(move |&(number, ending)| (id, number, ending))
+        })
+    };
+    batch
+        .add_for_each(endings().filter(|it| it.2.is_some()), |endings| sql!(save_endings, endings));
+    batch.add_for_each(endings().filter(|it| it.2.is_none()), |turns| sql!(drop_endings, turns));
 
     let turns = changed().flat_map(|(id, _, effects)| {
         effects.records.iter().map(move |record| TurnRow {
@@ -92,7 +134,9 @@ pub fn save(batch: &mut Batch, changes: &[Change], now: Time) {
     });
     batch.add_for_each(marks, |marks| sql!(save_marks, marks));
 
-    let flags = changed().filter_map(|(id, _, effects)| Some((id, effects.flagged?)));
+    let flags = to_save().filter_map(|it| {
+        Some((&it.conversation.id, it.effects.flagged?, now + it.stream.gaps.timeout))
+    });
     batch.add_for_each(flags, |gaps| sql!(save_flags, now, gaps));
 
     let skips = changed().filter_map(|(id, _, effects)| {
@@ -103,17 +147,21 @@ pub fn save(batch: &mut Batch, changes: &[Change], now: Time) {
     let cursors = changed().filter_map(|(id, it, _)| it.can_have_holes.then_some((id, it.cursor)));
     batch.add_for_each(cursors, |cursors| sql!(save_evidence, cursors));
 
-    let conversations = changed().map(|(id, conversation, effects)| ConversationRow {
-        id,
-        cursor: conversation.cursor,
-        passed: effects.passed,
-        paused: conversation.paused,
-        skipped: &conversation.skipped,
-        flagged_through: conversation.flagged_through,
-        skip_through: conversation.skip_through,
-        turns_made: conversation.turns_made,
-        turn: conversation.turn.as_ref(),
-    });
+    let conversations =
+        to_save().map(|Change { stream, conversation, effects, .. }| ConversationRow {
+            id: &conversation.id,
+            stream: &stream.name,
+            quiet: stream.turns.if_quiet().filter(|_| conversation.turn.is_none()),
+            start: effects.start,
+            cursor: conversation.cursor,
+            passed: effects.passed,
+            paused: conversation.paused,
+            skipped: &conversation.skipped,
+            flagged_through: conversation.flagged_through,
+            skip_through: conversation.skip_through,
+            turns_made: conversation.turns_made,
+            turn: conversation.turn.as_ref(),
+        });
     batch.add_for_each(conversations, |conversations| sql!(save_conversations, now, conversations));
 
     alerts::raise(batch, changed().flat_map(|(_, _, effects)| &effects.alerts), now);
@@ -125,15 +173,40 @@ pub async fn change<T>(
     invocation: &Invocation,
     id: &ConversationId,
     turn: Option<i64>,
-    mut rule: impl AsyncFnMut(&mut Change, &mut Batch) -> Result<T>,
+    rule: impl AsyncFnMut(&mut Change, &mut Batch) -> Result<T>,
 ) -> Result<(T, Tally)> {
+    try_change(invocation, id, turn, rule).await?
+}
+
+/// As [`change`], for a rule about one turn.
+pub async fn change_turn<T>(
+    invocation: &Invocation,
+    id: &TurnId,
+    mut rule: impl AsyncFnMut(&mut Change) -> Result<T>,
+) -> Result<(T, Tally)> {
+    let checked = async |change: &mut Change, _: &mut Batch| {
+        change.require_turn(id)?;
+        rule(change).await
+    };
+    change(invocation, &id.conversation, Some(id.number), checked).await
+}
+
+/// As [`change`], with the database's errors apart from the rule's refusals.
+pub async fn try_change<T>(
+    invocation: &Invocation,
+    id: &ConversationId,
+    turn: Option<i64>,
+    mut rule: impl AsyncFnMut(&mut Change, &mut Batch) -> Result<T>,
+) -> Result<Result<(T, Tally)>, StoreError> {
     let wanted = Wanted::from([(id.clone(), Vec::from_iter(turn))]);
     let unknown = || Problem::not_found(if turn.is_some() { "turn" } else { "conversation" });
-    retry_while_stale(async |_| {
+    retry_while_stale(async |tries| {
+        let (mut batch, mut extra) = (Batch::default(), Batch::default());
+        hold_still_if_losing(invocation, [id], tries).await?;
+        let_go_if_held(&mut extra, [id], tries);
         let Some(mut change) = load(invocation, &wanted).await?.pop() else {
             return Ok(Err(unknown()));
         };
-        let (mut batch, mut extra) = (Batch::default(), Batch::default());
         let output = match rule(&mut change, &mut extra).await {
             Ok(output) => output,
             Err(refusal) => return Ok(Err(refusal)),
@@ -144,11 +217,17 @@ pub async fn change<T>(
         change.log(invocation);
         Ok(Ok((output, change.tally())))
     })
-    .await?
+    .await
 }
 
 impl Change {
-    /// Logs what went wrong in a change that has been saved. A handler's error text stays out, as
+    /// Fails unless the turn with this id's number is the very turn that it names.
+    pub fn require_turn(&self, id: &TurnId) -> Result<()> {
+        let is_it = self.turn(id.number)?.id(&id.conversation) == *id;
+        is_it.then_some(()).ok_or_else(|| Problem::not_found("turn"))
+    }
+
+    /// Logs a change that has been saved. A handler's error text stays out, as
     /// it may quote a body.
     pub fn log(&self, invocation: &Invocation) {
         let id = &self.conversation.id;
@@ -156,14 +235,18 @@ impl Change {
             let fields = json!({ "conversationId": id, "fromSeq": from_seq, "toSeq": to_seq });
             invocation.log(Level::Warn, "gap_flagged", fields);
         }
-        if self.effects.tally.failed_attempts > 0 {
-            for record in self.effects.records.iter().filter(|record| record.error.is_some()) {
-                let Turn { from, to, attempt, status, .. } = record.turn;
-                let fields = json!({
-                    "conversationId": id, "fromSeq": from, "toSeq": to,
-                    "attempt": attempt, "status": status,
-                });
-                invocation.log(Level::Warn, "attempt_failed", fields);
+        for (turn, cause) in &self.effects.failures {
+            let mut fields = turn.log_fields(id);
+            if let Some(fields) = fields.as_object_mut() {
+                fields.insert("cause".into(), json!(cause));
+            }
+            invocation.log(Level::Warn, "attempt_failed", fields);
+        }
+        if invocation.settings.log_level == Level::Debug {
+            for record in
+                self.effects.records.iter().filter(|it| it.turn.status == TurnStatus::Done)
+            {
+                invocation.log(Level::Debug, "turn_done", record.turn.log_fields(id));
             }
         }
     }

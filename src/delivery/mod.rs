@@ -1,9 +1,11 @@
-//! The two Durable Objects, as plain state machines, and the calls that reach them.
+//! Getting turns to handlers: the dispatcher and the runners, as plain state machines, and the calls
+//! that reach them.
 //!
-//! Neither stores anything but the dispatcher's alarm. Wiping them loses nothing, and two
-//! dispatchers alive at once are safe, because every write is guarded in SQL.
+//! Both are Durable Objects. Wiping them loses no message, and two dispatchers alive at once are
+//! safe, because every write is guarded in SQL.
 
 pub mod dispatcher;
+mod handling;
 pub mod link;
 mod outcome;
 pub mod runner;

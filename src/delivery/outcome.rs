@@ -1,18 +1,17 @@
-//! What a handler's answer means.
+//! How a pushed attempt ended, and what a handler's answer means.
 
 use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
 
 use crate::host::{Cause, Failure};
+use crate::memory::Unread;
 use crate::model::body::Body;
 use crate::model::fields::{Field, Fields};
-
 use crate::model::tally::Tally;
 use crate::model::time::{Span, Time};
 use crate::model::{documents, excerpt, limits};
 
-/// How a pushed attempt ended.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Outcome {
     /// `note` says why a reply was not kept.
@@ -22,46 +21,75 @@ pub enum Outcome {
     },
     Deferred,
     Failed(Failure),
-    /// The runner has recorded the result itself.
+    /// The runner has recorded the result itself, or there is none to record.
     Recorded(Tally),
 }
 
+/// Cloudflare's own answer to a call that has waited about two minutes.
+const ORIGIN_TIMED_OUT: u16 = 524;
+
 impl Outcome {
-    pub fn of(status: u16, retry_after: Option<String>, body: Option<&[u8]>, now: Time) -> Self {
-        if !(200..300).contains(&status) {
-            return Self::Failed(failure(status, retry_after, body, now));
+    pub fn of(
+        status: u16,
+        retry_after: Option<&str>,
+        body: Result<&[u8], &Unread>,
+        now: Time,
+    ) -> Self {
+        match (status, body) {
+            (200..300, Ok(bytes)) => Self::of_success(bytes),
+            (200..300, Err(Unread::TooLong)) => {
+                let note = format!(
+                    "The answer was over {} bytes, so no reply was kept.",
+                    limits::REQUEST_BYTES
+                );
+                Self::Completed { reply: None, note: Some(note) }
+            }
+            (200..300, Err(_)) => Self::without_reply("The answer broke off before its end."),
+            // The handler may still be at work, and a retry would run beside it.
+            (ORIGIN_TIMED_OUT, _) => Self::Deferred,
+            _ => Self::Failed(failure(status, retry_after, body.unwrap_or_default(), now)),
         }
-        let Some(bytes) = body else {
-            let note = format!(
-                "The answer was over {} bytes, so no reply was kept.",
-                limits::REQUEST_BYTES
-            );
-            return Self::Completed { reply: None, note: Some(note) };
-        };
-        let text = documents::decode(bytes).unwrap_or_default();
-        let fields =
-            documents::at_most_one(&text).ok().flatten().and_then(Fields::of).unwrap_or_default();
+    }
+
+    /// Roughly what it takes in memory.
+    pub fn size(&self) -> usize {
+        match self {
+            Self::Completed { reply: Some(reply), .. } => reply.as_str().len(),
+            Self::Failed(failure) => failure.error.len(),
+            _ => 0,
+        }
+    }
+
+    fn of_success(bytes: &[u8]) -> Self {
+        let text = documents::decode(bytes);
+        let json = text.as_deref().map_err(Clone::clone).and_then(documents::at_most_one);
+        // An answer such as `OK` was never meant to have a reply.
+        if json.is_err() && bytes.trim_ascii_start().starts_with(b"{") {
+            return Self::without_reply("The answer is not valid JSON.");
+        }
+        let fields = json.ok().flatten().and_then(Fields::of).unwrap_or_default();
         if matches!(fields.optional("deferred", Field::boolean), Ok(Some(true))) {
             return Self::Deferred;
         }
-        // The handler has done its work, so a bad reply does not make it run again.
         match fields.optional("reply", Field::body) {
             Ok(reply) => Self::Completed { reply, note: None },
-            Err(problem) => {
-                Self::Completed { reply: None, note: Some(format!("No reply was kept. {problem}")) }
-            }
+            Err(problem) => Self::without_reply(problem),
         }
+    }
+
+    /// The handler has done its work, so a bad reply does not make it run again.
+    fn without_reply(why: impl std::fmt::Display) -> Self {
+        Self::Completed { reply: None, note: Some(format!("No reply was kept. {why}")) }
     }
 }
 
-fn failure(status: u16, wait: Option<String>, body: Option<&[u8]>, now: Time) -> Failure {
-    let text = String::from_utf8_lossy(body.unwrap_or_default());
-    let error = match (status, text.trim()) {
-        (status @ 300..400, _) => format!("HTTP {status}: redirects are not followed"),
-        (status, "") => format!("HTTP {status}"),
-        (status, text) => format!("HTTP {status}: {}", excerpt(text, 500)),
+fn failure(status: u16, wait: Option<&str>, body: &[u8], now: Time) -> Failure {
+    let error = match (status, String::from_utf8_lossy(body).trim()) {
+        (300..400, _) => format!("HTTP {status}: redirects are not followed"),
+        (_, "") => format!("HTTP {status}"),
+        (_, text) => format!("HTTP {status}: {}", excerpt(text, 500)),
     };
-    let retry_after = wait.as_deref().and_then(|header| retry_after(header.trim(), now));
+    let retry_after = wait.and_then(|header| retry_after(header.trim(), now));
     Failure { retry_after, ..Failure::of(Cause::Status(status), error) }
 }
 

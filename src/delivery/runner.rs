@@ -1,35 +1,37 @@
-//! A runner makes up to five handler calls at a time, and streams back how each ended. The calls
-//! are here and not in the dispatcher because an invocation may wait on only six connections.
+//! A runner makes a few calls to handlers or to a gap's source, and streams back how each ended. The
+//! calls are here and not in the dispatcher because an invocation may wait on only six connections.
 
-use std::cell::Cell;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use futures_channel::mpsc;
-use futures_util::stream::FuturesUnordered;
+use futures_channel::{mpsc, oneshot};
+use futures_util::stream::{self, FuturesUnordered, LocalBoxStream};
 use futures_util::{FutureExt, StreamExt, future};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::link;
+use super::handling::Attempt;
 use super::outcome::Outcome;
 use crate::conversation::state::Lease;
-use crate::conversation::{self, Change};
-use crate::host::{Failure, Handled};
-use crate::invocation::Invocation;
-use crate::invocation::before;
+use crate::gaps::repair::{self, Wanted};
+use crate::invocation::{Invocation, before};
+use crate::memory::Room;
 use crate::model::ids::TurnId;
-use crate::model::problem::{Code, Result};
+use crate::model::problem::Problem;
 use crate::model::tally::Tally;
 use crate::model::time::Span;
-use crate::model::{limits, to_json};
-use crate::store::Batch;
-use crate::turns::Finish;
-use crate::webhook;
+use crate::model::to_json;
 
 /// How long an outcome waits for those of the calls that started with it. Sent together, they cost
 /// one write, and free the runner for a full load.
 const GATHER_OUTCOMES: Span = Span(5);
+/// A source that is slow is given no further asks after this, so that the dispatcher hears of it.
+pub(super) const ASKING_TIME: Span = Span(200);
 
+// During a deploy, old and new code exchange the types below. Add to them, and change nothing.
+
+/// A request to call handlers is an array of these.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Job {
     /// The dispatcher's number for this call.
@@ -40,7 +42,21 @@ pub(super) struct Job {
     pub turn: Box<RawValue>,
 }
 
-/// One line of a runner's answer.
+/// Any other request.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Command {
+    Abort(Vec<Attempt>),
+    /// Answered with one line: a list of [`Asked`].
+    Ask {
+        wanted: Vec<Wanted>,
+        limit: Span,
+    },
+}
+
+/// A place in [`Command::Ask`]'s list, and what [`repair::ask`] gave for it.
+pub(super) type Asked = (usize, Option<Tally>);
+
+/// One line of the answer to jobs.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Event {
     Ended(u64, Outcome),
@@ -48,53 +64,117 @@ pub(super) enum Event {
     Refused(Job),
 }
 
+/// Lines of an answer, with the room in memory that they take.
+#[derive(Default)]
+struct Lines(String, Vec<Room>);
+
 #[derive(Default)]
 pub struct Runner {
-    calls: Cell<usize>,
+    /// Dropping a call's sender aborts it.
+    calls: RefCell<BTreeMap<Attempt, Option<oneshot::Sender<()>>>>,
 }
 
 impl Runner {
-    /// Starts the jobs in `request`. The stream ends when all of them have.
+    /// Starts what `request` asks for. The stream ends when all of it has.
     pub fn start(
         self: &Rc<Self>,
         invocation: &Invocation,
         request: &str,
-    ) -> mpsc::UnboundedReceiver<String> {
-        let (answer, stream) = mpsc::unbounded();
-        let mut jobs: Vec<Job> = serde_json::from_str(request).unwrap_or_default();
-        let room = limits::CALLS_PER_RUNNER.saturating_sub(self.calls.get());
-        for job in jobs.split_off(room.min(jobs.len())) {
-            answer.unbounded_send(line(&Event::Refused(job))).ok();
+    ) -> LocalBoxStream<'static, String> {
+        let (answer, lines) = mpsc::unbounded();
+        if let Ok(jobs) = serde_json::from_str(request) {
+            self.start_jobs(invocation, jobs, answer);
+        } else if let Ok(command) = serde_json::from_str(request) {
+            self.obey(invocation, command, answer);
+        } else {
+            invocation
+                .log_problem("runner_failed", &Problem::unavailable("unreadable runner request"));
         }
-        self.calls.update(|calls| calls + jobs.len());
-        let (runner, job_invocation) = (self.clone(), invocation.clone());
-        invocation.spawn(async move { runner.run_all(&job_invocation, jobs, &answer).await });
-        stream
+        // Room is given back only when the next lines are asked for, so these have been passed on.
+        let mut passing_on = Vec::new();
+        let mut lines: mpsc::UnboundedReceiver<Lines> = lines;
+        stream::poll_fn(move |context| {
+            passing_on.clear();
+            lines.poll_next_unpin(context).map(|next| {
+                let Lines(text, mut rooms) = next?;
+                passing_on.append(&mut rooms);
+                Some(text)
+            })
+        })
+        .boxed_local()
+    }
+
+    fn obey(
+        &self,
+        invocation: &Invocation,
+        command: Command,
+        answer: mpsc::UnboundedSender<Lines>,
+    ) {
+        match command {
+            Command::Abort(attempts) => {
+                let mut calls = self.calls.borrow_mut();
+                for attempt in attempts {
+                    calls.entry(attempt).and_modify(|abort| *abort = None);
+                }
+            }
+            Command::Ask { wanted, limit } => {
+                let asker = invocation.clone();
+                invocation.spawn(async move {
+                    answer.unbounded_send(Lines::of(&ask(&asker, &wanted, limit).await)).ok();
+                });
+            }
+        }
+    }
+
+    fn start_jobs(
+        self: &Rc<Self>,
+        invocation: &Invocation,
+        mut jobs: Vec<Job>,
+        answer: mpsc::UnboundedSender<Lines>,
+    ) {
+        let room = invocation.settings.calls_per_runner.saturating_sub(self.calls.borrow().len());
+        for job in jobs.split_off(room.min(jobs.len())) {
+            answer.unbounded_send(Lines::of(&Event::Refused(job))).ok();
+        }
+        let admit = |job: Job| {
+            let (abort, aborted) = oneshot::channel();
+            self.calls.borrow_mut().insert(job.attempt(), Some(abort));
+            (job, aborted)
+        };
+        let (jobs, runner, task) =
+            (jobs.into_iter().map(admit).collect(), self.clone(), invocation.clone());
+        invocation.spawn(async move { runner.run_all(&task, jobs, &answer).await });
     }
 
     async fn run_all(
         &self,
         invocation: &Invocation,
-        jobs: Vec<Job>,
-        answer: &mpsc::UnboundedSender<String>,
+        jobs: Vec<(Job, oneshot::Receiver<()>)>,
+        answer: &mpsc::UnboundedSender<Lines>,
     ) {
-        // The jobs come from one claim, so they have one ceiling, and one timer serves them all.
-        let timeout = jobs.iter().map(|job| job.timeout).min().unwrap_or_default();
-        let deadline = invocation.host.sleep(timeout).shared();
-        let run_one = async |job: Job| {
-            let (call, id, lease) = (job.call, job.id.clone(), job.lease);
-            let outcome = run(invocation, job, deadline.clone()).await;
-            self.calls.update(|calls| calls - 1);
-            if answer.is_closed() {
-                record_orphan(invocation, &id, lease, &outcome).await;
+        // The jobs of one claim have one time-out, and share a timer.
+        let mut deadlines = BTreeMap::new();
+        let run_one = |(job, aborted): (Job, oneshot::Receiver<()>)| {
+            let timer = deadlines
+                .entry(job.timeout)
+                .or_insert_with(|| invocation.host.sleep(job.timeout).shared());
+            let (attempt, deadline) = (job.attempt(), timer.clone());
+            async move {
+                let ended = before(aborted, attempt.run(invocation, job.turn, deadline)).await;
+                let (outcome, room) = ended.unwrap_or((Outcome::Recorded(Tally::default()), None));
+                self.calls.borrow_mut().remove(&attempt);
+                if answer.is_closed() {
+                    attempt.record_orphan(invocation, &outcome).await;
+                }
+                Lines(Lines::of(&Event::Ended(job.call, outcome)).0, Vec::from_iter(room))
             }
-            line(&Event::Ended(call, outcome))
         };
         let mut running: FuturesUnordered<_> = jobs.into_iter().map(run_one).collect();
         while let Some(mut lines) = running.next().await {
             if !running.is_empty() {
-                let gather = running.by_ref().for_each(|line| {
-                    lines += &line;
+                let gather = running.by_ref().for_each(|Lines(text, rooms)| {
+                    lines.0 += &text;
+                    lines.1.extend(rooms);
                     future::ready(())
                 });
                 invocation.within(GATHER_OUTCOMES, gather).await;
@@ -104,88 +184,25 @@ impl Runner {
     }
 }
 
-fn line(event: &Event) -> String {
-    to_json(event) + "\n"
+async fn ask(invocation: &Invocation, wanted: &[Wanted], limit: Span) -> Vec<Asked> {
+    let last_start = invocation.now() + ASKING_TIME;
+    let in_time = wanted.iter().enumerate().take_while(|_| invocation.now() < last_start);
+    let ask_one = async |(place, wanted)| (place, repair::ask(invocation, wanted, limit).await);
+    stream::iter(in_time)
+        .map(ask_one)
+        .buffer_unordered(invocation.settings.calls_per_runner)
+        .collect()
+        .await
 }
 
-async fn run(invocation: &Invocation, job: Job, deadline: impl Future<Output = ()>) -> Outcome {
-    let Job { id, lease, turn, .. } = job;
-    let timed_out = || Failure::new("The attempt timed out: no answer within TURN_TIMEOUT.");
-    let Some(endpoint) = &invocation.settings.streams.default.handler.endpoint else {
-        let Some(code) = invocation.host.own_code() else { return Outcome::Failed(timed_out()) };
-        let handled = before(deadline, code.handle("default", Box::<str>::from(turn).into())).await;
-        return match handled.unwrap_or_else(|| Err(timed_out())) {
-            Ok(handled) => record_handled(invocation, &id, lease, handled).await,
-            Err(failure) => Outcome::Failed(failure),
-        };
-    };
-    let now = invocation.now();
-    let post = webhook::post(
-        endpoint,
-        &id.to_string(),
-        webhook::event("turn", format_args!(r#""data":{turn}"#), now),
-        now,
-    );
-    // A call can take minutes, and need not hold the turn in memory for them.
-    drop(turn);
-    match before(deadline, invocation.host.post(post)).await {
-        Some(Ok(answer)) => {
-            let body =
-                invocation.isolate.answers.read(&*invocation.host, answer.content).await.ok();
-            Outcome::of(
-                answer.status,
-                answer.retry_after,
-                body.as_ref().map(|it| &it.0[..]),
-                invocation.now(),
-            )
-        }
-        Some(Err(error)) => Outcome::Failed(Failure::new(format!("The call failed: {error}"))),
-        None => Outcome::Failed(timed_out()),
+impl Job {
+    fn attempt(&self) -> Attempt {
+        Attempt { id: self.id.clone(), lease: self.lease }
     }
 }
 
-/// A handler's statements commit in a batch of their own, so that bad SQL fails only its own turn,
-/// and behind the version guard, so that only the attempt that wins has any effect.
-async fn record_handled(
-    invocation: &Invocation,
-    id: &TurnId,
-    lease: Lease,
-    handled: Handled,
-) -> Outcome {
-    if handled.statements.is_empty() {
-        return Outcome::Completed { reply: handled.reply, note: None };
+impl Lines {
+    fn of(value: &impl Serialize) -> Self {
+        Self(to_json(value) + "\n", Vec::new())
     }
-    match complete(invocation, id, lease, &handled).await {
-        Ok(tally) => Outcome::Recorded(tally),
-        Err(problem) if problem.code == Code::TurnSettled => Outcome::Recorded(Tally::default()),
-        // If the batch did commit, the turn is done and this failure is ignored.
-        Err(problem) => {
-            Outcome::Failed(Failure::new(format!("The handler's statements failed: {problem}")))
-        }
-    }
-}
-
-/// The dispatcher has gone. Recording a success here saves running the turn again.
-async fn record_orphan(invocation: &Invocation, id: &TurnId, lease: Lease, outcome: &Outcome) {
-    if let Outcome::Completed { reply, .. } = outcome {
-        let handled = Handled { reply: reply.clone(), statements: Vec::new() };
-        if let Ok(tally) = complete(invocation, id, lease, &handled).await {
-            link::wake_soon(invocation, tally.into());
-        }
-    }
-}
-
-async fn complete(
-    invocation: &Invocation,
-    id: &TurnId,
-    lease: Lease,
-    handled: &Handled,
-) -> Result<Tally> {
-    let rule = async |change: &mut Change, batch: &mut Batch| {
-        if change.complete(id.number, lease, handled.reply.clone(), None)? == Finish::First {
-            batch.add_foreign(&handled.statements);
-        }
-        Ok(())
-    };
-    Ok(conversation::change(invocation, &id.conversation, Some(id.number), rule).await?.1)
 }

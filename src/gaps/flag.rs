@@ -1,29 +1,27 @@
-//! Holes at the cursor: waiting, flagging and skipping.
+//! Flagging the missing seqs at the cursor as a gap, and skipping them.
 
 use crate::alerts::AlertKind;
-use crate::config::{Policy, Settings};
+use crate::alerts::NewAlert;
+use crate::config::Policy;
 use crate::conversation::change::Change;
 use crate::conversation::state::SkipReason;
+use crate::model::ids::GapId;
 use crate::model::ids::{Seq, SeqRange};
 use crate::model::time::Time;
 
 impl Change {
-    pub fn tend_hole(&mut self, settings: &Settings, now: Time) {
+    /// Flags the missing seqs after the cursor that have been known of since `seen_by` or earlier. Any
+    /// that became known later keep their own deadline.
+    pub fn flag_overdue_hole(&mut self, seen_by: Time) {
         let conversation = &self.conversation;
-        if conversation.cursor >= conversation.flagged_through {
-            self.flag_if_overdue(settings, now);
-        }
-        self.pass_given_up();
-    }
-
-    /// Flags the missing seqs after the cursor whose deadline has passed. Any that became known
-    /// later keep their own deadline.
-    fn flag_if_overdue(&mut self, settings: &Settings, now: Time) {
-        let Some(hole) = &self.hole else { return };
-        let evidence = hole.evidence.iter();
-        let overdue = evidence
-            .take_while(|&&(_, seen_at)| seen_at + settings.streams.default.gaps.timeout <= now);
+        let is_free = conversation.turn.is_none() && !conversation.paused && !self.is_changed();
+        let is_new = conversation.cursor >= conversation.flagged_through;
+        let Some(hole) = self.hole.as_ref().filter(|_| is_free && is_new) else { return };
+        let overdue = hole.evidence.iter().take_while(|&&(_, seen_at)| seen_at <= seen_by);
         let Some(&(through, _)) = overdue.last() else { return };
+        if conversation.seeks_start {
+            return self.start_after(hole.through);
+        }
         let gap = SeqRange::new(self.conversation.cursor + 1, through.min(hole.through));
 
         self.conversation.flagged_through = gap.to_seq;
@@ -31,9 +29,9 @@ impl Change {
         self.effects.missing = Some(gap);
         self.effects.tally.gaps += 1;
         self.effects.is_changed = true;
-        let sequel = match settings.streams.default.gaps.on_gap {
+        let sequel = match self.stream.gaps.on_gap {
             Policy::Block => "It is blocked until the gap is filled or skipped.",
-            Policy::Skip if gap.count() > settings.streams.default.gaps.skip_max => {
+            Policy::Skip if gap.count() > self.stream.gaps.skip_max => {
                 "That is more than GAP_SKIP_MAX, so it is blocked until the gap is filled or skipped."
             }
             Policy::Skip => {
@@ -41,7 +39,21 @@ impl Change {
                 "The gap was skipped, and it has gone on."
             }
         };
-        self.alert(AlertKind::Gap, &format!("is missing {gap}. {sequel}"));
+        let alert =
+            self.alert_at(gap.from_seq, AlertKind::Gap, &format!("is missing {gap}. {sequel}"));
+        let gap_id = Some(GapId::new(&self.conversation.id, gap.to_seq.0).to_string());
+        self.effects.alerts.push(NewAlert { gap_id, ..alert });
+        self.pass_given_up();
+    }
+
+    /// Under `START_SEQ=lowest`, what is missing below the first message came before the move to
+    /// inorder, and is no gap.
+    fn start_after(&mut self, seq: Seq) {
+        self.effects.missing = Some(SeqRange::new(self.conversation.cursor + 1, seq));
+        self.effects.start = Some(seq + 1);
+        self.effects.is_changed = true;
+        self.conversation.cursor = seq;
+        self.hole = None;
     }
 
     /// Stops waiting for the seqs up to `through` of the gap that ends at `gap_end`. Those of them

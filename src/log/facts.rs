@@ -26,6 +26,8 @@ pub(super) struct ConversationFacts {
     pub start: Seq,
     #[serde(deserialize_with = "bit")]
     pub start_is_open: bool,
+    #[serde(deserialize_with = "bit")]
+    pub seeks_start: bool,
     pub head: Seq,
     pub cursor: Seq,
     pub erased_through: Seq,
@@ -132,6 +134,7 @@ impl Facts {
             deliver: None,
             start: Seq(1),
             start_is_open: true,
+            seeks_start: false,
             head: Seq(0),
             cursor: Seq(0),
             erased_through: Seq(-1),

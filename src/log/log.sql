@@ -1,5 +1,58 @@
 -- Appending: what is read first, stamping, the reorder buffer, and locks.
 
+-- part: stream_of
+-- The name of the stream that the conversation $1 is in. :prefixes is {name: prefix}.
+iif(:prefixes = '{}', 'default', coalesce((
+  SELECT known.key FROM json_each(:prefixes) AS known
+  WHERE known.value = substr($1, 1, length(known.value))
+), 'default'))
+
+-- part: first_version
+-- A conversation that is forgotten and begun again must not repeat a version of its earlier life.
+CAST(:now AS INTEGER) * 1000
+
+-- part: start_is_open
+-- Whether an envelope may still say where the conversation $1 starts. A headSeq that came first has
+-- only assumed the start, unless a gap rests on that.
+($1.deliver IS NULL AND $1.flagged_through < 0 AND $1.erased_through < 0)
+
+-- part: seeks_start
+-- Whether the conversation $1 has yet to settle where it starts, under START_SEQ=lowest.
+($1.seeks_start AND $1.turns_made = 0 AND $1.flagged_through < 0 AND $1.erased_through < 0)
+
+-- part: live_lock
+-- The token that holds the lock of the conversation $1, or NULL.
+iif($1.lock_expires_at > :now, $1.lock_token, NULL)
+
+-- part: parent_of
+-- The parent of the message $1, in a conversation that starts at $2.
+coalesce($1.parent_seq, iif($1.seq = $2, 0, $1.seq - 1))
+
+-- part: covering_gap
+-- $3 of the gap in the conversation $1 whose range has the seq $2, or NULL.
+(
+  SELECT iif(gap.from_seq <= $2, $3, NULL) FROM inorder_gaps AS gap
+  WHERE gap.conversation = $1 AND gap.to_seq >= $2
+  ORDER BY gap.to_seq LIMIT 1
+)
+
+-- part: ready_at
+-- When the next turn of the conversation `c` may start. Under TURN_QUIET that can lie ahead, which
+-- keeps a waiting conversation out of every claim's way. $1 is the turn policy, or NULL with no
+-- TURN_QUIET. $2 is the cursor and $3 the backlog. $4 and $5 are the arrivals of the latest message
+-- and the next one. $6 is the answer when there is nothing to wait for.
+CASE
+  WHEN $1 IS NULL OR $5 IS NULL THEN $6
+  WHEN $3 >= $1 ->> 'maxMessages'
+    -- It takes nine of the largest bodies to fill a turn.
+    OR $3 > 8 AND $1 ->> 'bytes' <= (
+      SELECT sum(octet_length(body) + ($1 ->> 'overhead')) FROM inorder_messages
+      WHERE conversation = c.id AND seq > $2
+    )
+    OR $4 + ($1 ->> 'quiet') <= :now OR $5 + ($1 ->> 'window') <= :now THEN min($6, :now)
+  ELSE min($4 + ($1 ->> 'quiet'), $5 + ($1 ->> 'window'))
+END
+
 -- name: facts_of_conversations
 -- What an append must know of its conversations. :conversations is an array of ids.
 SELECT json_object(
@@ -7,15 +60,15 @@ SELECT json_object(
   'stamping', c.stamping,
   'deliver', json(CASE c.deliver WHEN 1 THEN 'true' WHEN 0 THEN 'false' END),
   'start', c.start_seq,
-  -- A headSeq that came first has only assumed the start, unless a gap rests on that.
-  'startIsOpen', c.deliver IS NULL AND c.flagged_through < 0 AND c.erased_through < 0,
+  'startIsOpen', {{start_is_open(c)}},
+  'seeksStart', {{seeks_start(c)}},
   'head', c.head_seq,
   'cursor', c.applied_seq,
   'erasedThrough', c.erased_through,
   'lock', json(iif(
-    c.lock_expires_at > :now,
-    json_object('token', c.lock_token, 'expiresAt', c.lock_expires_at),
-    NULL
+    {{live_lock(c)}} IS NULL,
+    NULL,
+    json_object('token', c.lock_token, 'expiresAt', c.lock_expires_at)
   ))
 ) AS json
 FROM json_each(:conversations) AS wanted
@@ -46,11 +99,7 @@ SELECT json_object(
 ) AS json
 FROM wanted
 LEFT JOIN inorder_messages AS m ON m.conversation = wanted.id AND m.seq = wanted.seq
-WHERE m.seq IS NOT NULL OR wanted.seq >= (
-  SELECT iif(status = 'filled', NULL, from_seq) FROM inorder_gaps
-  WHERE conversation = wanted.id AND to_seq >= wanted.seq
-  ORDER BY to_seq LIMIT 1
-);
+WHERE m.seq IS NOT NULL OR {{covering_gap(wanted.id, wanted.seq, gap.status)}} <> 'filled';
 
 -- name: stamp_guard
 -- First of the three statements that stamp messages: guard, messages, conversations.
@@ -62,7 +111,7 @@ FROM json_each(:conversations) AS assumed
 LEFT JOIN inorder_conversations AS c ON c.id = assumed.value ->> 'id'
 WHERE c.stamping = 'producer'
   OR coalesce(c.head_seq, 0) <> assumed.value ->> 'head'
-  OR iif(c.lock_expires_at > :now, c.lock_token, NULL) IS NOT assumed.value ->> 'lock'
+  OR {{live_lock(c)}} IS NOT assumed.value ->> 'lock'
   OR c.deliver <> assumed.value ->> 'deliver';
 
 -- name: stamp_messages
@@ -82,12 +131,14 @@ LEFT JOIN inorder_conversations AS c ON c.id = item.value ->> 'id';
 -- name: stamp_conversations
 -- Moves each head past the messages just inserted, and returns it as [id, head].
 -- :conversations is as in `stamp_guard`. In a plain log the cursor follows the head.
-INSERT INTO inorder_conversations (
-  id, stamping, deliver, head_seq, applied_seq, backlog,
+INSERT INTO inorder_conversations AS c (
+  id, version, stream, stamping, deliver, head_seq, applied_seq, backlog,
   last_at, next_at, waiting_since, ready_since
 )
-SELECT id, 'here', deliver, count, iif(deliver, 0, count), iif(deliver, count, 0),
-  :now, iif(deliver, :now, NULL), iif(deliver, :now, NULL), :now
+SELECT id, {{first_version}}, :stream, 'here', deliver, count,
+  iif(deliver, 0, count), iif(deliver, count, 0),
+  :now, iif(deliver, :now, NULL), iif(deliver, :now, NULL),
+  {{ready_at(:quiet, 0, count, :now, :now, :now)}}
 FROM (
   SELECT item.value ->> 'id' AS id, item.value ->> 'count' AS count,
     coalesce(
@@ -96,21 +147,25 @@ FROM (
       1
     ) AS deliver
   FROM json_each(:conversations) AS item
-)
+) AS c
 WHERE true
 ON CONFLICT DO UPDATE SET
   version = version + (NOT excluded.deliver),
+  stream = :stream,
   stamping = 'here',
   deliver = excluded.deliver,
   head_seq = head_seq + excluded.head_seq,
   applied_seq = applied_seq + excluded.applied_seq,
   backlog = backlog + excluded.backlog,
   -- A lock that is passed as lapsed must be so for its holder too, whose :now may be earlier.
-  lock_expires_at = iif(lock_expires_at > :now, lock_expires_at, NULL),
+  lock_expires_at = iif({{live_lock(c)}} IS NULL, NULL, lock_expires_at),
   last_at = :now,
   next_at = coalesce(next_at, excluded.next_at),
   waiting_since = coalesce(waiting_since, excluded.waiting_since),
-  ready_since = iif(next_at IS NULL, :now, ready_since)
+  ready_since = iif(turn_number IS NOT NULL, ready_since, {{ready_at(
+    :quiet, c.applied_seq, c.backlog + excluded.backlog, :now, coalesce(c.next_at, :now),
+    iif(c.next_at IS NULL, :now, c.ready_since)
+  )}})
 RETURNING json_array(id, head_seq) AS json;
 
 -- name: buffer_guard
@@ -120,15 +175,17 @@ RETURNING json_array(id, head_seq) AS json;
 INSERT INTO inorder_guard
 SELECT 1
 FROM json_each(:conversations) AS assumed
-CROSS JOIN inorder_conversations AS c ON c.id = assumed.value ->> 'id'
+LEFT JOIN inorder_conversations AS c ON c.id = assumed.value ->> 'id'
 WHERE c.stamping = 'here'
+  -- It has been truncated or forgotten.
+  OR coalesce(c.head_seq, 0) < assumed.value ->> 'headAsRead'
   OR c.erased_through >= assumed.value ->> '$.late[0]'
-  OR iif(
+  OR c.id IS NOT NULL AND iif(
     c.start_seq = assumed.value ->> 'start',
     c.applied_seq >= assumed.value ->> '$.timely[0]',
     NOT (
       assumed.value ->> 'setsStart'
-      AND c.deliver IS NULL AND c.flagged_through < 0 AND c.erased_through < 0
+      AND ({{start_is_open(c)}} OR {{seeks_start(c)}} AND assumed.value ->> 'start' = 0)
     )
   );
 
@@ -151,12 +208,9 @@ WHERE item.value ->> 'holeThrough'
 -- name: buffer_gaps
 -- Counts arrivals against the gaps that they fall in: timely ones fill, and late ones are noted.
 WITH arrivals AS (
-  SELECT (
-      SELECT iif(from_seq <= seq.value, position, NULL) FROM inorder_gaps
-      WHERE conversation = c.id AND to_seq >= seq.value
-      ORDER BY to_seq LIMIT 1
-    ) AS gap,
+  SELECT {{covering_gap(c.id, seq.value, gap.position)}} AS gap,
     sum(list.key = 'timely' AND seq.value > c.skip_through) AS filling,
+    sum(list.key = 'timely' AND seq.value <= c.skip_through) AS rescued,
     sum(list.key = 'late') AS late
   FROM json_each(:conversations) AS item
   CROSS JOIN inorder_conversations AS c ON c.id = item.value ->> 'id' AND c.flagged_through >= 0
@@ -167,9 +221,10 @@ WITH arrivals AS (
 UPDATE inorder_gaps SET
   late = inorder_gaps.late + arrivals.late,
   awaited = awaited - filling,
+  given_up = given_up - rescued,
   status = CASE
     WHEN status <> 'open' OR awaited > filling THEN status
-    WHEN given_up > 0 THEN 'skipped'
+    WHEN given_up > rescued THEN 'skipped'
     ELSE 'filled'
   END
 FROM arrivals
@@ -177,43 +232,83 @@ WHERE position = arrivals.gap;
 
 -- name: buffer_conversations
 -- Brings each conversation's summary up to date with the messages just buffered.
-WITH item AS MATERIALIZED (
+WITH placed AS MATERIALIZED (
   SELECT
     item.value ->> 'id' AS id,
     item.value ->> 'start' AS start,
+    item.value ->> 'seeksStart' AS seeks_start,
     item.value ->> 'head' AS head,
     json_array_length(item.value, '$.timely') AS timely,
     iif(c.start_seq = item.value ->> 'start', c.applied_seq, (item.value ->> 'start') - 1) AS cursor
   FROM json_each(:conversations) AS item
   LEFT JOIN inorder_conversations AS c ON c.id = item.value ->> 'id'
 )
-INSERT INTO inorder_conversations (
-  id, stamping, deliver, start_seq, head_seq, applied_seq, backlog,
-  last_at, waiting_since, ready_since, next_at, missing_since
+INSERT INTO inorder_conversations AS c (
+  id, version, stream, stamping, deliver, start_seq, seeks_start, head_seq, applied_seq, backlog,
+  last_at, waiting_since, next_at, ready_since, missing_since
 )
 -- The CHECKs see this row even where it conflicts, and the cursor may have passed the head as read.
-SELECT id, 'producer', iif(timely, 1, NULL), start, max(head, cursor), cursor, timely,
-  iif(timely, :now, NULL), iif(timely, :now, NULL), :now,
-  (SELECT received_at FROM inorder_messages WHERE conversation = id AND seq = cursor + 1),
+SELECT id, {{first_version}}, :stream, 'producer', iif(timely, 1, NULL), start, seeks_start,
+  max(head, cursor), cursor, timely, iif(timely, :now, NULL), iif(timely, :now, NULL),
+  next.received_at, {{ready_at(:quiet, cursor, timely, :now, next.received_at, :now)}},
   (
     SELECT seen_at FROM inorder_evidence WHERE conversation = id AND through_seq > cursor
     ORDER BY through_seq LIMIT 1
   )
-FROM item
+FROM placed AS c
+LEFT JOIN inorder_messages AS next ON next.conversation = id AND next.seq = cursor + 1
 WHERE true
 ON CONFLICT DO UPDATE SET
   version = version + (start_seq <> excluded.start_seq),
+  stream = :stream,
   stamping = 'producer',
   deliver = coalesce(deliver, excluded.deliver),
   start_seq = excluded.start_seq,
+  seeks_start = excluded.seeks_start AND (seeks_start OR stamping IS NULL),
   head_seq = iif(stamping IS NULL, excluded.head_seq, max(head_seq, excluded.head_seq)),
   applied_seq = excluded.applied_seq,
   backlog = backlog + excluded.backlog,
   last_at = coalesce(excluded.last_at, last_at),
   waiting_since = coalesce(waiting_since, excluded.waiting_since),
-  ready_since = iif(next_at IS NULL, :now, ready_since),
+  -- While a hole is next, this stays at when the cursor came to it.
+  ready_since = iif(turn_number IS NOT NULL, ready_since, {{ready_at(
+    :quiet, excluded.applied_seq, c.backlog + excluded.backlog,
+    coalesce(excluded.last_at, c.last_at), excluded.next_at,
+    iif(c.next_at IS NULL AND (excluded.next_at IS NOT NULL OR c.phase IS NULL), :now, c.ready_since)
+  )}}),
   next_at = excluded.next_at,
   missing_since = excluded.missing_since;
+
+-- name: alert_stale
+-- :alerts is [{conversation, text, seq}]. A conversation that has had one since :since gets none.
+INSERT INTO inorder_alerts (kind, conversation, text, seq, raised_at)
+SELECT 'stale', value ->> 'conversation', value ->> 'text', value ->> 'seq', :now
+FROM json_each(:alerts) AS item
+WHERE NOT EXISTS (
+  SELECT 1 FROM inorder_alerts
+  WHERE kind = 'stale' AND conversation = item.value ->> 'conversation' AND raised_at > :since
+);
+
+-- name: client_stamp_conversations
+-- `stamp_conversations` for `inorder/d1`, which must run on a database that has had only the first
+-- migration. It knows of no streams or TURN_QUIET.
+INSERT INTO inorder_conversations (
+  id, stamping, deliver, head_seq, backlog, last_at, next_at, waiting_since, ready_since
+)
+SELECT value ->> 'id', 'here', 1, value ->> 'count', value ->> 'count', :now, :now, :now, :now
+FROM json_each(:conversations)
+WHERE true
+ON CONFLICT DO UPDATE SET
+  stamping = 'here',
+  deliver = coalesce(deliver, 1),
+  head_seq = head_seq + excluded.head_seq,
+  applied_seq = applied_seq + iif(deliver IS 0, excluded.head_seq, 0),
+  backlog = backlog + iif(deliver IS 0, 0, excluded.backlog),
+  last_at = :now,
+  next_at = coalesce(next_at, iif(deliver IS 0, NULL, :now)),
+  waiting_since = coalesce(waiting_since, iif(deliver IS 0, NULL, :now)),
+  ready_since = iif(next_at IS NULL, :now, ready_since)
+RETURNING json_array(id, head_seq) AS json;
 
 -- name: lock_read
 SELECT json_object('token', lock_token, 'expiresAt', lock_expires_at, 'headSeq', head_seq) AS json
@@ -223,30 +318,23 @@ WHERE id = :id AND stamping IS NOT 'producer';
 -- name: lock_release
 UPDATE inorder_conversations
 SET lock_token = NULL, lock_ms = NULL, lock_expires_at = NULL, lock_ceiling = NULL
-WHERE id = :id AND lock_token = :token AND lock_expires_at > :now
+WHERE id = :id AND {{live_lock(inorder_conversations)}} = :token
 RETURNING 'true' AS json;
 
 -- name: lock_renew
 UPDATE inorder_conversations SET
   lock_ms = coalesce(:lease, lock_ms),
   lock_expires_at = min(:now + coalesce(:lease, lock_ms), lock_ceiling)
-WHERE id = :id AND lock_token = :token AND lock_expires_at > :now
+WHERE id = :id AND {{live_lock(inorder_conversations)}} = :token
 RETURNING json_object('token', lock_token, 'expiresAt', lock_expires_at, 'headSeq', head_seq) AS json;
 
 -- name: lock_take
 -- Takes the lock, unless it is held or the conversation is not stamped here.
-INSERT INTO inorder_conversations (id, lock_token, lock_ms, lock_expires_at, lock_ceiling)
-VALUES (:id, :token, :lease, min(:now + :lease, :ceiling), :ceiling)
+INSERT INTO inorder_conversations (id, version, lock_token, lock_ms, lock_expires_at, lock_ceiling)
+VALUES (:id, {{first_version}}, :token, :lease, min(:now + :lease, :ceiling), :ceiling)
 ON CONFLICT DO UPDATE SET
   lock_token = excluded.lock_token,
   lock_ms = excluded.lock_ms,
   lock_expires_at = excluded.lock_expires_at,
   lock_ceiling = excluded.lock_ceiling
-WHERE coalesce(lock_expires_at, 0) <= :now AND stamping IS NOT 'producer';
-
--- part: stream_of
--- The name of the stream that the conversation $1 is in. :prefixes is {name: prefix}.
-iif(:prefixes = '{}', 'default', coalesce((
-  SELECT known.key FROM json_each(:prefixes) AS known
-  WHERE known.value = substr($1, 1, length(known.value))
-), 'default'))
+WHERE {{live_lock(inorder_conversations)}} IS NULL AND stamping IS NOT 'producer';

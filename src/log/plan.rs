@@ -9,6 +9,7 @@ use super::facts::{ConversationFacts, Facts, Stamping, Stored};
 use super::lock;
 use crate::config::Role;
 use crate::config::Settings;
+use crate::config::{OnKeyReuse, StartSeq};
 use crate::model::body::Body;
 use crate::model::envelope::{Content, Envelope, Stamped, Unstamped, covering_key};
 use crate::model::ids::{ConversationId, Seq};
@@ -40,7 +41,7 @@ pub enum Status {
 
 pub struct Plan<'a> {
     facts: &'a Facts,
-    stamps_only: bool,
+    pub(super) settings: &'a Settings,
     pub(super) now: Time,
     pub(super) ledgers: BTreeMap<ConversationId, Ledger>,
     pub(super) messages: Vec<NewMessage<'a>>,
@@ -58,6 +59,8 @@ pub(super) struct Ledger {
     pub stated_deliver: Option<bool>,
     pub sets_start: bool,
     pub is_changed: bool,
+    /// A seq that was taken for a duplicate with no stored body to compare it with.
+    pub unverified: Option<Seq>,
 }
 
 pub(super) struct NewMessage<'a> {
@@ -89,10 +92,10 @@ impl<'a> Identity<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(facts: &'a Facts, settings: &Settings, now: Time) -> Self {
+    pub fn new(facts: &'a Facts, settings: &'a Settings, now: Time) -> Self {
         let mut plan = Self {
             facts,
-            stamps_only: settings.role == Role::Producer,
+            settings,
             now,
             ledgers: BTreeMap::new(),
             messages: Vec::new(),
@@ -141,8 +144,14 @@ impl<'a> Plan<'a> {
         ledger.require(Stamping::Here)?;
         let key = message.key.as_deref();
         if let Some(key) = key {
-            if let Some((seq, is_equal)) = self.compare(&Identity::Key(id, key), &message.body) {
-                return is_equal.then_some((seq, Status::Duplicate)).ok_or_else(key_conflict);
+            let ignores_body = message.is_known_by_key
+                || self.settings.streams.of(id).on_key_reuse == OnKeyReuse::Duplicate;
+            if let Some((seq, is_equal)) =
+                self.compare(ledger, &Identity::Key(id, key), &message.body)
+            {
+                return (is_equal || ignores_body)
+                    .then_some((seq, Status::Duplicate))
+                    .ok_or_else(|| key_conflict().with_seq(seq));
             }
             // The header is known from another request, which had fewer messages.
             let header = covering_key(key).and_then(|it| self.known.get(&Identity::Key(id, it)));
@@ -194,9 +203,8 @@ impl<'a> Plan<'a> {
     ) -> Result<(Seq, Status)> {
         let Stamped { seq, ref body, start, parent_seq: parent } = *message;
         self.accept_foreign_seq(ledger, "seq", seq, start)?;
-        let state = &mut ledger.state;
-        if seq < state.start {
-            let start = state.start;
+        let start = ledger.state.start;
+        if seq < start {
             let detail = format!(
                 "`seq` is {seq}, and this conversation starts at {start}. To start elsewhere, send \
                  `startSeq` on every envelope of a new conversation."
@@ -205,7 +213,7 @@ impl<'a> Plan<'a> {
         }
 
         let identity = Identity::Seq(id, seq);
-        if let Some((_, is_equal)) = self.compare(&identity, body) {
+        if let Some((_, is_equal)) = self.compare(ledger, &identity, body) {
             return is_equal.then_some((seq, Status::Duplicate)).ok_or_else(|| {
                 let detail = format!(
                     "Seq {seq} is already stored with another body, which stands. Give this \
@@ -214,9 +222,11 @@ impl<'a> Plan<'a> {
                 Problem::new(Code::SeqConflict, detail).on_field("seq")
             });
         }
+        let state = &mut ledger.state;
         // Passed and absent: skipped in a gap, unless it has been erased or has expired.
         let is_late = seq <= state.cursor;
         if is_late && (seq <= state.erased_through || !self.known.contains_key(&identity)) {
+            ledger.unverified = Some(seq);
             return Ok((seq, Status::Duplicate));
         }
 
@@ -250,7 +260,7 @@ impl<'a> Plan<'a> {
         seq: Seq,
         start: Option<Seq>,
     ) -> Result<()> {
-        if self.stamps_only {
+        if self.settings.role == Role::Producer {
             let detail = "This Worker is a producer, and stamps every message itself. Remove \
                           `seq`, or send the envelope to the queue.";
             return Err(Problem::new(Code::StampingMismatch, detail).on_field(field));
@@ -258,14 +268,22 @@ impl<'a> Plan<'a> {
         let is_new = ledger.state.stamping.is_none();
         ledger.require(Stamping::Producer)?;
         let state = &mut ledger.state;
-        if let Some(start) = start.filter(|_| state.start_is_open) {
+        let unstated = self.settings.streams.of(&state.id).start_seq;
+        state.seeks_start |= is_new && start.is_none() && unstated == StartSeq::Lowest;
+        let start = match start.filter(|_| state.start_is_open) {
+            None if is_new && unstated == StartSeq::Zero => Some(Seq(0)),
+            None if state.seeks_start && seq == Seq(0) => Some(seq),
+            stated => stated,
+        };
+        if let Some(start) = start {
+            state.seeks_start = false;
             state.start = start;
             state.cursor = start - 1;
             state.head = if is_new { state.cursor } else { state.head.max(state.cursor) };
             ledger.sets_start = true;
         }
         let (head, max) = (state.head, limits::SEQ_JUMP);
-        if seq - head > max {
+        if seq - head > max && !(is_new && state.seeks_start) {
             let detail = format!(
                 "`{field}` is {seq}, more than {max} above this conversation's head of {head}. \
                  Number messages one by one, and send `startSeq` if they do not start at 1."
@@ -285,20 +303,32 @@ impl<'a> Plan<'a> {
                 stated_deliver: None,
                 sets_start: false,
                 is_changed: false,
+                unverified: None,
             }
         })
     }
 
     /// The seq of the message that has `identity`, and whether `body` counts as the same.
-    fn compare(&self, identity: &Identity, body: &Body) -> Option<(Seq, bool)> {
+    fn compare(
+        &self,
+        ledger: &mut Ledger,
+        identity: &Identity,
+        body: &Body,
+    ) -> Option<(Seq, bool)> {
         match *self.known.get(identity)? {
+            Known::Stored(_, Stored::Skipped) => None,
+            // Erasing clears bodies in steps, and one that is still there must not be looked at.
+            Known::Stored(seq, stored)
+                if matches!(stored, Stored::Erased) || seq <= ledger.state.erased_through =>
+            {
+                ledger.unverified = Some(seq);
+                Some((seq, true))
+            }
             Known::Admitted(index) => {
                 self.messages.get(index).map(|first| (first.seq, first.body.equals(body)))
             }
             Known::Stored(seq, Stored::Body(first)) => Some((seq, first.equals(body))),
-            Known::Stored(seq, Stored::Different) => Some((seq, false)),
-            Known::Stored(seq, Stored::Erased) => Some((seq, true)),
-            Known::Stored(_, Stored::Skipped) => None,
+            Known::Stored(seq, _) => Some((seq, false)),
         }
     }
 
@@ -359,7 +389,8 @@ impl Ledger {
 }
 
 fn key_conflict() -> Problem {
-    let detail = "This idempotency key was already used for something else, which stands. Use a \
-                  new key for a new message.";
+    let detail = "This idempotency key was already used for something else, which stands. If this is \
+                  a new message, give it a new key. If it is the same one with a changed body, as \
+                  some providers resend, drop it, or set ON_KEY_REUSE=duplicate.";
     Problem::new(Code::IdempotencyConflict, detail).on_field("idempotencyKey")
 }

@@ -1,20 +1,25 @@
 //! Turns a plan into statements, and their result into final seqs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
 use super::facts::Stamping;
 use super::plan::{Ledger, NewMessage, Plan, Receipt};
 use crate::alerts::{self, AlertKind, NewAlert};
+use crate::config::{Level, Role, Stream};
+use crate::invocation::Invocation;
 use crate::model::body::Body;
 use crate::model::ids::{ConversationId, Seq};
 use crate::model::tally::Tally;
+use crate::model::time::Span;
+use crate::store::Query;
 use crate::store::{Batch, Rows, Slot, StoreError, sql};
 
 /// A write that has been added to a batch.
 pub struct Pending {
-    heads: Slot,
+    heads: Vec<Slot>,
+    streams: BTreeSet<String>,
     stamped: BTreeMap<ConversationId, Planned>,
     tally: Tally,
 }
@@ -24,6 +29,8 @@ pub struct Written {
     /// The new head of each conversation that was stamped in.
     pub heads: Vec<(ConversationId, Seq)>,
     pub tally: Tally,
+    /// The names of the streams that it wrote to.
+    pub streams: BTreeSet<String>,
     stamped: BTreeMap<ConversationId, Planned>,
 }
 
@@ -52,6 +59,8 @@ struct BufferedConversation<'a> {
     id: &'a ConversationId,
     start: Seq,
     sets_start: bool,
+    seeks_start: bool,
+    head_as_read: Seq,
     head: Seq,
     /// The highest seq up to `head` that this write does not bring.
     hole_through: Seq,
@@ -83,6 +92,7 @@ impl Plan<'_> {
         self.tally.appended = self.messages.len() as i64;
         self.tally.late = self.messages.iter().filter(|message| message.is_late).count() as i64;
         self.write_buffered(batch);
+        self.alert_unverified(batch);
         self.write_stamped(batch)
     }
 
@@ -105,9 +115,20 @@ impl Plan<'_> {
         batch.add_for_each(&conversations, |conversations| sql!(stamp_guard, now, conversations));
         batch.add_for_each(messages, |messages| sql!(stamp_messages, now, messages));
 
-        let heads = batch.add_for_each(&conversations, |conversations| {
-            sql!(stamp_conversations, conversations, now)
-        });
+        let heads = self.by_stream(
+            batch,
+            &conversations,
+            |it| it.id,
+            |conversations, stream| {
+                sql!(
+                    stamp_conversations,
+                    conversations,
+                    now,
+                    stream = &stream.name,
+                    quiet = stream.turns.if_quiet()
+                )
+            },
+        );
 
         let planned = |ledger: &Ledger| {
             let (head_as_read, head) = (ledger.head_as_read, ledger.state.head);
@@ -117,7 +138,10 @@ impl Plan<'_> {
             )
         };
         let stamped = self.changed(Stamping::Here).map(planned).collect();
-        Pending { heads, stamped, tally: self.tally }
+        let changed = self.ledgers.values().filter(|ledger| ledger.is_changed);
+        let streams = changed.map(|ledger| self.stream_of(&ledger.state.id).name.as_str());
+        let streams = BTreeSet::from_iter(streams).into_iter().map(String::from).collect();
+        Pending { heads, streams, stamped, tally: self.tally }
     }
 
     fn write_buffered(&self, batch: &mut Batch) {
@@ -142,12 +166,66 @@ impl Plan<'_> {
             sql!(buffer_evidence, conversations, now)
         });
         batch.add_for_each(&conversations, |conversations| sql!(buffer_gaps, conversations));
-        batch.add_for_each(&conversations, |conversations| {
-            sql!(buffer_conversations, conversations, now)
-        });
+        self.by_stream(
+            batch,
+            &conversations,
+            |it| it.id,
+            |conversations, stream| {
+                sql!(
+                    buffer_conversations,
+                    conversations,
+                    now,
+                    stream = &stream.name,
+                    quiet = stream.turns.if_quiet()
+                )
+            },
+        );
 
         let late: Vec<_> = conversations.iter().filter_map(BufferedConversation::alert).collect();
         alerts::raise(batch, &late, now);
+    }
+
+    /// A duplicate that cannot be checked may be a new message, from a counter that has restarted.
+    fn alert_unverified(&self, batch: &mut Batch) {
+        let alerts = self.ledgers.values().filter_map(|ledger| {
+            let seq = ledger.unverified?;
+            let news = format!(
+                "took a message for a duplicate of seq {seq}, whose body has been erased or has \
+                 expired. If its producer has started counting again, forget the conversation \
+                 (DELETE it with forget=true), and send the new messages again."
+            );
+            Some(NewAlert {
+                seq: Some(seq),
+                ..NewAlert::about(&ledger.state.id, AlertKind::Stale, &news)
+            })
+        });
+        let (now, since) = (self.now, self.now - Span::days(1));
+        batch.add_for_each(alerts, |alerts| sql!(alert_stale, alerts, now, since));
+    }
+
+    /// Adds `query` once for each stream that `items` are in.
+    fn by_stream<T: Serialize>(
+        &self,
+        batch: &mut Batch,
+        items: &[T],
+        id: impl Fn(&T) -> &ConversationId,
+        query: impl Fn(String, &Stream) -> Query,
+    ) -> Vec<Slot> {
+        let mut grouped = BTreeMap::new();
+        for item in items {
+            let stream = self.stream_of(id(item));
+            grouped.entry(&stream.name).or_insert((stream, Vec::new())).1.push(item);
+        }
+        let add = |(stream, items)| batch.add_for_each(items, |items| query(items, stream));
+        grouped.into_values().map(add).collect()
+    }
+
+    /// A producer Worker delivers nothing, so it keeps every conversation in the default stream.
+    fn stream_of(&self, id: &ConversationId) -> &Stream {
+        match self.settings.role {
+            Role::All => self.settings.streams.of(id),
+            Role::Producer => &self.settings.streams.default,
+        }
     }
 
     fn changed(&self, stamping: Stamping) -> impl Iterator<Item = &Ledger> {
@@ -175,6 +253,8 @@ impl<'a> BufferedConversation<'a> {
             id: &ledger.state.id,
             start: ledger.state.start,
             sets_start: ledger.sets_start,
+            seeks_start: ledger.state.seeks_start,
+            head_as_read: ledger.head_as_read,
             head: ledger.state.head,
             hole_through: ledger.state.head,
             timely: Vec::new(),
@@ -203,23 +283,38 @@ impl<'a> BufferedConversation<'a> {
                 self.late.len()
             ),
         };
-        Some(NewAlert::about(self.id, AlertKind::Late, &news))
+        Some(NewAlert {
+            seq: self.late.first().copied(),
+            ..NewAlert::about(self.id, AlertKind::Late, &news)
+        })
     }
 }
 
 impl Pending {
     pub fn read(mut self, rows: &Rows) -> Result<Written, StoreError> {
-        let heads: Vec<(ConversationId, Seq)> = rows.all(&self.heads)?;
+        let mut heads = Vec::<(ConversationId, Seq)>::new();
+        for slot in &self.heads {
+            heads.append(&mut rows.all(slot)?);
+        }
         for (id, head) in &heads {
             if let Some(planned) = self.stamped.get_mut(id) {
                 planned.shift = *head - (planned.head_as_read + planned.count);
             }
         }
-        Ok(Written { heads, tally: self.tally, stamped: self.stamped })
+        Ok(Written { heads, tally: self.tally, streams: self.streams, stamped: self.stamped })
     }
 }
 
 impl Written {
+    /// Logs each message that was stamped or buffered, for following one through the logs.
+    pub fn log(invocation: &Invocation, receipts: &[Receipt]) {
+        if invocation.settings.log_level == Level::Debug {
+            receipts.iter().for_each(|receipt| {
+                invocation.log(Level::Debug, "message_received", serde_json::json!(receipt))
+            });
+        }
+    }
+
     /// Replaces the seqs that the plan assumed by those that were stamped.
     pub fn finalize(&self, mut receipts: Vec<Receipt>) -> Vec<Receipt> {
         for receipt in &mut receipts {

@@ -56,6 +56,9 @@ pub struct Unstamped {
     pub parent_seq: Option<Seq>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deliver: Option<bool>,
+    /// A known key is a duplicate whatever its body, as for an event in its sender's own shape.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_known_by_key: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -115,6 +118,7 @@ impl Envelope {
                 lock_token: fields.optional("lockToken", Field::string)?,
                 parent_seq: fields.optional("parentSeq", Field::seq)?,
                 deliver: fields.optional("deliver", Field::boolean)?,
+                is_known_by_key: false,
             }),
         };
         Ok(Self { conversation, content })

@@ -118,33 +118,54 @@ impl fmt::Display for SeqRange {
 
 /// Something numbered within a conversation. As text it is safe in a URL and in a header, and has
 /// no full stop, which Standard Webhooks forbids in an id.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Scoped<const PREFIX: char> {
     pub conversation: ConversationId,
     pub number: i64,
+    /// Tells a turn from one with the same number in another installation, or in a conversation that
+    /// was forgotten or restored. Empty for gaps, and for turns that release 0.1.0 made.
+    #[serde(default)]
+    tag: String,
 }
 
 pub type TurnId = Scoped<'t'>;
 /// Numbered by its last seq.
 pub type GapId = Scoped<'g'>;
 
-impl<const PREFIX: char> Scoped<PREFIX> {
+impl GapId {
     pub fn new(conversation: &ConversationId, number: i64) -> Self {
-        let conversation = conversation.clone();
-        Self { conversation, number }
+        Self { conversation: conversation.clone(), number, tag: String::new() }
+    }
+}
+
+impl TurnId {
+    /// The salt of a turn whose id has a tag: a mark that older salts lack, and 32 random digits.
+    pub fn salt(nonce: &str) -> String {
+        format!("n{nonce}")
     }
 
+    /// The tag shows ten of the salt's digits. The other 88 bits keep the turn's tokens secret.
+    pub fn of(conversation: &ConversationId, number: i64, salt: &str) -> Self {
+        let tag = salt.strip_prefix('n').and_then(|digits| digits.get(..10)).unwrap_or_default();
+        Self { conversation: conversation.clone(), number, tag: tag.into() }
+    }
+}
+
+impl<const PREFIX: char> Scoped<PREFIX> {
     pub fn parse(text: &str) -> Option<Self> {
-        let (number, encoded) = text.strip_prefix(PREFIX)?.split_once('_')?;
+        let (head, encoded) = text.strip_prefix(PREFIX)?.split_once('_')?;
+        let (number, tag) = head.split_once('-').filter(|_| PREFIX == 't').unwrap_or((head, ""));
         let name = String::from_utf8(URL_SAFE_NO_PAD.decode(encoded).ok()?).ok()?;
-        Some(Self { conversation: ConversationId::new(&name).ok()?, number: number.parse().ok()? })
+        let conversation = ConversationId::new(&name).ok()?;
+        Some(Self { conversation, number: number.parse().ok()?, tag: tag.into() })
     }
 }
 
 impl<const PREFIX: char> fmt::Display for Scoped<PREFIX> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let encoded = URL_SAFE_NO_PAD.encode(self.conversation.as_str());
-        write!(f, "{PREFIX}{}_{encoded}", self.number)
+        let dash = if self.tag.is_empty() { "" } else { "-" };
+        write!(f, "{PREFIX}{}{dash}{}_{encoded}", self.number, self.tag)
     }
 }
 

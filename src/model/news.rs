@@ -28,6 +28,12 @@ pub struct News {
     pub is_full: bool,
 }
 
+impl News {
+    pub fn about(changed: &ConversationId) -> Self {
+        Self { changed: Some(changed.clone()), ..Self::default() }
+    }
+}
+
 impl From<Tally> for News {
     fn from(tally: Tally) -> Self {
         Self { tally, ..Self::default() }

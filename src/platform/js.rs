@@ -215,6 +215,10 @@ pub async fn finish<T: JsCast>(call: Result<Promise, JsValue>) -> Result<T, Stri
 }
 
 pub fn describe(error: JsValue) -> String {
-    let message = property(&error, "message").as_string();
+    let mut message = property(&error, "message").as_string();
+    // The runtime says this in a property, and not always in the message.
+    if property(&error, "overloaded").is_truthy() {
+        message = message.map(|text| text + " (overloaded)");
+    }
     message.or_else(|| to_text(&error).ok()).unwrap_or_default()
 }

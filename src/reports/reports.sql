@@ -41,7 +41,7 @@ SELECT json_object(
     )
   ))),
   'turn', json(iif(c.turn_number IS NULL, NULL, json_object(
-    'conversation', c.id, 'number', c.turn_number, 'status', c.turn_status,
+    'conversation', c.id, 'number', c.turn_number, 'salt', c.turn_salt, 'status', c.turn_status,
     'from', c.turn_from, 'to', c.turn_to, 'attempt', c.turn_attempt, 'replay', c.turn_replay,
     'worker', c.turn_worker, 'startedAt', c.turn_started_at, 'dueAt', c.turn_due_at,
     'updatedAt', t.updated_at, 'lastError', t.last_error, 'reply', json(t.reply)

@@ -30,10 +30,12 @@ fn main() -> Result<()> {
         let (text, parameters) = number_parameters(&sources.expand(sql)?);
         let fields: String = parameters.iter().map(|it| format!("pub {it}: Parameter,")).collect();
         let values: String = parameters.iter().map(|it| format!("self.{it},")).collect();
+        // The TypeScript client has a few of its own, which only the tests run here.
+        let lint = if name.starts_with("client_") { "#[allow(dead_code)]" } else { "" };
         writeln!(
             code,
-            "pub struct {name} {{ {fields} }}
-            impl {name} {{
+            "{lint} pub struct {name} {{ {fields} }}
+            {lint} impl {name} {{
                 const SQL: Sql = Sql {{ name: {name:?}, text: {text:?} }};
                 pub fn query(self) -> Query {{ Query {{ sql: Self::SQL, values: vec![{values}] }} }}
             }}"
@@ -81,7 +83,12 @@ impl Sources {
         let (name, arguments) =
             call.strip_suffix(')').and_then(|it| it.split_once('(')).unwrap_or((call, ""));
         let mut part = self.parts.get(name).ok_or_else(|| format!("no SQL part {name}"))?.clone();
-        for (argument, place) in arguments.split(',').zip(1..) {
+        let mut depth = 0;
+        let ends_argument = |c| {
+            depth += i32::from(c == '(') - i32::from(c == ')');
+            c == ',' && depth == 0
+        };
+        for (argument, place) in arguments.split(ends_argument).zip(1..) {
             part = part.replace(&format!("${place}"), argument.trim());
         }
         Ok([before, &self.expand(&part)?, &self.expand(after)?].concat())

@@ -1,14 +1,11 @@
-//! The life of an attempt: heartbeats, commit, completion, failure and lapse.
+//! The life of an attempt: heartbeats, commit, completion, lapse and restart.
 
-use crate::alerts::AlertKind;
-use crate::config::{Policy, Settings};
 use crate::conversation::change::Change;
-use crate::conversation::state::{Lease, Turn, TurnStatus};
-use crate::host::Failure;
+use crate::conversation::state::{Ending, Lease, Turn, TurnStatus};
+use crate::host::{Cause, Failure};
 use crate::model::body::Body;
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::{Span, Time};
-use crate::model::{excerpt, limits};
 
 /// Whether a call to complete a turn is the one that did it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +57,6 @@ impl Change {
         number: i64,
         lease: Lease,
         reply: Option<Body>,
-        settings: &Settings,
         now: Time,
     ) -> Result<()> {
         let known = self.turn(number)?;
@@ -74,10 +70,10 @@ impl Change {
             .filter(|turn| is_repeat || turn.winner.is_none())
             .ok_or_else(settled)?;
         if self.require_live(number, lease, now).is_err() {
-            turn.ceiling = now + settings.streams.default.turns.timeout;
+            turn.ceiling = now + self.stream.turns.timeout;
             turn.due_at = now;
         }
-        turn.lease = turn.lease.nonzero().unwrap_or(settings.streams.default.turns.lease);
+        turn.lease = turn.lease.nonzero().unwrap_or(self.stream.turns.lease);
         turn.due_at = turn.due_at.max(turn.ceiling.min(now + turn.lease));
         turn.status = TurnStatus::Running;
         turn.holder = lease;
@@ -111,82 +107,68 @@ impl Change {
         Ok(Finish::First)
     }
 
-    /// `random` picks the jitter.
-    pub fn fail(
-        &mut self,
-        number: i64,
-        lease: Lease,
-        failure: &Failure,
-        settings: &Settings,
-        now: Time,
-        random: u128,
-    ) -> Result<()> {
-        let mut turn = self.held_by(number, lease)?;
-        let rung = usize::try_from(turn.attempt - 1).unwrap_or(0);
-        let wait = settings
-            .streams
-            .default
-            .retries
-            .ladder
-            .delays
-            .get(rung)
-            .filter(|_| !failure.permanent)
-            .map(|&delay| {
-                let jitter = (random % (delay.0.unsigned_abs() / 10 + 1) as u128) as i64;
-                let asked = failure.retry_after.map(|wait| wait.min(limits::RETRY_AFTER));
-                asked.unwrap_or(Span(delay.0 + jitter))
-            });
-        turn.status = if wait.is_some() { TurnStatus::Retrying } else { TurnStatus::Failed };
-        turn.due_at = now + wait.unwrap_or_default();
-        let status = turn.status;
-        self.effects.tally.failed_attempts += 1;
-        self.record(&turn, None, Some(excerpt(&failure.error, limits::ERROR_CHARS)));
+    /// Does what time or a new message has made due: restarts a turn, lapses a lease, starts on a
+    /// queued turn, or moves the cursor past seqs that have been given up.
+    pub fn apply_deadlines(&mut self, now: Time, random: u128) {
+        if self.conversation.turn.is_some() {
+            self.restart_if_overtaken();
+            self.lapse_if_overdue(now, random);
+        } else if self.is_changed() || self.conversation.paused {
+            // What was read of the queued turns and the hole may be out of date.
+        } else if let Some(turn) = self.next_queued() {
+            self.hold(Turn { due_at: now, ..turn });
+        } else {
+            self.pass_given_up();
+        }
+    }
 
-        if status == TurnStatus::Failed {
-            let (range, attempt) = (turn.range(), turn.attempt);
-            let sequel = match settings.streams.default.retries.on_failure {
-                Policy::Block => "It is blocked until the turn is retried, split or skipped.",
-                Policy::Skip => "It has gone on; the turn can be retried.",
-            };
-            let news = format!("failed at {range}, on attempt {attempt}. {sequel}");
-            self.alert(AlertKind::TurnFailed, &news);
-        }
-        match (status, settings.streams.default.retries.on_failure) {
-            (TurnStatus::Failed, Policy::Skip) => self.release(turn),
-            _ => self.hold(turn),
-        }
-        Ok(())
+    /// Drops the turn and leaves the cursor, so that the next claim forms one with the new message too.
+    pub fn restart_if_overtaken(&mut self) {
+        let Some(mut turn) = self.conversation.turn.clone().filter(|_| self.is_overtaken) else {
+            return;
+        };
+        turn.status = TurnStatus::Void;
+        self.end_on_purpose(&mut turn, Ending::Superseded);
+        self.effects.tally.superseded += 1;
+        self.record(&turn, None, None);
+        self.set_aside(turn);
     }
 
     /// A lapse is a failed attempt, after which the turn is offered again at once.
-    pub fn lapse_if_overdue(&mut self, settings: &Settings, now: Time) {
+    fn lapse_if_overdue(&mut self, now: Time, random: u128) {
         let overdue = self.conversation.turn.as_ref().filter(|turn| turn.due_at <= now);
         let Some(&Turn { number, holder, due_at, ceiling, .. }) = overdue else {
             return;
         };
         let error = match due_at < ceiling {
             true => "The lease lapsed before the attempt finished.",
-            false => "The lease lapsed: the attempt did not finish within TURN_TIMEOUT.",
+            false => {
+                "The lease lapsed: the attempt did not finish within TURN_TIMEOUT. Cloudflare cuts a \
+                      webhook call off after about two minutes, so answer `deferred` for longer work."
+            }
         };
-        let failure = Failure { retry_after: Some(Span::ZERO), ..Failure::new(error) };
+        let failure = Failure::of(Cause::Lapsed, error);
         // Refused if the turn is not running, which leaves nothing to lapse.
-        self.fail(number, holder, &failure, settings, now, 0).ok();
+        self.fail(number, holder, &failure, now, random).ok();
     }
 
     /// The turn, while an attempt can still finish it.
     fn open(&self, number: i64) -> Option<Turn> {
-        self.current(number).filter(|turn| turn.status != TurnStatus::Failed)
+        self.current(number).filter(|turn| turn.status != TurnStatus::Failed && !self.is_overtaken)
     }
 
-    fn held_by(&self, number: i64, lease: Lease) -> Result<Turn> {
+    pub(super) fn held_by(&self, number: i64, lease: Lease) -> Result<Turn> {
+        if self.is_withdrawn(number) {
+            return Err(settled());
+        }
         let is_held = |turn: &Turn| turn.status == TurnStatus::Running && turn.holder == lease;
         self.current(number).filter(is_held).ok_or_else(lease_lost)
     }
 }
 
 fn settled() -> Problem {
-    let detail = "Another attempt has finished this turn first, or the turn has failed or been \
-                  erased. Drop this result and send nothing.";
+    let detail = "Another attempt has finished this turn first, or the turn has failed, or has been \
+                  restarted, cancelled or erased. Drop this result and send nothing.";
     Problem::new(Code::TurnSettled, detail)
 }
 

@@ -1,11 +1,13 @@
 //! Leasing turns, and the form in which handlers get them.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::config::Settings;
+use super::due_work::{most_running, ready_by};
+use crate::config::{Level, Settings, Stream};
 use crate::conversation::state::{Conversation, Skipped, Turn};
 use crate::invocation::Invocation;
 use crate::model::body::Body;
@@ -15,6 +17,9 @@ use crate::model::time::{Rfc3339, Span, Time};
 use crate::model::{limits, to_raw};
 use crate::store::{Batch, Rows, Slot, StoreError, sql};
 
+/// A dispatcher is not evicted between attempts this close, so their pace need not be written.
+const PACE_IN_MEMORY: Span = Span::seconds(2);
+
 /// How many turns a claim may take.
 #[derive(Clone, Copy, Debug)]
 pub struct ClaimRoom {
@@ -23,24 +28,26 @@ pub struct ClaimRoom {
     pub retries: usize,
     /// The same, while first attempts are waiting.
     pub contested_retries: usize,
-}
-
-impl ClaimRoom {
-    pub fn for_any(slots: usize) -> Self {
-        Self { slots, retries: slots, contested_retries: slots }
-    }
+    /// Turns after the first are taken only while all of them come to no more than this.
+    pub bytes: i64,
+    /// The stream is held, and this claim is to find out whether its handler is back.
+    pub is_probe: bool,
+    /// Whether the stream's outage and pace have been read, and so allowed for.
+    pub knows_stream: bool,
 }
 
 /// One claim. Its nonce and expiry are what its turns are found by.
 #[derive(Clone)]
 pub struct Claim {
+    pub stream: Rc<Stream>,
     nonce: String,
-    now: Time,
+    pub now: Time,
     lease: Span,
 }
 
 /// Where a batch's result has the turns of a claim.
 pub struct ClaimSlots {
+    stream: Rc<Stream>,
     now: Time,
     turns: Slot,
     history: Slot,
@@ -67,6 +74,7 @@ struct ClaimedRow {
 struct HistoryRow {
     conversation: ConversationId,
     number: i64,
+    salt: String,
     reply: Option<Body>,
     messages: Vec<Message>,
 }
@@ -85,6 +93,8 @@ struct Message {
 struct TurnView<'a> {
     id: String,
     conversation_id: &'a ConversationId,
+    stream: &'a str,
+    key: &'a str,
     attempt: i64,
     token: String,
     lease_expires_at: Rfc3339,
@@ -103,12 +113,33 @@ struct EarlierTurn {
     reply: Option<Body>,
 }
 
+/// A statement that uses the SQL part `picked`, with the values for that part.
+macro_rules! picking {
+    ($name:ident, $claim:expr, $settings:expr, $room:expr $(, $($more:tt)*)?) => {
+        sql!(
+            $name,
+            stream = &$claim.stream.name,
+            prefixes = $settings.streams.prefixes(),
+            now = $claim.now,
+            ready_by = ready_by(&$claim.stream, $claim.now),
+            most_running = most_running(&$claim.stream),
+            slots = $room.slots,
+            retries = $room.retries,
+            contested_retries = $room.contested_retries,
+            is_probe = $room.is_probe,
+            knows_stream = $room.knows_stream
+            $(, $($more)*)?
+        )
+    };
+}
+
 impl Claim {
-    pub fn new(invocation: &Invocation, lease: Span) -> Self {
+    pub fn new(invocation: &Invocation, stream: &Rc<Stream>, lease: Span) -> Self {
         Self {
+            stream: stream.clone(),
             nonce: invocation.nonce(),
             now: invocation.now(),
-            lease: lease.min(invocation.settings.streams.default.turns.timeout),
+            lease: lease.min(stream.turns.timeout),
         }
     }
 
@@ -119,43 +150,58 @@ impl Claim {
         room: ClaimRoom,
         worker: Option<&str>,
     ) {
-        let turns = &settings.streams.default.turns;
-        let query = sql!(
+        let Self { stream, nonce, now, lease } = self;
+        let (turns, now, lease) = (&stream.turns, *now, *lease);
+        batch.add(picking!(
             claim,
-            quiet = turns.quiet,
-            window = turns.window,
-            max_messages = turns.max_messages,
-            turn_bytes = limits::TURN_BYTES,
-            overhead = limits::MESSAGE_OVERHEAD,
+            self,
+            settings,
+            room,
+            policy = turns.for_sql(),
             history = turns.history,
             history_bytes = limits::HISTORY_BYTES,
             turn_overhead = limits::TURN_OVERHEAD,
-            now = self.now,
-            nonce = &self.nonce,
-            lease = self.lease,
-            ceiling = self.now + turns.timeout,
-            worker,
-            slots = room.slots,
-            retries = room.retries,
-            contested_retries = room.contested_retries,
-            answer_bytes = limits::ANSWER_BYTES
-        );
-        batch.add(query);
+            answer_bytes = room.bytes,
+            salt = TurnId::salt(nonce),
+            ceiling = now + turns.timeout,
+            nonce,
+            lease,
+            worker
+        ));
+        if stream.handler.rate.is_some_and(|rate| rate.period / rate.count > PACE_IN_MEMORY) {
+            batch.add(sql!(
+                note_start,
+                stream = &stream.name,
+                now,
+                nonce,
+                expires_at = now + lease
+            ));
+        }
     }
 
-    pub fn read(&self, batch: &mut Batch, settings: &Settings) -> ClaimSlots {
-        let turns = &settings.streams.default.turns;
-        let (expires_at, nonce) = (self.now + self.lease, &self.nonce);
+    /// The conversation that [`Self::take`] would take first.
+    pub async fn first_in_line(
+        &self,
+        invocation: &Invocation,
+        room: ClaimRoom,
+    ) -> Result<Option<ConversationId>, StoreError> {
+        invocation.first(picking!(first_picked, self, invocation.settings, room)).await
+    }
+
+    pub fn read(&self, batch: &mut Batch) -> ClaimSlots {
+        let (stream, expires_at, nonce) = (&self.stream.name, self.now + self.lease, &self.nonce);
         ClaimSlots {
+            stream: self.stream.clone(),
             now: self.now,
-            turns: batch.add(sql!(claimed, expires_at, nonce)),
-            history: match settings.streams.default.turns.history {
+            turns: batch.add(sql!(claimed, stream, expires_at, nonce)),
+            history: match self.stream.turns.history {
                 0 => Slot::default(),
-                _ => batch.add(sql!(
+                history => batch.add(sql!(
                     claimed_history,
+                    stream,
                     expires_at,
                     nonce,
-                    history = turns.history,
+                    history,
                     history_bytes = limits::HISTORY_BYTES,
                     turn_overhead = limits::TURN_OVERHEAD
                 )),
@@ -164,11 +210,23 @@ impl Claim {
     }
 }
 
+impl Claimed {
+    pub fn log(&self, invocation: &Invocation) {
+        if invocation.settings.log_level == Level::Debug {
+            invocation.log(
+                Level::Debug,
+                "attempt_started",
+                self.turn.log_fields(&self.conversation.id),
+            );
+        }
+    }
+}
+
 impl ClaimSlots {
     pub fn turns(&self, rows: &Rows) -> Result<Vec<Claimed>, StoreError> {
         let mut histories = BTreeMap::<_, Vec<_>>::new();
-        for HistoryRow { conversation, number, reply, messages } in rows.all(&self.history)? {
-            let id = TurnId::new(&conversation, number).to_string();
+        for HistoryRow { conversation, number, salt, reply, messages } in rows.all(&self.history)? {
+            let id = TurnId::of(&conversation, number, &salt).to_string();
             histories.entry(conversation).or_default().push(EarlierTurn { id, messages, reply });
         }
         let claimed = |row: ClaimedRow| {
@@ -182,8 +240,10 @@ impl ClaimSlots {
         let ClaimedRow { conversation, reply, messages } = row;
         let turn = conversation.turn.clone()?;
         let json = to_raw(&TurnView {
-            id: TurnId::new(&conversation.id, turn.number).to_string(),
+            id: turn.id(&conversation.id).to_string(),
             conversation_id: &conversation.id,
+            stream: &self.stream.name,
+            key: self.stream.key_of(&conversation.id),
             attempt: turn.attempt,
             token: turn.token(&conversation.id, turn.holder),
             lease_expires_at: Rfc3339(turn.due_at),

@@ -1,60 +1,83 @@
-//! What the dispatcher can do now, and when it must look again.
+//! What the dispatcher can do now in each stream, and when it must look again.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use crate::config::Settings;
+use crate::config::{Settings, Stream};
 use crate::model::ids::ConversationId;
 use crate::model::limits;
 use crate::model::time::Time;
-use crate::store::{Query, sql};
+use crate::model::to_json;
+use crate::store::{Query, bit, sql};
 
-/// Overdue conversations of each kind in one round.
-const STEP: i64 = 200;
 /// Claimable turns are counted this far, which is how many waiting workers one round can wake.
 const PULLED_COUNT: i64 = 32;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DueWork {
-    /// Those that [`Change::tend`](super::Change::tend) has something to do for.
+    pub name: String,
+    /// Those that [`Change::apply_deadlines`](crate::conversation::Change::apply_deadlines) has
+    /// something to do for.
     pub overdue: Vec<ConversationId>,
     /// Turns that could be claimed, counted only as far as is of use.
     pub first_attempts: usize,
     pub retries: usize,
+    /// The stream is paused, or its pull workers have all its slots.
+    #[serde(deserialize_with = "bit")]
+    pub is_closed: bool,
     lease_ends_at: Option<Time>,
-    missing_since: Option<Time>,
     retry_at: Option<Time>,
     quiet_at: Option<Time>,
+    unpark_at: Option<Time>,
+    /// Since when its oldest hole has been known of.
+    pub missing_since: Option<Time>,
+    pub held_since: Option<Time>,
+    pub started_at: Option<Time>,
     pub last_alert: i64,
 }
 
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Wanted<'a> {
+    name: &'a str,
+    ready_by: Time,
+    most_running: Option<usize>,
+    restart: Option<String>,
+}
+
 impl DueWork {
+    /// Gives a row for each stream whose settings are sound.
     pub fn query(settings: &Settings, now: Time) -> Query {
-        let count =
-            if settings.streams.default.handler.delivery.is_push() { 1 } else { PULLED_COUNT };
-        let turns = &settings.streams.default.turns;
-        sql!(
-            due_work,
-            quiet = turns.quiet,
-            window = turns.window,
-            max_messages = turns.max_messages,
-            turn_bytes = limits::TURN_BYTES,
-            overhead = limits::MESSAGE_OVERHEAD,
-            now,
-            gap_timeout = settings.streams.default.gaps.timeout,
-            step = STEP,
-            count
-        )
+        let sound = || settings.streams.iter().filter(|stream| stream.is_sound());
+        let wanted = sound().map(|stream| Wanted {
+            name: &stream.name,
+            ready_by: ready_by(stream, now),
+            most_running: most_running(stream),
+            restart: stream.turns.if_restarting(),
+        });
+        let count = if sound().all(|it| it.handler.delivery.is_push()) { 1 } else { PULLED_COUNT };
+        let (streams, prefixes) = (to_json(&Vec::from_iter(wanted)), settings.streams.prefixes());
+        sql!(due_work, streams, prefixes, now, count, step = settings.bounds.overdue_per_step)
     }
 
     pub fn claimable(&self) -> usize {
-        self.first_attempts + self.retries
+        if self.is_closed { 0 } else { self.first_attempts + self.retries }
     }
 
-    /// When time alone next changes something.
-    pub fn next_deadline(&self, settings: &Settings) -> Option<Time> {
-        let gap_deadline =
-            self.missing_since.map(|since| since + settings.streams.default.gaps.timeout);
-        [self.lease_ends_at, gap_deadline, self.retry_at, self.quiet_at].into_iter().flatten().min()
+    /// When time alone next changes something, gaps aside.
+    pub fn next_deadline(&self) -> Option<Time> {
+        [self.lease_ends_at, self.retry_at, self.quiet_at, self.unpark_at]
+            .into_iter()
+            .flatten()
+            .min()
     }
+}
+
+/// As the SQL part `ready` takes it.
+pub(super) fn ready_by(stream: &Stream, now: Time) -> Time {
+    stream.turns.quiet.nonzero().map_or(Time(limits::MAX_SEQ), |_| now)
+}
+
+pub(super) fn most_running(Stream { handler, .. }: &Stream) -> Option<usize> {
+    handler.limits_pulls.then_some(handler.concurrency)
 }

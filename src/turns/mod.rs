@@ -4,8 +4,13 @@
 
 pub mod actions;
 mod attempts;
+pub mod bulk;
+pub mod cancel;
 pub mod claim;
 pub mod due_work;
+mod retries;
+pub mod streams;
 pub mod views;
+pub mod working;
 
 pub use self::attempts::Finish;

@@ -1,50 +1,65 @@
 -- Claiming turns, and finding what is due.
 
 -- part: ready
--- Conversations that await a first attempt, and when TURN_QUIET lets it start.
--- Shared by claim and agenda.
-ready AS NOT MATERIALIZED (
-  SELECT id, due_at, CASE
-    WHEN :quiet = 0 OR turn_number IS NOT NULL OR backlog >= :max_messages THEN 0
-    -- It takes nine of the largest bodies to fill a turn.
-    WHEN backlog > 8 AND :turn_bytes <= (
-      SELECT sum(octet_length(body) + :overhead) FROM inorder_messages
-      WHERE conversation = c.id AND seq > c.applied_seq
-    ) THEN 0
-    ELSE min(last_at + :quiet, next_at + :window)
-  END AS start_at
-  FROM inorder_conversations AS c
-  WHERE phase = 'ready'
-)
+-- The conversations of the stream $1 whose first attempt may start. $2 is :now under TURN_QUIET.
+-- Otherwise it is the end of time, so that no writer's clock can delay a turn.
+SELECT c.id, c.due_at, c.turn_number FROM inorder_conversations AS c
+WHERE c.phase = 'ready' AND c.stream = $1 AND c.due_at <= $2 AND {{is_workable}}
 
--- name: claim
--- Leases a turn in each of the conversations that have been ready longest. A running conversation
+-- part: retries
+-- The conversations of the stream $1 whose next attempt may start.
+SELECT c.id, c.due_at FROM inorder_conversations AS c
+WHERE c.phase = 'retrying' AND c.stream = $1 AND c.due_at <= :now AND {{is_workable}}
+
+-- part: picked
+-- The conversations that a claim takes: those that have been ready longest. A running conversation
 -- is in another phase, so it is never picked, and its waiting messages take no slot.
-WITH RECURSIVE {{ready}},
 picked AS (
-  SELECT * FROM (SELECT id, due_at FROM ready WHERE start_at <= :now ORDER BY due_at LIMIT :slots)
+  -- A probe of a handler that is down takes a conversation that it has not tried, the newest first.
+  SELECT * FROM (
+    SELECT id, 0 AS due_at
+    FROM ({{ready(:stream, :ready_by)}} ORDER BY c.due_at DESC LIMIT 100 * :is_probe)
+    WHERE turn_number IS NULL LIMIT 1
+  )
+  UNION ALL
+  SELECT id, due_at FROM ({{ready(:stream, :ready_by)}} ORDER BY c.due_at LIMIT :slots)
   UNION ALL
   SELECT * FROM (
-    SELECT id, due_at FROM inorder_conversations
-    WHERE phase = 'retrying' AND due_at <= :now
-    ORDER BY due_at
-    LIMIT iif(
-      EXISTS (SELECT 1 FROM ready WHERE start_at <= :now), :contested_retries, :retries
-    )
+    {{retries(:stream)}} ORDER BY c.due_at
+    LIMIT iif(EXISTS ({{ready(:stream, :ready_by)}}), :contested_retries, :retries)
   )
-  ORDER BY due_at LIMIT :slots
-),
+  ORDER BY due_at
+  LIMIT CASE
+    -- A dispatcher that has just started does not know yet whether the stream is held or paced.
+    WHEN (
+      SELECT paused OR NOT :knows_stream AND coalesce(held_since, started_at) IS NOT NULL
+      FROM inorder_streams WHERE name = :stream
+    ) THEN 0
+    WHEN :most_running IS NULL THEN :slots
+    ELSE max(0, min(:slots, :most_running - (
+      SELECT count(*) FROM inorder_conversations WHERE phase = 'running' AND stream = :stream
+    )))
+  END
+)
+
+-- name: first_picked
+WITH {{picked}}
+SELECT json_quote(id) AS json FROM picked;
+
+-- name: claim
+-- Leases a turn in each picked conversation.
+WITH RECURSIVE {{picked}},
 -- A new turn grows from the cursor, a message at a time, until a hole or a bound stops it.
 -- A turn that exists stays as it is.
-run (id, due_at, seq, bytes, last_seq, closes_at) AS (
-  SELECT c.id, picked.due_at, coalesce(turn_to, applied_seq), coalesce(turn_bytes, 0),
-    coalesce(turn_to, applied_seq + :max_messages), next_at + :window
+run (id, due_at, seq, count, bytes, first_at) AS (
+  SELECT c.id, picked.due_at, coalesce(turn_to, applied_seq), iif(turn_number IS NULL, 0, NULL),
+    coalesce(turn_bytes, 0), next_at
   FROM picked CROSS JOIN inorder_conversations AS c ON c.id = picked.id
   UNION ALL
-  SELECT id, due_at, m.seq, bytes + octet_length(m.body) + :overhead, last_seq, closes_at
+  SELECT id, due_at, m.seq, count + 1, bytes + octet_length(m.body) + (:policy ->> 'overhead'),
+    first_at
   FROM run CROSS JOIN inorder_messages AS m ON m.conversation = run.id AND m.seq = run.seq + 1
-  WHERE run.seq < last_seq AND m.received_at <= closes_at
-    AND bytes + octet_length(m.body) + :overhead <= :turn_bytes
+  WHERE {{fits_turn(m, count, bytes, first_at, :policy)}}
 ),
 sized AS (
   SELECT turn.id, turn.due_at, turn.seq, turn.bytes, sum(
@@ -61,9 +76,10 @@ sized AS (
         ORDER BY number DESC LIMIT :history
       )
     ))
-  ) OVER (ORDER BY turn.due_at, turn.id) AS answer_bytes
+  ) OVER line AS answer_bytes, row_number() OVER line AS place
   FROM (SELECT id, due_at, max(seq) AS seq, max(bytes) AS bytes FROM run GROUP BY id) AS turn
   CROSS JOIN inorder_conversations AS c ON c.id = turn.id
+  WINDOW line AS (ORDER BY turn.due_at, turn.id)
 )
 UPDATE inorder_conversations AS c SET
   version = version + 1,
@@ -74,7 +90,7 @@ UPDATE inorder_conversations AS c SET
   turn_to = sized.seq,
   turn_bytes = sized.bytes,
   turn_replay = coalesce(turn_replay, 0),
-  turn_salt = coalesce(turn_salt, :nonce),
+  turn_salt = coalesce(turn_salt, :salt),
   turn_attempt = coalesce(turn_attempt, 0) + 1,
   turn_leases = coalesce(turn_leases, 0) + 1,
   turn_holder = coalesce(turn_leases, 0) + 1,
@@ -83,10 +99,20 @@ UPDATE inorder_conversations AS c SET
   turn_due_at = :now + :lease,
   lease_ms = :lease,
   lease_ceiling = :ceiling,
+  turn_patient_until = iif(turn_number IS NULL, NULL, turn_patient_until),
   claim_nonce = :nonce,
   ready_since = sized.due_at
 FROM sized
-WHERE c.id = sized.id AND sized.answer_bytes <= :answer_bytes;
+WHERE c.id = sized.id AND (sized.place = 1 OR sized.answer_bytes <= :answer_bytes);
+
+-- part: is_of_claim
+(c.phase = 'running' AND c.stream = :stream AND c.due_at = :expires_at AND c.claim_nonce = :nonce)
+
+-- name: note_start
+-- Keeps a slow TURN_RATE across the dispatcher's evictions, if the claim took anything.
+INSERT INTO inorder_streams (name, started_at)
+SELECT :stream, :now WHERE EXISTS (SELECT 1 FROM inorder_conversations AS c WHERE {{is_of_claim}})
+ON CONFLICT DO UPDATE SET started_at = :now;
 
 -- name: claimed
 -- The turns that one claim leased, longest ready first. Being a plain read, it can also find them
@@ -98,14 +124,14 @@ SELECT json_object(
   'messages', (
     SELECT json_group_array(json_object(
       'seq', seq, 'receivedAt', received_at,
-      'parentSeq', coalesce(parent_seq, iif(seq = c.start_seq, 0, seq - 1)), 'body', json(body)
+      'parentSeq', {{parent_of(inorder_messages, c.start_seq)}}, 'body', json(body)
     ))
     FROM inorder_messages
     WHERE conversation = c.id AND seq BETWEEN c.turn_from AND c.turn_to
   )
 ) AS json
 FROM state AS c
-WHERE c.phase = 'running' AND c.due_at = :expires_at AND c.claim_nonce = :nonce
+WHERE {{is_of_claim}}
 ORDER BY c.ready_since;
 
 -- name: claimed_history
@@ -119,17 +145,18 @@ WITH earlier AS (
     SELECT number FROM inorder_turns
     WHERE conversation = c.id AND number < c.turn_number AND status = 'done'
     ORDER BY number DESC LIMIT :history
-  )
-  WHERE c.phase = 'running' AND c.due_at = :expires_at AND c.claim_nonce = :nonce
+  ) AND t.from_seq > c.erased_through
+  WHERE {{is_of_claim}}
 )
 SELECT json_object(
   'conversation', t.conversation,
   'number', t.number,
+  'salt', t.salt,
   'reply', json(t.reply),
   'messages', (
     SELECT json_group_array(json_object(
       'seq', seq, 'receivedAt', received_at,
-      'parentSeq', coalesce(parent_seq, iif(seq = earlier.start_seq, 0, seq - 1)), 'body', json(body)
+      'parentSeq', {{parent_of(inorder_messages, earlier.start_seq)}}, 'body', json(body)
     ))
     FROM inorder_messages
     WHERE conversation = t.conversation AND seq BETWEEN t.from_seq AND t.to_seq AND body IS NOT NULL
@@ -141,49 +168,66 @@ WHERE earlier.total <= :history_bytes
 ORDER BY earlier.number;
 
 -- name: due_work
--- What can be done now, and when more can. Each part is a seek in the index of due conversations.
-WITH {{ready}}
+-- For each of :streams, what can be done now and when more can. Each part is a seek in the index of
+-- due conversations. :streams is [{name, readyBy, mostRunning?, restart?}].
+WITH lane AS MATERIALIZED (
+  SELECT value ->> 'name' AS name, value ->> 'readyBy' AS ready_by,
+    value ->> 'mostRunning' AS most_running, value ->> 'restart' AS restart
+  FROM json_each(:streams)
+)
 SELECT json_object(
+  'name', lane.name,
   'overdue', (
     SELECT json_group_array(id) FROM (
       SELECT * FROM (
-        SELECT id FROM inorder_conversations
-        WHERE phase = 'running' AND due_at <= :now ORDER BY due_at LIMIT :step
-      )
-      UNION ALL
-      SELECT * FROM (
-        SELECT id FROM inorder_conversations
-        WHERE phase = 'buffering' AND due_at <= max(:now - :gap_timeout, 0)
+        SELECT id FROM inorder_conversations AS c
+        WHERE phase = 'running' AND stream = lane.name AND due_at <= :now AND {{is_workable}}
         ORDER BY due_at LIMIT :step
       )
       UNION ALL
       SELECT * FROM (
-        SELECT id FROM inorder_conversations WHERE phase = 'queued' ORDER BY due_at LIMIT :step
+        SELECT id FROM inorder_conversations AS c
+        WHERE lane.restart IS NOT NULL AND phase = 'running' AND stream = lane.name
+          AND {{is_overtaken(lane.restart)}} AND {{is_workable}}
+        LIMIT :step
+      )
+      UNION ALL
+      -- These stand before seqs that have been given up.
+      SELECT * FROM (
+        SELECT id FROM inorder_conversations AS c
+        WHERE phase = 'buffering' AND stream = lane.name AND due_at = 0 AND {{is_workable}}
+        LIMIT :step
+      )
+      UNION ALL
+      SELECT * FROM (
+        SELECT id FROM inorder_conversations AS c
+        WHERE phase = 'queued' AND stream = lane.name AND {{is_workable}}
+        ORDER BY due_at LIMIT :step
       )
     )
   ),
-  'firstAttempts', (SELECT count(*) FROM (SELECT 1 FROM ready WHERE start_at <= :now LIMIT :count)),
-  'retries', (
-    SELECT count(*) FROM (
-      SELECT 1 FROM inorder_conversations WHERE phase = 'retrying' AND due_at <= :now LIMIT :count
-    )
+  'firstAttempts', (SELECT count(*) FROM ({{ready(lane.name, lane.ready_by)}} LIMIT :count)),
+  'retries', (SELECT count(*) FROM ({{retries(lane.name)}} LIMIT :count)),
+  'isClosed', coalesce(s.paused, 0) OR lane.most_running IS NOT NULL AND lane.most_running <= (
+    SELECT count(*) FROM inorder_conversations WHERE phase = 'running' AND stream = lane.name
   ),
-  'leaseEndsAt', (SELECT min(due_at) FROM inorder_conversations WHERE phase = 'running'),
-  'missingSince', (SELECT min(due_at) FROM inorder_conversations WHERE phase = 'buffering'),
-  'retryAt', (
-    SELECT min(due_at) FROM inorder_conversations WHERE phase = 'retrying' AND due_at > :now
+  'leaseEndsAt', {{next_due('running', :now)}},
+  'retryAt', {{next_due('retrying', :now)}},
+  'quietAt', {{next_due('ready', lane.ready_by)}},
+  'missingSince', (
+    SELECT due_at FROM inorder_conversations AS c
+    WHERE phase = 'buffering' AND stream = lane.name AND due_at > 0 AND {{is_workable}}
+    ORDER BY due_at LIMIT 1
   ),
-  -- This part alone reads all that is ready, so it is left out while there is a turn to claim.
-  'quietAt', iif(:quiet = 0 OR EXISTS (SELECT 1 FROM ready WHERE start_at <= :now), NULL, (
-    SELECT CAST(min(start_at) AS INTEGER) FROM ready WHERE start_at > :now
-  )),
+  'heldSince', s.held_since,
+  'startedAt', s.started_at,
+  'unparkAt', (SELECT min(until) FROM inorder_parked WHERE until > :now),
   'lastAlert', (SELECT coalesce(max(id), 0) FROM inorder_alerts)
-) AS json;
+) AS json
+FROM lane LEFT JOIN inorder_streams AS s ON s.name = lane.name;
 
--- name: unsettled
--- [conversation, first seq, number] of the turns with one status, after a position in that order.
-SELECT json_array(conversation, from_seq, number) AS json
-FROM inorder_turns INDEXED BY inorder_turns_unsettled
-WHERE status IN ('retrying', 'failed') AND status = :status
-  AND (conversation, from_seq, number) > (:conversation, :from_seq, :number)
-ORDER BY conversation, from_seq, number LIMIT :limit;
+-- part: next_due
+(
+  SELECT min(due_at) FROM inorder_conversations
+  WHERE phase = $1 AND stream = lane.name AND due_at > $2
+)

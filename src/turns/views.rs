@@ -18,6 +18,7 @@ use crate::store::{bit, sql};
 pub struct TurnRow {
     conversation: ConversationId,
     number: i64,
+    salt: String,
     status: TurnStatus,
     from: Seq,
     to: Seq,
@@ -56,7 +57,7 @@ pub struct TurnRecord {
 impl From<TurnRow> for TurnRecord {
     fn from(row: TurnRow) -> Self {
         Self {
-            id: TurnId::new(&row.conversation, row.number).to_string(),
+            id: TurnId::of(&row.conversation, row.number, &row.salt).to_string(),
             conversation_id: row.conversation,
             range: SeqRange::new(row.from, row.to),
             status: row.status,

@@ -13,6 +13,7 @@ sized AS (
 SELECT json_object(
   'conversation', sized.conversation,
   'number', sized.number,
+  'salt', coalesce(c.turn_salt, t.salt),
   'status', coalesce(c.turn_status, t.status),
   'from', coalesce(c.turn_from, t.from_seq),
   'to', coalesce(c.turn_to, t.to_seq),

@@ -1,15 +1,21 @@
-//! The pushed turns in flight: their slots, their runners and their leases.
+//! The pushed turns in flight: their slots, their runners, their leases, and their outcomes until
+//! those are recorded.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
-use crate::config::Settings;
-use crate::conversation::state::{Conversation, Lease};
+use futures_channel::oneshot;
+
+use super::errand::{Errands, Step};
+use crate::config::Stream;
+use crate::conversation::state::Conversation;
+use crate::delivery::handling::Attempt;
 use crate::delivery::outcome::Outcome;
 use crate::delivery::runner::Job;
-use crate::model::ids::{ConversationId, TurnId};
-use crate::model::limits;
+use crate::model::ids::ConversationId;
+use crate::model::limits::{self, Bounds};
 use crate::model::time::{Span, Time};
-use crate::turns::claim::{ClaimRoom, Claimed};
+use crate::turns::claim::Claimed;
 
 /// A call ends this long before its ceiling, so that it is recorded as a time-out, which waits
 /// its turn on the retry ladder, and not as a lapse, which does not.
@@ -22,82 +28,94 @@ const SHUN: Span = Span::seconds(5);
 #[derive(Default)]
 pub struct Calls {
     made: u64,
-    live: BTreeMap<u64, Call>,
+    /// From a turn's claim until its outcome is recorded. Each takes a slot, unless it is parked.
+    open: BTreeMap<u64, Call>,
     shunned_until: BTreeMap<usize, Time>,
+    outcome_bytes: usize,
+    /// Those who have stopped listening to their runners until outcomes have been recorded.
+    deaf: Vec<oneshot::Sender<()>>,
+    /// Until then, a call that seems silent may have an outcome that waits in its runner.
+    congested_until: Time,
 }
 
-struct Call {
-    attempt: Attempt,
+pub struct Call {
+    pub attempt: Attempt,
+    pub stream: Rc<Stream>,
     runner: Option<usize>,
     is_retry: bool,
     renew_at: Time,
+    /// Its turn may have been withdrawn, which a renewal finds out.
+    needs_check: bool,
     ceiling: Time,
     /// Lets the outcome be settled without a read.
     as_claimed: Option<Conversation>,
-}
-
-#[derive(Clone, PartialEq, Eq)]
-pub struct Attempt {
-    pub turn: TurnId,
-    pub lease: Lease,
-}
-
-/// An outcome that has yet to be recorded.
-pub struct Report {
-    pub attempt: Attempt,
-    pub outcome: Outcome,
-    pub as_claimed: Option<Conversation>,
+    outcome: Option<Rc<Outcome>>,
+    /// Its failure is part of an outage, and does not count.
+    is_spared: bool,
+    parked_until: Option<Time>,
 }
 
 impl Calls {
-    /// Retries leave half of the slots to first attempts that are waiting, and a quarter to those
-    /// that have yet to arrive.
-    pub fn room(&self, settings: &Settings) -> ClaimRoom {
-        let slots = settings.streams.default.handler.concurrency;
-        let retrying = self.live.values().filter(|call| call.is_retry).count();
-        let retries_up_to = |share: usize| share.max(1).saturating_sub(retrying);
-        ClaimRoom {
-            slots: slots.saturating_sub(self.live.len()),
-            retries: retries_up_to(slots * 3 / 4),
-            contested_retries: retries_up_to(slots / 2),
-        }
+    /// How many slots of `stream` are taken, and how many of them by retries, once `freed` are closed.
+    pub fn load(&self, stream: &Rc<Stream>, freed: &BTreeSet<u64>) -> (usize, usize) {
+        let has_slot = |(number, call): &(&u64, &Call)| {
+            let is_put_by = call.parked_until.is_some() && call.outcome.is_some();
+            Rc::ptr_eq(&call.stream, stream) && !is_put_by && !freed.contains(number)
+        };
+        self.open.iter().filter(has_slot).fold((0, 0), |(all, retries), (_, call)| {
+            (all + 1, retries + usize::from(call.is_retry))
+        })
     }
 
-    pub fn open(&mut self, claimed: Claimed, now: Time) -> Job {
+    pub fn get(&self, call: u64) -> Option<&Call> {
+        self.open.get(&call)
+    }
+
+    pub fn open(&mut self, claimed: Claimed, stream: &Rc<Stream>) -> Job {
         let Claimed { conversation, turn, json, .. } = claimed;
-        let (id, lease) = (TurnId::new(&conversation.id, turn.number), turn.holder);
-        let left = turn.ceiling - now;
+        let (id, lease) = (turn.id(&conversation.id), turn.holder);
         self.made += 1;
         let call = Call {
-            attempt: Attempt { turn: id.clone(), lease },
+            attempt: Attempt { id: id.clone(), lease },
+            stream: stream.clone(),
             runner: None,
             is_retry: turn.attempt > 1,
             renew_at: turn.due_at - turn.lease * 2 / 3,
+            needs_check: false,
             ceiling: turn.ceiling,
             as_claimed: Some(conversation),
+            outcome: None,
+            is_spared: false,
+            parked_until: None,
         };
-        self.live.insert(self.made, call);
-        let timeout = Span(left.0 - TIMEOUT_MARGIN.min(left / 10).0);
-        Job { call: self.made, id, lease, timeout, turn: json }
+        self.open.insert(self.made, call);
+        Job { call: self.made, id, lease, timeout: Span::ZERO, turn: json }
     }
 
     /// Shares out jobs, lowest-numbered runner first, so that the idle ones sleep.
-    pub fn place(&mut self, jobs: Vec<Job>, now: Time) -> BTreeMap<usize, Vec<Job>> {
+    pub fn place(
+        &mut self,
+        jobs: Vec<Job>,
+        per_runner: usize,
+        now: Time,
+    ) -> BTreeMap<usize, Vec<Job>> {
         self.shunned_until.retain(|_, until| *until > now);
         let mut loads = BTreeMap::<usize, usize>::new();
-        for runner in self.live.values().filter_map(|call| call.runner) {
+        for runner in self.open.values().filter_map(|call| call.runner) {
             *loads.entry(runner).or_default() += 1;
         }
         let mut places =
             (0..).filter(|runner| !self.shunned_until.contains_key(runner)).flat_map(|runner| {
                 let load = loads.get(&runner).copied().unwrap_or(0);
-                std::iter::repeat_n(runner, limits::CALLS_PER_RUNNER.saturating_sub(load))
+                std::iter::repeat_n(runner, per_runner.max(1).saturating_sub(load))
             });
         let mut placed = BTreeMap::<_, Vec<_>>::new();
         for job in jobs {
-            if let (Some(call), Some(runner)) = (self.live.get_mut(&job.call), places.next()) {
+            if let (Some(call), Some(runner)) = (self.open.get_mut(&job.call), places.next()) {
                 call.runner = Some(runner);
-                placed.entry(runner).or_default().push(job);
+                let left = call.ceiling - now;
+                let timeout = Span(left.0 - TIMEOUT_MARGIN.min(left / 10).0);
+                placed.entry(runner).or_default().push(Job { timeout, ..job });
             }
         }
         placed
@@ -107,40 +125,136 @@ impl Calls {
         self.shunned_until.insert(runner, now + SHUN);
     }
 
-    pub fn close(&mut self, call: u64, outcome: Outcome) -> Option<Report> {
-        let Call { attempt, as_claimed, .. } = self.live.remove(&call)?;
-        Some(Report { attempt, outcome, as_claimed })
-    }
-
-    /// Frees the slot of a call whose outcome will never be heard. It may still be running, so
-    /// its lease is left to lapse.
-    pub fn abandon(&mut self, call: u64) {
-        self.live.remove(&call);
-    }
-
-    /// The attempts whose leases should be renewed now. When one is due, those that soon will be
-    /// share its round trip.
-    pub fn renewals(&mut self, overdue: &[ConversationId], lease: Span, now: Time) -> Vec<Attempt> {
-        self.live.retain(|_, call| now < call.ceiling + GRACE);
-        let any_is_due = self.live.values().any(|call| call.renew_at <= now);
-        let horizon = if any_is_due { now + lease / 6 } else { now };
-        let is_due = |call: &&mut Call| {
-            call.renew_at <= horizon || overdue.contains(&call.attempt.turn.conversation)
-        };
-        let renew = |call: &mut Call| {
-            call.as_claimed = None;
-            call.attempt.clone()
-        };
-        self.live.values_mut().filter(is_due).map(renew).collect()
-    }
-
-    pub fn renewed(&mut self, attempts: &[Attempt], lease: Span, at: Time) {
-        for call in self.live.values_mut().filter(|call| attempts.contains(&call.attempt)) {
-            call.renew_at = at + (lease / 3).max(Span(1));
+    /// The call keeps its slot until the outcome is recorded, so that outcomes cannot pile up.
+    pub fn end(&mut self, call: u64, outcome: Outcome, is_spared: bool) {
+        if let Some(call) = self.open.get_mut(&call).filter(|call| call.outcome.is_none()) {
+            self.outcome_bytes += call.parked_until.map_or(outcome.size(), |_| 0);
+            (call.outcome, call.is_spared, call.runner) = (Some(Rc::new(outcome)), is_spared, None);
         }
     }
 
-    pub fn next_renewal(&self) -> Option<Time> {
-        self.live.values().map(|call| call.renew_at).min()
+    /// Has the failures of `attempts` recorded as part of an outage, where they are not recorded yet.
+    pub fn spare(&mut self, attempts: &[Attempt]) {
+        self.open.values_mut().for_each(|call| call.is_spared |= attempts.contains(&call.attempt));
+    }
+
+    /// Frees the slot of a call whose outcome is recorded, or will never be heard. The latter may
+    /// still be running, so its lease is left to lapse.
+    pub fn close(&mut self, call: u64) {
+        self.outcome_bytes -= self.open.remove(&call).map_or(0, |call| call.waiting_bytes());
+    }
+
+    /// `Some` if no more outcomes should be read for now. It resolves when it is time to ask again.
+    pub fn congestion(&mut self, bounds: &Bounds) -> Option<oneshot::Receiver<()>> {
+        (self.outcome_bytes > bounds.waiting_outcome_bytes).then(|| {
+            let (deaf, eased) = oneshot::channel();
+            self.deaf.push(deaf);
+            eased
+        })
+    }
+
+    /// Has those who stopped listening ask again.
+    pub fn ease(&mut self) {
+        self.deaf.clear();
+    }
+
+    pub fn outcomes(&self) -> usize {
+        self.open
+            .values()
+            .filter(|call| call.outcome.is_some() && call.parked_until.is_none())
+            .count()
+    }
+
+    /// Has the next round look at the conversation's calls, whose turns may have been withdrawn.
+    pub fn check_soon(&mut self, id: &ConversationId) {
+        self.of(id).for_each(|call| call.needs_check = true);
+    }
+
+    pub fn park(&mut self, id: &ConversationId, until: Time) {
+        let freed: usize = self.of(id).map(|call| call.waiting_bytes()).sum();
+        self.outcome_bytes -= freed;
+        self.of(id).for_each(|call| call.parked_until = Some(until));
+    }
+
+    /// Adds the outcomes that one round has room for, and the renewals that are due. A conversation
+    /// that is overdue gets its outcome or its renewal whatever the room, so that no lease lapses
+    /// while its attempt is running or has ended.
+    pub fn add_errands(
+        &mut self,
+        errands: &mut Errands,
+        overdue: &mut BTreeSet<ConversationId>,
+        bounds: &Bounds,
+        now: Time,
+    ) {
+        if !self.deaf.is_empty() {
+            self.congested_until = now + GRACE;
+        }
+        let is_congested = now < self.congested_until;
+        self.open.retain(|_, it| it.outcome.is_some() || is_congested || now < it.ceiling + GRACE);
+        // When one renewal is due, those that soon will be share its round trip.
+        let any_is_due =
+            self.open.values().any(|call| call.outcome.is_none() && call.renew_at <= now);
+        let (mut outcomes, mut bytes) = (0, 0);
+        for (&number, call) in &mut self.open {
+            let id = &call.attempt.id.conversation;
+            let is_overdue = overdue.contains(id);
+            let sharing = if any_is_due { call.stream.turns.lease / 6 } else { Span::ZERO };
+            if call.parked_until.is_some_and(|until| until > now) {
+                overdue.remove(id);
+            } else if let Some(outcome) = &call.outcome {
+                if outcomes < bounds.outcomes_per_round && bytes < limits::REQUEST_BYTES {
+                    (outcomes, bytes) = (outcomes + 1, bytes + outcome.size());
+                    let (attempt, outcome, is_spared) =
+                        (call.attempt.clone(), outcome.clone(), call.is_spared);
+                    errands.add(
+                        id,
+                        Step::Record { call: number, attempt, outcome, is_spared },
+                        call.as_claimed.take(),
+                    );
+                } else {
+                    overdue.remove(id);
+                }
+            } else if is_overdue || call.needs_check || call.renew_at <= now + sharing {
+                (call.as_claimed, call.needs_check) = (None, false);
+                errands.add(id, Step::Renew { call: number, attempt: call.attempt.clone() }, None);
+                if is_congested && call.ceiling <= now {
+                    overdue.remove(id);
+                }
+            }
+        }
+    }
+
+    /// Returns the runner that has the call.
+    pub fn renewed(&mut self, call: u64, at: Time) -> Option<usize> {
+        let call = self.open.get_mut(&call)?;
+        call.renew_at = at + (call.stream.turns.lease / 3).max(Span(1));
+        if call.outcome.is_none() {
+            call.parked_until = None;
+        }
+        call.runner
+    }
+
+    /// When an outcome or a renewal next needs a round.
+    pub fn next_errand(&self) -> Option<Time> {
+        let due = |call: &Call| {
+            let at = if call.outcome.is_some() || call.needs_check {
+                Time::default()
+            } else {
+                call.renew_at
+            };
+            at.max(call.parked_until.unwrap_or_default())
+        };
+        self.open.values().map(due).min()
+    }
+
+    fn of(&mut self, id: &ConversationId) -> impl Iterator<Item = &mut Call> {
+        self.open.values_mut().filter(move |call| call.attempt.id.conversation == *id)
+    }
+}
+
+impl Call {
+    /// A parked outcome may wait for long, and must not stop the others from being heard.
+    fn waiting_bytes(&self) -> usize {
+        self.outcome.as_ref().filter(|_| self.parked_until.is_none()).map_or(0, |it| it.size())
     }
 }

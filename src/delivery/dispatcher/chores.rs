@@ -6,14 +6,16 @@ use super::Dispatcher;
 use super::schedule::Chore;
 use crate::alerts;
 use crate::config::Role;
+use crate::gaps::overdue;
 use crate::invocation::Invocation;
 use crate::model::problem::Result;
 use crate::model::time::{Span, Time};
-use crate::outbox::{queue, relay};
+use crate::outbox::relay;
+use crate::turns::streams;
 use crate::upkeep::{conditions, retention};
 
-/// Leaves D1 to other work between steps of deleting.
-const RETENTION_PAUSE: Span = Span(100);
+/// Leaves D1 to other work between the steps of a long job.
+const STEP_PAUSE: Span = Span(100);
 
 impl Dispatcher {
     pub(super) async fn run(
@@ -22,12 +24,21 @@ impl Dispatcher {
         chore: Chore,
     ) -> Result<Option<Time>> {
         let again_if = |more: bool| more.then(|| invocation.now());
+        let soon_if = |more: bool| more.then(|| invocation.now() + STEP_PAUSE);
         match chore {
             Chore::Round => self.round(invocation).await,
-            Chore::Notices => {
-                // Not sent again after a failure: the round that stamped has seen the messages.
-                let stamps = Vec::from_iter(std::mem::take(&mut self.state().stamps));
-                queue::send_stamps(invocation, &stamps).await.map(|()| None)
+            Chore::Gaps(place) => self.tend_gaps(invocation, place).await,
+            Chore::SaveLanes => self.save_lanes(invocation).await.map(|()| None),
+            Chore::Launch => {
+                self.launch_deferred(invocation);
+                Ok(None)
+            }
+            Chore::Relabel => {
+                let (moved, more) = streams::relabel(invocation).await?;
+                if moved > 0 {
+                    self.state().schedule.due_by(Chore::Round, invocation.now());
+                }
+                Ok(soon_if(more))
             }
             Chore::Relay | Chore::Heads if invocation.settings.check().is_err() => Ok(None),
             Chore::Relay => relay::send_unsent(invocation).await.map(again_if),
@@ -40,25 +51,59 @@ impl Dispatcher {
                 self.state().schedule.due_by(Chore::Alerts, invocation.now());
                 Ok(next)
             }
-            Chore::Retention => {
-                Ok(retention::step(invocation).await?.then(|| invocation.now() + RETENTION_PAUSE))
-            }
+            Chore::Retention => retention::step(invocation).await.map(soon_if),
         }
     }
 
     fn sweep(&self, invocation: &Invocation) -> Time {
-        let (settings, now) = (&invocation.settings, invocation.now());
-        let delivery: &[_] = match settings.role {
-            Role::Producer => &[Chore::Relay, Chore::Heads],
-            _ => &[Chore::Round],
-        };
-        for &chore in delivery.iter().chain(&[Chore::Watch, Chore::Retention]) {
-            self.state().schedule.due_by(chore, now);
+        let (settings, now, state) = (&invocation.settings, invocation.now(), &mut *self.state());
+        let mut chores = vec![Chore::Watch, Chore::Retention];
+        match settings.role {
+            Role::Producer => chores.extend([Chore::Relay, Chore::Heads]),
+            Role::All => {
+                let with_source = state
+                    .lanes
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, it)| it.stream.gaps.source.is_some());
+                chores.extend(with_source.map(|(place, _)| Chore::Gaps(place)));
+                chores.extend([Chore::Round, Chore::Relabel]);
+            }
         }
+        chores.into_iter().for_each(|chore| state.schedule.due_by(chore, now));
         // A sweep is also what notices these ages being reached.
-        let ages = [settings.streams.default.backlog_alert, settings.streams.default.retention]
-            .into_iter()
-            .flatten();
-        now + ages.map(|age| age.max(Span::seconds(1))).fold(settings.sweep_interval, Span::min)
+        let ages = settings
+            .streams
+            .iter()
+            .flat_map(|it| [it.backlog_alert, it.retention, it.forget_after]);
+        now + ages
+            .flatten()
+            .map(|age| age.max(Span::seconds(1)))
+            .fold(settings.sweep_interval, Span::min)
+    }
+
+    async fn save_lanes(&self, invocation: &Invocation) -> Result<()> {
+        let unsaved = |lane: &super::lane::Lane| {
+            let outage = lane.outage.is_unsaved().then(|| lane.outage.to_save());
+            (lane.stream.clone(), outage, lane.gaps.unsaved_clock().cloned())
+        };
+        let lanes: Vec<_> = self.state().lanes.iter().map(unsaved).collect();
+        for (stream, outage, clock) in lanes {
+            if let Some((held, alerts)) = outage {
+                streams::save_outage(invocation, &stream, held.clone(), alerts).await?;
+                let (mut state, now) = (self.state(), invocation.now());
+                state.schedule.due_by(Chore::Alerts, now);
+                if let Some(lane) = state.lanes.named(&stream.name) {
+                    lane.outage.saved(&held, now);
+                }
+            }
+            if let Some(clock) = clock {
+                overdue::save_clock(invocation, &stream, &clock).await?;
+                if let Some(lane) = self.state().lanes.named(&stream.name) {
+                    lane.gaps.saved(clock);
+                }
+            }
+        }
+        Ok(())
     }
 }

@@ -1,31 +1,21 @@
-//! What waits for the next round.
+//! The appends that wait for the next round.
 
 use std::collections::VecDeque;
 
 use futures_channel::oneshot;
 
-use super::calls::Report;
 use crate::log::Receipt;
 use crate::model::envelope::Envelope;
-use crate::model::ids::ConversationId;
-use crate::model::limits;
+use crate::model::limits::{self, Bounds};
 use crate::model::problem::{Problem, Result};
-use crate::turns::claim::Claim;
 
-/// Appends that may wait at once. An isolate has 128 MB.
-const APPEND_BYTES: usize = 16_000_000;
-/// Each may bring a reply of 120 KB.
-const REPORTS_PER_ROUND: usize = 100;
+/// What a waiting request takes besides its envelopes, most of it in JavaScript.
+const REQUEST_OVERHEAD: usize = 2_000;
 
 #[derive(Default)]
 pub struct Inbox {
     appends: VecDeque<WaitingAppend>,
-    append_bytes: usize,
-    pub reports: VecDeque<Report>,
-    /// From the last round's due_work.
-    pub overdue: Vec<ConversationId>,
-    /// A claim for pushing whose batch reported an error, and may have committed.
-    pub unsure: Option<Claim>,
+    bytes: usize,
 }
 
 pub struct WaitingAppend {
@@ -35,22 +25,23 @@ pub struct WaitingAppend {
 }
 
 impl Inbox {
-    pub fn add_append(
+    pub fn add(
         &mut self,
         envelopes: Vec<Envelope>,
+        bounds: &Bounds,
     ) -> Result<oneshot::Receiver<Result<Vec<Receipt>>>> {
-        let bytes = envelopes.iter().map(Envelope::size).sum();
-        if self.append_bytes + bytes > APPEND_BYTES {
-            return Err(Problem::unavailable("too many appends are waiting"));
+        let bytes = envelopes.iter().map(Envelope::size).sum::<usize>() + REQUEST_OVERHEAD;
+        if self.bytes + bytes > bounds.waiting_append_bytes && !self.appends.is_empty() {
+            return Err(Problem::overloaded());
         }
         let (answer, answered) = oneshot::channel();
-        self.append_bytes += bytes;
+        self.bytes += bytes;
         self.appends.push_back(WaitingAppend { envelopes, answer, bytes });
         Ok(answered)
     }
 
     /// Requests until they fill a batch.
-    pub fn take_appends(&mut self) -> Vec<WaitingAppend> {
+    pub fn take(&mut self) -> Vec<WaitingAppend> {
         let (mut taken, mut envelopes, mut bytes) = (Vec::new(), 0, 0);
         while envelopes < limits::BATCH_ENVELOPES && bytes < limits::REQUEST_BYTES {
             let Some(append) = self.appends.pop_front() else { break };
@@ -58,25 +49,11 @@ impl Inbox {
             bytes += append.bytes;
             taken.push(append);
         }
-        self.append_bytes -= bytes;
+        self.bytes -= bytes;
         taken
     }
 
-    pub fn take_reports(&mut self) -> Vec<Report> {
-        self.reports.drain(..self.reports.len().min(REPORTS_PER_ROUND)).collect()
-    }
-
-    /// Recording an outcome is safe to repeat.
-    pub fn put_back(&mut self, reports: Vec<Report>) {
-        reports.into_iter().rev().for_each(|report| self.reports.push_front(report));
-    }
-
-    pub fn has_appends(&self) -> bool {
-        !self.appends.is_empty()
-    }
-
-    /// How many appends and outcomes are waiting.
-    pub fn arrivals(&self) -> usize {
-        self.appends.len() + self.reports.len()
+    pub fn count(&self) -> usize {
+        self.appends.len()
     }
 }

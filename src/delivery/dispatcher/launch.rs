@@ -1,45 +1,133 @@
 //! Hands turns to runners, and takes their outcomes as they come.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use futures_util::{StreamExt, stream};
+use futures_util::{StreamExt, future, stream};
 
-use super::Dispatcher;
 use super::schedule::Chore;
+use super::{Dispatcher, State};
+use crate::config::Delivery;
 use crate::delivery::outcome::Outcome;
-use crate::delivery::runner::{Event, Job};
+use crate::delivery::runner::{Command, Event, Job};
 use crate::host::Chunks;
 use crate::invocation::Invocation;
+use crate::model::limits::{self, Bounds};
 use crate::model::problem::Problem;
+use crate::model::time::{Span, Time};
 use crate::model::to_json;
 
 /// Of an invocation's six connections, this leaves two for D1 and the queue.
 const CONCURRENT_LAUNCHES: usize = 4;
+/// Cloudflare cuts a chain of calls off at about twice this depth.
+const DEEPEST_LAUNCH: usize = 8;
+/// A handler's call to the dispatcher can come this long after the handler has ended.
+const AFTERMATH: Span = Span(200);
+/// How long turns wait for the alarm before they go without it.
+const ALARM_WAIT: Span = Span::seconds(1);
+
+/// A Durable Object's calls count as made by its newest request. If that came from a handler, each
+/// turn makes the chain longer, until Cloudflare cuts it. Only the alarm starts a new one.
+#[derive(Default)]
+pub struct Launches {
+    /// How deep the newest request may be.
+    depth: usize,
+    /// How deep a request from each running handler would be.
+    reaches: BTreeMap<u64, usize>,
+    /// The same for the handlers that have just ended, and until when it holds.
+    aftermath: (usize, Time),
+    /// Turns that wait for the alarm.
+    deferred: Vec<Job>,
+    /// Of the turns that no runner has yet.
+    unsent_bytes: usize,
+}
+
+impl Launches {
+    pub fn is_backed_up(&self, bounds: &Bounds) -> bool {
+        self.unsent_bytes + bytes_of(&self.deferred) > bounds.unsent_turn_bytes
+    }
+
+    fn note_ended(&mut self, call: u64, now: Time) {
+        if let Some(reach) = self.reaches.remove(&call).filter(|&it| it >= self.after(now)) {
+            self.aftermath = (reach, now + AFTERMATH);
+        }
+    }
+
+    fn after(&self, now: Time) -> usize {
+        if now < self.aftermath.1 { self.aftermath.0 } else { 0 }
+    }
+}
 
 impl Dispatcher {
-    pub(super) fn launch(self: &Rc<Self>, invocation: &Invocation, jobs: Vec<Job>) {
-        let placed = self.state().calls.place(jobs, invocation.now());
-        if placed.is_empty() {
+    /// Aborts the `withdrawn` calls, each given with its runner, and then starts `jobs`.
+    pub(super) fn launch(
+        self: &Rc<Self>,
+        invocation: &Invocation,
+        withdrawn: Vec<(usize, u64)>,
+        mut jobs: Vec<Job>,
+    ) {
+        let now = invocation.now();
+        let mut state = self.state();
+        if state.launches.depth >= DEEPEST_LAUNCH && !jobs.is_empty() {
+            state.launches.deferred.append(&mut jobs);
+            state.schedule.due_by(Chore::Launch, now + ALARM_WAIT);
+            if state.schedule.ring_now(now) {
+                invocation.host.set_alarm(now);
+            }
+        }
+        drop(state);
+        self.send(invocation, withdrawn, jobs);
+    }
+
+    /// For the alarm, whose calls start a new chain.
+    pub(super) fn launch_from_the_top(self: &Rc<Self>, invocation: &Invocation) {
+        self.state().launches.depth = 0;
+        self.launch_deferred(invocation);
+    }
+
+    pub(super) fn launch_deferred(self: &Rc<Self>, invocation: &Invocation) {
+        let jobs = std::mem::take(&mut self.state().launches.deferred);
+        self.send(invocation, Vec::new(), jobs);
+    }
+
+    fn send(
+        self: &Rc<Self>,
+        invocation: &Invocation,
+        withdrawn: Vec<(usize, u64)>,
+        jobs: Vec<Job>,
+    ) {
+        if withdrawn.is_empty() && jobs.is_empty() {
             return;
         }
-        invocation.spend(placed.len());
+        let (aborts, placed) = self.state().prepare(invocation, withdrawn, jobs);
+        invocation.spend(aborts.len() + placed.len());
         self.spawn(invocation, async move |dispatcher, invocation| {
+            let abort = async |(runner, command): (usize, Command)| {
+                drop(call_runner(invocation, format!("runner-{runner}"), to_json(&command)).await);
+            };
+            stream::iter(aborts).for_each_concurrent(CONCURRENT_LAUNCHES, abort).await;
+
             let start = async |(runner, jobs): (usize, Vec<Job>)| {
-                let calls = jobs.iter().map(|job| job.call).collect();
-                let started =
-                    invocation.host.call_runner(format!("runner-{runner}"), to_json(&jobs)).await;
-                (
-                    runner,
-                    calls,
-                    started.unwrap_or_else(|error| stream::iter([Err(error)]).boxed_local()),
-                )
+                let (calls, bytes) = (jobs.iter().map(|job| job.call).collect(), bytes_of(&jobs));
+                let request = to_json(&jobs);
+                drop(jobs);
+                let events = call_runner(invocation, format!("runner-{runner}"), request).await;
+                dispatcher.note_sent(invocation, bytes);
+                (runner, calls, events)
             };
             let listen =
                 |(runner, calls, events)| dispatcher.listen(invocation, runner, calls, events);
             let started = stream::iter(placed).map(start).buffer_unordered(CONCURRENT_LAUNCHES);
             started.for_each_concurrent(None, listen).await;
         });
+    }
+
+    fn note_sent(self: &Rc<Self>, invocation: &Invocation, bytes: usize) {
+        let was_backed_up = self.state().launches.is_backed_up(&invocation.settings.bounds);
+        self.state().launches.unsent_bytes -= bytes;
+        if was_backed_up {
+            self.run_now(invocation, Chore::Round);
+        }
     }
 
     async fn listen(
@@ -51,6 +139,10 @@ impl Dispatcher {
     ) {
         let mut unread = Vec::new();
         while let Some(chunk) = events.next().await {
+            // Leaving a runner unread makes it hold its outcomes, and stop reading answers.
+            while let Some(eased) = self.congestion(invocation) {
+                eased.await.ok();
+            }
             match chunk {
                 Ok(bytes) => unread.extend(bytes),
                 Err(error) => {
@@ -59,7 +151,8 @@ impl Dispatcher {
                 }
             }
             let whole = unread.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
-            let lines: Vec<_> = unread.drain(..whole).collect();
+            let rest = unread.split_off(whole);
+            let lines = std::mem::replace(&mut unread, rest);
             for event in
                 serde_json::Deserializer::from_slice(&lines).into_iter().map_while(Result::ok)
             {
@@ -68,34 +161,125 @@ impl Dispatcher {
             self.drive(invocation);
         }
         for call in open {
-            let mut state = self.state();
-            state.calls.abandon(call);
-            state.schedule.due_by(Chore::Round, invocation.now());
+            let (mut state, now) = (self.state(), invocation.now());
+            state.calls.close(call);
+            state.launches.note_ended(call, now);
+            state.schedule.due_by(Chore::Round, now);
         }
         self.drive(invocation);
     }
 
+    fn congestion(
+        &self,
+        invocation: &Invocation,
+    ) -> Option<futures_channel::oneshot::Receiver<()>> {
+        self.state().calls.congestion(&invocation.settings.bounds)
+    }
+
     /// Returns the call that the runner is done with.
     fn hear(self: &Rc<Self>, invocation: &Invocation, runner: usize, event: Event) -> u64 {
-        let now = invocation.now();
         match event {
             Event::Refused(job) => {
                 let call = job.call;
-                self.state().calls.shun(runner, now);
-                self.launch(invocation, vec![job]);
+                self.state().calls.shun(runner, invocation.now());
+                self.launch(invocation, Vec::new(), vec![job]);
                 call
             }
             Event::Ended(call, outcome) => {
-                let mut state = self.state();
-                if let Outcome::Recorded(tally) = outcome {
-                    state.count(tally, now);
-                    state.calls.abandon(call);
-                } else if let Some(report) = state.calls.close(call, outcome) {
-                    state.inbox.reports.push_back(report);
-                }
-                state.schedule.due_by(Chore::Round, now);
+                self.state().hear_outcome(call, outcome, invocation.now());
                 call
             }
         }
     }
+}
+
+impl State {
+    /// There is no telling which requests come from handlers, so any of them may.
+    pub(super) fn note_request(&mut self, now: Time) {
+        let launches = &mut self.launches;
+        launches.depth = launches.reaches.values().copied().fold(launches.after(now), usize::max);
+    }
+
+    fn prepare(
+        &mut self,
+        invocation: &Invocation,
+        withdrawn: Vec<(usize, u64)>,
+        jobs: Vec<Job>,
+    ) -> (Vec<(usize, Command)>, BTreeMap<usize, Vec<Job>>) {
+        let mut aborts = BTreeMap::<_, Vec<_>>::new();
+        for (runner, call) in withdrawn {
+            aborts
+                .entry(runner)
+                .or_default()
+                .extend(self.calls.get(call).map(|it| it.attempt.clone()));
+        }
+        let placed = self.calls.place(jobs, invocation.settings.calls_per_runner, invocation.now());
+        for job in placed.values().flatten() {
+            self.launches.unsent_bytes += job.turn.get().len();
+            let levels = match self.calls.get(job.call).map(|call| call.stream.handler.delivery) {
+                // The runner, and the dispatcher again.
+                Some(Delivery::Rust | Delivery::JavaScript) => 2,
+                // Between them, the handler's Worker and this one.
+                Some(Delivery::Binding) => 4,
+                // A request from the internet starts a chain of its own.
+                _ => continue,
+            };
+            self.launches.reaches.insert(job.call, self.launches.depth + levels);
+        }
+        (
+            aborts
+                .into_iter()
+                .map(|(runner, attempts)| (runner, Command::Abort(attempts)))
+                .collect(),
+            placed,
+        )
+    }
+
+    fn hear_outcome(&mut self, number: u64, outcome: Outcome, now: Time) {
+        self.launches.note_ended(number, now);
+        self.schedule.due_by(Chore::Round, now);
+        let Some(call) = self.calls.get(number) else { return };
+        let attempt = call.attempt.clone();
+        let Some(lane) = self.lanes.named(&call.stream.name) else { return };
+
+        let mut is_spared = false;
+        match &outcome {
+            Outcome::Recorded(tally) => {
+                lane.may_have_work = true;
+                // An aborted call has applied nothing, and says nothing of the handler.
+                if tally.applied > 0 {
+                    lane.outage.hear_success();
+                }
+            }
+            Outcome::Failed(_) if lane.stream.handler.outage_patience.is_none() => {}
+            Outcome::Failed(failure) => {
+                let suspects = lane.outage.hear_failure(&attempt, failure, now);
+                is_spared = lane.is_held(now) && failure.suggests_outage();
+                self.calls.spare(&suspects);
+                self.refunds.extend(suspects);
+            }
+            Outcome::Completed { .. } | Outcome::Deferred => lane.outage.hear_success(),
+        }
+        if lane.outage.is_unsaved() {
+            self.schedule.due_by(Chore::SaveLanes, now);
+        }
+        if let Outcome::Recorded(tally) = outcome {
+            self.count(tally, now);
+            self.calls.close(number);
+            self.replies.changed(&attempt.id.conversation, None, now);
+        } else {
+            self.calls.end(number, outcome, is_spared);
+        }
+    }
+}
+
+/// A call that fails, or is not answered in time, is a stream of one error.
+pub async fn call_runner(invocation: &Invocation, name: String, request: String) -> Chunks {
+    let call = invocation.within(limits::BATCH_TIMEOUT, invocation.host.call_runner(name, request));
+    let answer = call.await.unwrap_or_else(|| Err("the runner did not answer".into()));
+    answer.unwrap_or_else(|error| stream::once(future::ready(Err(error))).boxed_local())
+}
+
+fn bytes_of(jobs: &[Job]) -> usize {
+    jobs.iter().map(|job| job.turn.get().len()).sum()
 }

@@ -1,12 +1,24 @@
-//! The dispatcher. Requests, handler outcomes and timers put work in its inbox and mark a
-//! [`Chore`] as due. Each chore runs at most once at a time, and says when it is next due. The main
-//! one is the round, which does all the waiting appends, settling and claiming in one transaction.
+//! The dispatcher: one Durable Object that decides when each turn runs.
+//!
+//! Three things drive it: a request ([`Dispatcher::handle`]), its alarm ([`Dispatcher::alarm`]), and
+//! the end of a task that it has started, such as a handler's outcome or a timer. Each of them only
+//! notes what has happened, marks a [`Chore`] as due, and calls `drive`. That starts the chores that
+//! are due, never the same one twice at once, and sets a timer or the alarm for the next.
+//!
+//! The main chore is the round, which does all the waiting appends, settling and claiming in one
+//! transaction. A new dispatcher knows nothing, and its first sweep finds all the work in D1.
 
 mod calls;
 mod chores;
+mod errand;
+mod gaps;
+mod health;
 mod inbox;
+mod lane;
 mod launch;
+mod outage;
 mod pulls;
+mod replies;
 mod round;
 mod schedule;
 mod transaction;
@@ -16,17 +28,21 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use self::calls::Calls;
+use self::health::Health;
 use self::inbox::Inbox;
+use self::lane::Lanes;
+use self::launch::Launches;
 use self::pulls::Pulls;
+use self::replies::Replies;
 use self::schedule::{Chore, Schedule, Wakeup};
-use super::link::{Pull, Pulled, Request};
-use crate::config::Delivery;
-use crate::config::Role;
+use super::handling::Attempt;
+use super::link::{Pull, Pulled, Request, Watch};
+use crate::config::{Role, Settings};
 use crate::invocation::Invocation;
 use crate::log::Receipt;
 use crate::model::envelope::Envelope;
-use crate::model::ids::{ConversationId, Seq};
-use crate::model::problem::{Code, Problem, Result};
+use crate::model::news::News;
+use crate::model::problem::{Problem, Result};
 use crate::model::tally::Tally;
 use crate::model::time::{Span, Time};
 use crate::model::to_json;
@@ -48,10 +64,14 @@ struct State {
     is_started: bool,
     schedule: Schedule,
     inbox: Inbox,
+    lanes: Lanes,
     calls: Calls,
+    launches: Launches,
     pulls: Pulls,
-    /// New heads that no notice has carried yet.
-    stamps: BTreeMap<ConversationId, Seq>,
+    replies: Replies,
+    health: Health,
+    /// Attempts that were counted before they were known to be part of an outage.
+    refunds: Vec<Attempt>,
     counts: Tally,
     last_alert: i64,
     /// What the last round carried, or half of what the one before did.
@@ -60,27 +80,37 @@ struct State {
 
 impl Dispatcher {
     pub async fn handle(self: &Rc<Self>, invocation: &Invocation, request: &str) -> String {
-        self.start(invocation.now() + FIRST_SWEEP_DELAY);
+        let (settings, now) = (&invocation.settings, invocation.now());
+        self.start(settings, now + FIRST_SWEEP_DELAY);
+        self.state().note_request(now);
+        let parsed = serde_json::from_str(request);
         let done = |result: Result<()>| to_json(&result);
-        match serde_json::from_str(request) {
+        if !matches!(parsed, Ok(Request::Append(_) | Request::Claim(_) | Request::Wake(_))) {
+            self.drive(invocation);
+        }
+        match parsed {
             Ok(Request::Append(envelopes)) => to_json(&self.append(invocation, envelopes).await),
             Ok(Request::Claim(pull)) => to_json(&self.claim(invocation, pull).await),
-            Ok(Request::Wake(news)) => done(self.wake(invocation, news.tally, news.canary).await),
-            Ok(Request::Flush) => {
-                self.drive(invocation);
-                done(self.write_counts(invocation).await)
-            }
+            Ok(Request::Wake(news)) => done(self.wake(invocation, news).await),
+            Ok(Request::Watch(watch)) => to_json(&self.watch(invocation, watch).await),
+            Ok(Request::Flush) => done(self.write_counts(invocation).await),
+            Ok(Request::Health) => done(self.health(invocation).await),
+            Ok(Request::Distance) => to_json(&health::distance(invocation).await),
             Ok(Request::Ping) => {
-                self.drive(invocation);
-                to_json(&Result::<_>::Ok(invocation.settings.streams.default.handler.delivery))
+                to_json(&Result::<_>::Ok(settings.streams.default.handler.delivery))
+            }
+            Ok(Request::Deliveries) => {
+                let deliveries = settings.streams.iter().map(|it| (&it.name, it.handler.delivery));
+                to_json(&Result::<_>::Ok(BTreeMap::from_iter(deliveries)))
             }
             Err(_) => done(Err(Problem::unavailable("unreadable dispatcher request"))),
         }
     }
 
     pub fn alarm(self: &Rc<Self>, invocation: &Invocation) {
-        self.start(invocation.now());
+        self.start(&invocation.settings, invocation.now());
         self.state().schedule.alarm_rang();
+        self.launch_from_the_top(invocation);
         self.drive(invocation);
     }
 
@@ -88,10 +118,10 @@ impl Dispatcher {
         self.state.borrow_mut()
     }
 
-    /// A new dispatcher knows nothing. A sweep finds all the work that there is.
-    fn start(&self, first_sweep: Time) {
+    fn start(&self, settings: &Settings, first_sweep: Time) {
         let mut state = self.state();
         if !std::mem::replace(&mut state.is_started, true) {
+            state.lanes = Lanes::new(settings);
             state.schedule.due_by(Chore::Sweep, first_sweep);
         }
     }
@@ -101,22 +131,15 @@ impl Dispatcher {
         invocation: &Invocation,
         envelopes: Vec<Envelope>,
     ) -> Result<Vec<Receipt>> {
-        let answered = self.state().inbox.add_append(envelopes)?;
+        let answered = self.state().inbox.add(envelopes, &invocation.settings.bounds)?;
         self.run_now(invocation, Chore::Round);
         answered.await.map_err(|_| Problem::unavailable("the append was dropped"))?
     }
 
     async fn claim(self: &Rc<Self>, invocation: &Invocation, pull: Pull) -> Result<Pulled> {
-        if invocation.settings.streams.default.handler.delivery != Delivery::Pull
-            || invocation.settings.role == Role::Producer
-        {
-            let detail = "This Worker pushes its messages on, so there are no turns to claim. To \
-                          pull them, call a Worker that has no handler and is not a producer.";
-            return Err(Problem::new(Code::PushMode, detail));
-        }
-        invocation.settings.check()?;
+        let streams = pulls::streams_for(&pull, &invocation.settings)?;
         let deadline = invocation.now() + pull.wait;
-        let answered = self.state().pulls.add(pull);
+        let answered = self.state().pulls.add(pull, streams.clone())?;
         self.run_now(invocation, Chore::Round);
         let turns = answered.await.map_err(|_| Problem::unavailable("the claim was dropped"))??;
         let Some(wait) = (deadline - invocation.now()).nonzero().filter(|_| turns.is_empty())
@@ -124,23 +147,28 @@ impl Dispatcher {
             return Ok(Pulled::Turns(turns));
         };
 
-        let work_arrived = self.state().pulls.watch();
+        let work_arrived = self.state().pulls.watch(streams, invocation.now());
+        self.state().expect_paced_turns(invocation.now());
+        self.drive(invocation);
         Ok(match invocation.within(wait, work_arrived).await {
-            Some(_) => Pulled::AskAgain,
-            None => Pulled::Turns(turns),
+            Some(Ok(())) => Pulled::AskAgain,
+            _ => Pulled::Turns(turns),
         })
     }
 
-    async fn wake(
-        self: &Rc<Self>,
-        invocation: &Invocation,
-        tally: Tally,
-        canary: Option<Time>,
-    ) -> Result<()> {
-        self.state().count(tally, invocation.now());
+    async fn watch(&self, invocation: &Invocation, watch: Watch) -> Result<Option<u64>> {
+        let changed = self.state().replies.watch(&watch, invocation.now())?;
+        Ok(invocation.within(watch.wait, changed).await.and_then(Result::ok))
+    }
+
+    async fn wake(self: &Rc<Self>, invocation: &Invocation, news: News) -> Result<()> {
+        let put_off_until = self.state().hear_news(&news, invocation.now());
         let is_producer = invocation.settings.role == Role::Producer;
         self.run_now(invocation, if is_producer { Chore::Relay } else { Chore::Round });
-        match canary {
+        if let Some(until) = put_off_until {
+            invocation.host.remember(until).await.map_err(Problem::unavailable)?;
+        }
+        match news.canary {
             Some(sent_at) => canary::record_return(invocation, sent_at).await,
             None => Ok(()),
         }
@@ -200,6 +228,34 @@ impl Dispatcher {
 }
 
 impl State {
+    /// Returns the time until which messages are put off, if that is later than any known before.
+    fn hear_news(&mut self, news: &News, now: Time) -> Option<Time> {
+        self.count(news.tally, now);
+        if news.is_full {
+            self.health.note_full(now);
+        }
+        for lane in self.lanes.iter_mut().filter(|lane| news.streams.contains(&lane.stream.name)) {
+            lane.may_have_work = true;
+        }
+        if let Some(id) = &news.changed {
+            self.lanes.expect_work_in(id);
+            self.calls.check_soon(id);
+            self.replies.changed(id, None, now);
+        }
+        self.note_delays(news, now)
+    }
+
+    /// Turns that wait only for `TURN_RATE` need a round when it next lets one start.
+    fn expect_paced_turns(&mut self, now: Time) {
+        let waiting = self
+            .lanes
+            .iter()
+            .filter(|it| it.stream.handler.rate.is_some() && it.due.claimable() > 0);
+        if let Some(at) = waiting.map(|lane| lane.opens_at(now)).min() {
+            self.schedule.due_by(Chore::Round, at);
+        }
+    }
+
     fn count(&mut self, tally: Tally, now: Time) {
         if !tally.is_empty() {
             self.counts += tally;

@@ -1,121 +1,245 @@
 //! The claims of pull workers. One that finds nothing waits here, in memory, until a round sees
 //! work; it does not poll D1.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
+use std::rc::Rc;
 
 use futures_channel::oneshot;
 use serde_json::value::RawValue;
 
+use super::lane::{Lane, Lanes};
 use super::transaction::ClaimRequest;
+use crate::config::{Role, Settings, Stream};
 use crate::delivery::link::Pull;
 use crate::invocation::Invocation;
-use crate::model::problem::{Problem, Result};
+use crate::model::limits;
+use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::{Span, Time};
 use crate::turns::claim::{Claim, ClaimRoom, Claimed};
-use crate::turns::due_work::DueWork;
 
 /// Each may bring back 4 MB.
 const CLAIMS_PER_ROUND: usize = 4;
 /// Rounds that a claim may spend on work that then goes to others, before it is told of none.
 const CLAIM_ROUNDS: u32 = 8;
+/// Claims and long polls, at some 2 KB each.
+const MOST_WAITING: usize = 5_000;
+/// With more than this in hand, the largest turn of another stream might not fit the answer.
+const ENOUGH_BYTES: i64 = 1_000_000;
 /// If the watchers that were woken have hung up, the next are woken after this.
 const WATCHER_PATIENCE: Span = Span(200);
 
-type Turns = Result<Vec<Box<RawValue>>>;
+type Turns = Vec<Box<RawValue>>;
 
 #[derive(Default)]
 pub struct Pulls {
-    waiting: VecDeque<WaitingClaim>,
-    /// Those that the round under way speaks for. The first few have a [`ClaimRequest`] in it.
-    in_round: Vec<WaitingClaim>,
+    made: u64,
+    /// Oldest first.
+    waiting: BTreeMap<u64, WaitingClaim>,
+    /// The round under way speaks for the claims up to this number.
+    in_round: u64,
     /// The newest is woken first: its worker is the likeliest to be alive.
-    watchers: Vec<oneshot::Sender<()>>,
+    watchers: Vec<Watcher>,
+    /// Counts claims over several streams, so that each stream gets its turn to be first.
+    rotation: usize,
 }
 
 struct WaitingClaim {
     pull: Pull,
-    answer: oneshot::Sender<Turns>,
-    /// Its last take, if that batch reported an error and may have committed.
+    /// Those that it takes from. It takes from one of them in a round.
+    streams: VecDeque<Rc<Stream>>,
+    answer: oneshot::Sender<Result<Turns>>,
+    found: Turns,
+    /// The streams that have given it turns.
+    drained: Vec<Rc<Stream>>,
+    /// Its last claim, if that batch reported an error and may have committed.
     unsure: Option<Claim>,
     rounds: u32,
 }
 
+struct Watcher {
+    streams: VecDeque<Rc<Stream>>,
+    since: Time,
+    /// Dropping it sends the long poll home with nothing.
+    wake: oneshot::Sender<()>,
+}
+
+/// The streams that `pull` may take from.
+pub fn streams_for(pull: &Pull, settings: &Settings) -> Result<VecDeque<Rc<Stream>>> {
+    let named = pull.stream.as_deref().map(|name| settings.streams.named(name)).transpose()?;
+    let is_meant = |stream: &&Rc<Stream>| {
+        let is_pulled = settings.role == Role::All && !stream.handler.delivery.is_push();
+        is_pulled && named.is_none_or(|named| Rc::ptr_eq(named, stream))
+    };
+    let (sound, unsound): (VecDeque<_>, _) =
+        settings.streams.iter().filter(is_meant).cloned().partition(|it| it.is_sound());
+    if sound.is_empty() {
+        unsound.iter().try_for_each(|stream| stream.check())?;
+        let detail = match named {
+            Some(_) => {
+                "This stream pushes its turns to a handler, so there are none to claim. To \
+                        pull them, give it `pull: true`."
+            }
+            None => {
+                "This Worker pushes its messages on, so there are no turns to claim. To \
+                     pull them, call a Worker that has no handler and is not a producer."
+            }
+        };
+        return Err(Problem::new(Code::PushMode, detail));
+    }
+    Ok(sound)
+}
+
 impl Pulls {
-    pub fn add(&mut self, pull: Pull) -> oneshot::Receiver<Turns> {
+    pub fn add(
+        &mut self,
+        pull: Pull,
+        mut streams: VecDeque<Rc<Stream>>,
+    ) -> Result<oneshot::Receiver<Result<Turns>>> {
+        self.watchers.retain(|watcher| !watcher.wake.is_canceled());
+        if self.waiting.len() + self.watchers.len() >= MOST_WAITING {
+            return Err(Problem::overloaded());
+        }
         let (answer, answered) = oneshot::channel();
-        self.waiting.push_back(WaitingClaim { pull, answer, unsure: None, rounds: 0 });
-        answered
+        self.made += 1;
+        self.rotation += usize::from(streams.len() > 1);
+        streams.rotate_left(self.rotation % streams.len().max(1));
+        let claim = WaitingClaim {
+            pull,
+            streams,
+            answer,
+            found: Vec::new(),
+            drained: Vec::new(),
+            unsure: None,
+            rounds: 0,
+        };
+        self.waiting.insert(self.made, claim);
+        Ok(answered)
     }
 
-    /// Resolves when there may be work.
-    pub fn watch(&mut self) -> oneshot::Receiver<()> {
-        let (watcher, work_arrived) = oneshot::channel();
-        self.watchers.retain(|watcher| !watcher.is_canceled());
-        self.watchers.push(watcher);
+    /// Resolves when there may be work in one of `streams`.
+    pub fn watch(&mut self, streams: VecDeque<Rc<Stream>>, since: Time) -> oneshot::Receiver<()> {
+        let (wake, work_arrived) = oneshot::channel();
+        self.watchers.push(Watcher { streams, since, wake });
         work_arrived
     }
 
-    pub fn begin_round(&mut self, invocation: &Invocation) -> Vec<ClaimRequest> {
-        self.in_round = self.waiting.drain(..).filter(|it| !it.answer.is_canceled()).collect();
-        let take = |WaitingClaim { pull, unsure, .. }: &mut WaitingClaim| match unsure.take() {
-            Some(claim) => ClaimRequest::recover(claim),
-            None => ClaimRequest::new(
-                invocation,
-                pull.lease,
-                ClaimRoom::for_any(pull.max),
-                pull.worker.clone(),
-            ),
+    /// A lease that was given at `leased_at` has lapsed, perhaps because it went to a long poll whose
+    /// worker had left. Those that are as old may have left too, and would each take an attempt.
+    pub fn send_home(&mut self, stream: &Rc<Stream>, leased_at: Time) {
+        self.watchers.retain(|it| it.since > leased_at || !has(&it.streams, stream));
+    }
+
+    pub fn begin_round(&mut self, invocation: &Invocation, lanes: &Lanes) -> Vec<ClaimRequest> {
+        self.waiting.retain(|_, claim| !claim.answer.is_canceled());
+        self.in_round = self.made;
+        let now = invocation.now();
+        let allowance =
+            |lane: &Lane| if lanes.is_worth_a_claim(lane, now) { lane.allowance(now) } else { 0 };
+        let mut allowances: Vec<_> = lanes.iter().map(|lane| (lane, allowance(lane))).collect();
+        let request = |(&number, waiting): (&u64, &mut WaitingClaim)| {
+            let puller = Some((number, waiting.pull.worker.clone()));
+            if let Some(claim) = waiting.unsure.take() {
+                return Some(ClaimRequest { claim, room: None, puller });
+            }
+            let is_open = |stream: &Rc<Stream>| {
+                allowances
+                    .iter()
+                    .position(|(lane, left)| *left > 0 && Rc::ptr_eq(&lane.stream, stream))
+            };
+            let place = waiting.untried().find_map(is_open)?;
+            let (lane, left) = allowances.get_mut(place)?;
+            let slots = (waiting.pull.max - waiting.found.len()).min(*left);
+            *left -= slots;
+            waiting.rounds += 1;
+            let bytes = limits::ANSWER_BYTES - waiting.bytes();
+            let room = ClaimRoom {
+                slots,
+                retries: slots,
+                contested_retries: slots,
+                bytes,
+                is_probe: false,
+                knows_stream: lane.is_known,
+            };
+            Some(ClaimRequest {
+                claim: Claim::new(invocation, &lane.stream, waiting.pull.lease),
+                room: Some(room),
+                puller,
+            })
         };
-        self.in_round.iter_mut().take(CLAIMS_PER_ROUND).map(take).collect()
+        self.waiting.iter_mut().filter_map(request).take(CLAIMS_PER_ROUND).collect()
     }
 
-    /// Hands out what each take found, and returns when the next round is needed. A claim is told
-    /// of no work only once nothing is claimable, and nothing overdue could make it so.
-    pub fn end_round(
-        &mut self,
-        claimed: Vec<Vec<Claimed>>,
-        due_work: &DueWork,
-        now: Time,
-    ) -> Option<Time> {
-        let may_find_more = due_work.claimable() > 0 || !due_work.overdue.is_empty();
-        let mut claimed = claimed.into_iter();
-        self.answer_or_keep(|claim| {
-            let found = claimed.next();
-            claim.rounds += u32::from(found.is_some());
-            let turns: Vec<_> = found.into_iter().flatten().map(|turn| turn.json).collect();
-            let keeps_trying = turns.is_empty() && may_find_more && claim.rounds < CLAIM_ROUNDS;
-            (!keeps_trying).then_some(Ok(turns))
-        });
-
-        let mut spare = due_work.claimable().saturating_sub(self.waiting.len());
-        while let Some(watcher) = (spare > 0).then(|| self.watchers.pop()).flatten() {
-            spare -= usize::from(watcher.send(()).is_ok());
+    pub fn found(&mut self, pull: u64, stream: &Rc<Stream>, turns: Vec<Claimed>) {
+        if let Some(waiting) = self.waiting.get_mut(&pull) {
+            waiting.drained.extend((!turns.is_empty()).then(|| stream.clone()));
+            waiting.found.extend(turns.into_iter().map(|turn| turn.json));
         }
-        if !self.waiting.is_empty() {
-            return Some(now);
+    }
+
+    pub fn look_again(&mut self, pull: u64, claim: Claim) {
+        self.waiting.entry(pull).and_modify(|waiting| waiting.unsure = Some(claim));
+    }
+
+    /// Answers the claims that are done, wakes long polls, and returns when the next round is needed.
+    /// A claim is told of no work only once nothing is claimable, and nothing overdue could make it so.
+    pub fn end_round(&mut self, lanes: &Lanes, now: Time) -> Option<Time> {
+        let is_done = |_: &u64, claim: &mut WaitingClaim| {
+            let may_give = |lane: &Lane| {
+                let can_claim = lane.due.claimable() > 0 && lane.opens_at(now) <= now;
+                let may_soon = claim.found.is_empty()
+                    && !lane.due.overdue.is_empty()
+                    && !lane.due.is_closed
+                    && lane.opens_at(now) <= now;
+                (can_claim || may_soon) && claim.untried().any(|it| Rc::ptr_eq(it, &lane.stream))
+            };
+            let is_full = claim.found.len() >= claim.pull.max || claim.bytes() > ENOUGH_BYTES;
+            let is_tired = claim.rounds >= CLAIM_ROUNDS + claim.drained.len() as u32;
+            claim.unsure.is_none() && (is_full || is_tired || !lanes.iter().any(may_give))
+        };
+        for (_, claim) in self.waiting.extract_if(..=self.in_round, is_done) {
+            claim.answer.send(Ok(claim.found)).ok();
         }
-        (due_work.claimable() > 0 && !self.watchers.is_empty()).then_some(now + WATCHER_PATIENCE)
-    }
 
-    /// A claim that may have taken turns gets one more round, to look for them.
-    pub fn fail_round(&mut self, takes: Vec<ClaimRequest>, problem: &Problem) {
-        let mut takes = takes.into_iter();
-        self.answer_or_keep(|claim| {
-            claim.unsure = takes.next().filter(ClaimRequest::is_new).map(|take| take.claim);
-            claim.unsure.is_none().then(|| Err(problem.clone()))
-        });
-    }
-
-    /// The round's claims that get no answer go back to the front of the line.
-    fn answer_or_keep(&mut self, mut answer: impl FnMut(&mut WaitingClaim) -> Option<Turns>) {
-        let mut kept = VecDeque::new();
-        for mut claim in std::mem::take(&mut self.in_round) {
-            match answer(&mut claim) {
-                Some(turns) => drop(claim.answer.send(turns)),
-                None => kept.push_back(claim),
+        let mut next = (!self.waiting.is_empty()).then_some(now);
+        for lane in lanes.iter().filter(|lane| lane.due.claimable() > 0) {
+            let is_waiting = |claim: &&WaitingClaim| has(&claim.streams, &lane.stream);
+            let mut spare = lane
+                .due
+                .claimable()
+                .min(lane.allowance(now))
+                .saturating_sub(self.waiting.values().filter(is_waiting).count());
+            let is_watching = |watcher: &Watcher| has(&watcher.streams, &lane.stream);
+            while let Some(newest) =
+                self.watchers.iter().rposition(is_watching).filter(|_| spare > 0)
+            {
+                spare -= usize::from(self.watchers.remove(newest).wake.send(()).is_ok());
+            }
+            if self.watchers.iter().any(is_watching) {
+                let opens_at = Some(lane.opens_at(now)).filter(|&at| at > now);
+                next = next.into_iter().chain([opens_at.unwrap_or(now + WATCHER_PATIENCE)]).min();
             }
         }
-        kept.append(&mut self.waiting);
-        self.waiting = kept;
+        next
     }
+
+    pub fn fail_round(&mut self, problem: &Problem) {
+        for (_, claim) in self.waiting.extract_if(..=self.in_round, |_, it| it.unsure.is_none()) {
+            let found = Some(claim.found).filter(|turns| !turns.is_empty());
+            claim.answer.send(found.ok_or_else(|| problem.clone())).ok();
+        }
+    }
+}
+
+impl WaitingClaim {
+    fn untried(&self) -> impl Iterator<Item = &Rc<Stream>> {
+        self.streams.iter().filter(|stream| !has(&self.drained, stream))
+    }
+
+    fn bytes(&self) -> i64 {
+        self.found.iter().map(|turn| turn.get().len() as i64).sum()
+    }
+}
+
+fn has<'a>(streams: impl IntoIterator<Item = &'a Rc<Stream>>, stream: &Rc<Stream>) -> bool {
+    streams.into_iter().any(|it| Rc::ptr_eq(it, stream))
 }

@@ -16,11 +16,17 @@ const ALARM_PATIENCE: Span = Span::seconds(5);
 pub enum Chore {
     /// Append, settle and claim.
     Round,
-    /// Tell the queue of new stamps.
-    Notices,
-    /// Apart: send the queue what is unsent.
+    /// Flag or repair the overdue holes of the stream with this place among the lanes.
+    Gaps(usize),
+    /// Write what has changed of the streams' outages and gap clocks.
+    SaveLanes,
+    /// Hand turns to runners without the alarm, which has not come.
+    Launch,
+    /// Move conversations to their new streams.
+    Relabel,
+    /// Producer role only: send stored messages that have not reached the queue yet.
     Relay,
-    /// Apart: follow quiet conversations with their `headSeq`.
+    /// Producer role only: send the `headSeq` of each conversation that has gone quiet.
     Heads,
     Alerts,
     /// Write the counts for charts and metrics.
@@ -35,12 +41,9 @@ pub enum Chore {
 impl Chore {
     pub fn failure_event(self) -> &'static str {
         match self {
-            Self::Round => "round_failed",
-            Self::Notices => "notice_failed",
+            Self::Round | Self::Gaps(_) | Self::Launch => "round_failed",
             Self::Relay | Self::Heads => "send_failed",
-            Self::Alerts | Self::Counts | Self::Sweep | Self::Watch | Self::Retention => {
-                "upkeep_failed"
-            }
+            _ => "upkeep_failed",
         }
     }
 }
@@ -112,6 +115,15 @@ impl Schedule {
         self.timer = wakeup.timer.or(self.timer);
         self.alarm = wakeup.alarm.or(self.alarm);
         wakeup
+    }
+
+    /// Whether the alarm has to be set for it to ring at once.
+    pub fn ring_now(&mut self, now: Time) -> bool {
+        let is_ringing = self.alarm.is_some_and(|set| set <= now && now < set + ALARM_PATIENCE);
+        if !is_ringing {
+            self.alarm = Some(now);
+        }
+        !is_ringing
     }
 
     pub fn timer_rang(&mut self, at: Time) {

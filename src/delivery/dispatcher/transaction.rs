@@ -1,178 +1,124 @@
 //! The one batch of a round: settle, append, claim, and read what is due next.
 
-use std::collections::BTreeMap;
-
-use super::calls::{Attempt, Report};
+use super::errand::{Errands, Step};
 use super::inbox::WaitingAppend;
-use crate::config::Settings;
-use crate::conversation::{self, Change, Wanted};
-use crate::delivery::outcome::Outcome;
+use crate::conversation::{self, Change};
 use crate::invocation::Invocation;
 use crate::log::{Facts, Plan, Receipt, Written};
-use crate::model::ids::ConversationId;
 use crate::model::problem::Result;
-use crate::model::time::Span;
-use crate::store::{Batch, StoreError};
+use crate::store::{Batch, Slot, StoreError, retry_while_stale};
 use crate::turns::claim::{Claim, ClaimRoom, ClaimSlots, Claimed};
 use crate::turns::due_work::DueWork;
 
-/// The part of a round that is about turns.
-pub struct TurnWork {
-    pub reports: Vec<Report>,
-    pub renewals: Vec<Attempt>,
-    pub overdue: Vec<ConversationId>,
-    /// One for pushing, or one for each of the first few waiting claims.
-    pub takes: Vec<ClaimRequest>,
+/// What is to be committed together.
+#[derive(Default)]
+pub struct Work {
+    pub appends: Vec<WaitingAppend>,
+    pub errands: Errands,
+    pub claims: Vec<ClaimRequest>,
+    pub reads_due_work: bool,
 }
 
 pub struct ClaimRequest {
     pub claim: Claim,
-    room: Option<ClaimRoom>,
-    worker: Option<String>,
+    /// Claiming is not safe to repeat, so `None` only looks for what an earlier try has taken.
+    pub room: Option<ClaimRoom>,
+    /// The number of the pull that it is for, and its worker's name. `None` is for pushing.
+    pub puller: Option<(u64, Option<String>)>,
 }
 
-pub struct AppendsDone {
-    /// For each request.
+pub struct Committed {
+    /// For each append.
     pub receipts: Vec<Result<Vec<Receipt>>>,
     pub written: Written,
+    pub changes: Vec<Change>,
+    /// For each claim.
+    pub claimed: Vec<Vec<Claimed>>,
+    pub due_work: Vec<DueWork>,
 }
 
-pub struct TurnsDone {
-    pub changes: Vec<Change>,
-    /// For each take.
-    pub claimed: Vec<Vec<Claimed>>,
-    pub due_work: DueWork,
+impl Work {
+    /// The first try assumes that what the dispatcher remembers still holds. Later ones read.
+    pub async fn commit(&mut self, invocation: &Invocation) -> Result<Committed, StoreError> {
+        let (Self { appends, errands, claims, reads_due_work }, settings) =
+            (self, &invocation.settings);
+        retry_while_stale(async |tries| {
+            let envelopes = appends.iter().flat_map(|append| &append.envelopes);
+            let facts = Facts::for_try(invocation, envelopes.clone(), tries).await?;
+            // This batch may both store a seq and skip it as overdue. The message wins, and what is
+            // still overdue is found again.
+            for envelope in envelopes.filter(|_| tries > 1) {
+                if let Some(errand) = errands.0.get_mut(&envelope.conversation) {
+                    errand
+                        .steps
+                        .retain(|step| !matches!(step, Step::Flag(_) | Step::ApplyDeadlines));
+                }
+            }
+            let changes = errands.decide(invocation).await?;
+
+            let (mut batch, now) = (Batch::default(), invocation.now());
+            let mut plan = Plan::new(&facts, settings, now);
+            let receipts = appends.iter().map(|append| plan.admit(&append.envelopes)).collect();
+            // Changes go first: their guard must not take this round's own appends for interference.
+            conversation::save(&mut batch, &changes, now);
+            let pending = plan.write(&mut batch);
+            let slots: Vec<_> =
+                claims.iter_mut().map(|it| it.add_to(&mut batch, invocation)).collect();
+            let due_work = match reads_due_work {
+                true => batch.add(DueWork::query(settings, now)),
+                false => Slot::default(),
+            };
+
+            let rows = invocation.run(batch).await?;
+            let claimed = slots.iter().map(|it| it.turns(&rows)).collect::<Result<_, _>>()?;
+            let (written, due_work) = (pending.read(&rows)?, rows.all(&due_work)?);
+            Ok(Committed { receipts, written, changes, claimed, due_work })
+        })
+        .await
+    }
+
+    pub fn has_only_appends(&self) -> bool {
+        !self.reads_due_work && self.errands.0.is_empty() && self.claims.is_empty()
+    }
+
+    /// Takes away the appends, unless they are all that there is.
+    pub fn split_off_appends(&mut self) -> Option<Self> {
+        let is_mixed = !self.appends.is_empty() && !self.has_only_appends();
+        is_mixed.then(|| Self { appends: std::mem::take(&mut self.appends), ..Self::default() })
+    }
+
+    /// Takes away a part that is to be committed before the rest, to find what the database refuses.
+    /// `None` if there is only one thing left: an append, a conversation, or a claim of one turn.
+    pub fn split(&mut self) -> Option<Self> {
+        let mut first = Self::default();
+        if let Some(appends) = self.split_off_appends() {
+            first = appends;
+        } else if self.appends.len() > 1 {
+            first.appends = self.appends.drain(..self.appends.len() / 2).collect();
+        } else if !self.errands.0.is_empty() && (self.reads_due_work || !self.claims.is_empty()) {
+            first.errands = std::mem::take(&mut self.errands);
+            // They counted on the slots that these free. The next round claims afresh.
+            self.claims.retain(|it| it.puller.is_some() || it.room.is_none());
+        } else if self.errands.0.len() > 1 {
+            first.errands = self.errands.split_off_half();
+        } else if self.claims.len() > usize::from(!self.reads_due_work) {
+            first.claims = self.claims.drain(..self.claims.len().div_ceil(2)).collect();
+        } else {
+            // A smaller claim either gets through or comes closer to the conversation at fault.
+            self.claims.first_mut()?.room.as_mut().filter(|room| room.slots > 1)?.slots /= 2;
+        }
+        Some(first)
+    }
 }
 
 impl ClaimRequest {
-    pub fn new(
-        invocation: &Invocation,
-        lease: Span,
-        room: ClaimRoom,
-        worker: Option<String>,
-    ) -> Self {
-        Self { claim: Claim::new(invocation, lease), room: Some(room), worker }
-    }
-
-    /// Claiming is not safe to repeat, so this only looks for what an earlier try has taken.
-    pub fn recover(claim: Claim) -> Self {
-        Self { claim, room: None, worker: None }
-    }
-
-    pub fn is_new(&self) -> bool {
-        self.room.is_some()
-    }
-
-    fn add_to(&self, batch: &mut Batch, settings: &Settings) -> ClaimSlots {
+    fn add_to(&mut self, batch: &mut Batch, invocation: &Invocation) -> ClaimSlots {
         if let Some(room) = self.room {
-            self.claim.take(batch, settings, room, self.worker.as_deref());
+            // Its lease starts with this batch, however long the round has taken to come to it.
+            self.claim.now = invocation.now();
+            let worker = self.puller.as_ref().and_then(|(_, worker)| worker.as_deref());
+            self.claim.take(batch, &invocation.settings, room, worker);
         }
-        self.claim.read(batch, settings)
-    }
-}
-
-/// The first try assumes that what the dispatcher remembers still holds. Later ones read.
-pub async fn commit(
-    invocation: &Invocation,
-    appends: &[WaitingAppend],
-    mut work: Option<&mut TurnWork>,
-) -> Result<(AppendsDone, TurnsDone), StoreError> {
-    let settings = &invocation.settings;
-    for tries in 0..12 {
-        let envelopes = appends.iter().flat_map(|append| &append.envelopes);
-        let facts = Facts::for_try(invocation, envelopes.clone(), tries).await?;
-        if let Some(work) = work.as_mut().filter(|_| tries > 1) {
-            // The round may be at odds with itself, skipping the very seq that it brings. The
-            // message wins, and what is still overdue is found again.
-            work.overdue.retain(|id| envelopes.clone().all(|it| it.conversation != *id));
-        }
-        let changes = match &mut work {
-            Some(work) => work.decide(invocation).await?,
-            None => Vec::new(),
-        };
-
-        let (mut batch, now) = (Batch::default(), invocation.now());
-        let mut plan = Plan::new(&facts, settings, now);
-        let receipts = appends.iter().map(|append| plan.admit(&append.envelopes)).collect();
-        // Changes go first: their guard must not take this round's own appends for interference.
-        conversation::save(&mut batch, &changes, now);
-        let pending = plan.write(&mut batch);
-        let takes = work.iter().flat_map(|work| &work.takes);
-        let readings: Vec<_> = takes.map(|take| take.add_to(&mut batch, settings)).collect();
-        let due_work = work.as_ref().map(|_| batch.add(DueWork::query(settings, now)));
-
-        let rows = match invocation.run(batch).await {
-            Err(StoreError::Stale) => continue,
-            rows => rows?,
-        };
-        let claimed = readings.iter().map(|it| it.turns(&rows)).collect::<Result<_, _>>()?;
-        let due_work = due_work.map(|slot| rows.one(&slot)).transpose()?.unwrap_or_default();
-        let written = pending.read(&rows)?;
-        return Ok((AppendsDone { receipts, written }, TurnsDone { changes, claimed, due_work }));
-    }
-    Err(StoreError::Stale)
-}
-
-impl TurnWork {
-    /// Applies the outcomes, the renewals and the deadlines, in that order: what a call did counts
-    /// before the lease that it overran. The rules refuse an attempt that has lost its turn, and
-    /// there is nobody to tell.
-    async fn decide(&mut self, invocation: &Invocation) -> Result<Vec<Change>, StoreError> {
-        let mut changes = self.conversations(invocation).await?;
-        let (settings, now) = (&invocation.settings, invocation.now());
-        for Report { attempt: Attempt { turn, lease }, outcome, .. } in &self.reports {
-            let Some(change) = changes.get_mut(&turn.conversation) else { continue };
-            let (number, lease) = (turn.number, *lease);
-            let _refused = match outcome {
-                Outcome::Completed { reply, note } => {
-                    change.complete(number, lease, reply.clone(), note.clone()).map(drop)
-                }
-                Outcome::Deferred => change
-                    .extend(number, lease, Some(settings.streams.default.turns.timeout), now)
-                    .map(drop),
-                Outcome::Failed(failure) => {
-                    change.fail(number, lease, failure, settings, now, invocation.host.random())
-                }
-                Outcome::Recorded(_) => Ok(()),
-            };
-        }
-        for Attempt { turn, lease } in &self.renewals {
-            if let Some(change) = changes.get_mut(&turn.conversation) {
-                let _refused = change.extend(
-                    turn.number,
-                    *lease,
-                    Some(settings.streams.default.turns.lease),
-                    now,
-                );
-            }
-        }
-        for id in &self.overdue {
-            if let Some(change) = changes.get_mut(id) {
-                change.apply_deadlines(settings, now);
-            }
-        }
-        Ok(changes.into_values().collect())
-    }
-
-    /// Reads only the conversations that a claim has not left at hand.
-    async fn conversations(
-        &mut self,
-        invocation: &Invocation,
-    ) -> Result<BTreeMap<ConversationId, Change>, StoreError> {
-        let mut to_read = self.overdue.clone();
-        to_read.extend(self.renewals.iter().map(|attempt| attempt.turn.conversation.clone()));
-        let mut changes = BTreeMap::new();
-        for Report { attempt, as_claimed, .. } in &mut self.reports {
-            let id = attempt.turn.conversation.clone();
-            match as_claimed.take().filter(|_| !changes.contains_key(&id)) {
-                Some(conversation) => drop(changes.insert(id, Change::from(conversation))),
-                None => to_read.push(id),
-            }
-        }
-        let wanted: Wanted = to_read.into_iter().map(|id| (id, Vec::new())).collect();
-        for change in conversation::load(invocation, &wanted).await? {
-            changes.insert(change.conversation.id.clone(), change);
-        }
-        Ok(changes)
+        self.claim.read(batch)
     }
 }

@@ -53,7 +53,7 @@ fn cursors_and_turn_ids() {
         r#"["list",[1798761600000,"会話"]]"#.into(),
         r#"["list",["c",4,2]]"#.into(),
         crate::store::page::cursor("list", &7),
-        TurnId::new(&conversation, 3).to_string(),
+        TurnId::of(&conversation, 3, &TurnId::salt("0123456789abcdef")).to_string(),
     ];
     fuzz(properties::cursor, samples.map(Vec::from).into());
 }

@@ -1,0 +1,136 @@
+//! What one round has to do in one conversation.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use crate::config::Streams;
+use crate::conversation::state::Conversation;
+use crate::conversation::{self, Change, Wanted};
+use crate::delivery::handling::Attempt;
+use crate::delivery::outcome::Outcome;
+use crate::invocation::Invocation;
+use crate::model::ids::ConversationId;
+use crate::model::time::Time;
+use crate::store::StoreError;
+
+#[derive(Default)]
+pub struct Errands(pub BTreeMap<ConversationId, Errand>);
+
+#[derive(Default)]
+pub struct Errand {
+    /// In the order in which they apply: what a call did counts before the lease that it overran.
+    pub steps: Vec<Step>,
+    /// As its claim left it, if that is all that the steps need to know.
+    as_claimed: Option<Conversation>,
+}
+
+pub enum Step {
+    Record {
+        call: u64,
+        attempt: Attempt,
+        outcome: Rc<Outcome>,
+        is_spared: bool,
+    },
+    Renew {
+        call: u64,
+        attempt: Attempt,
+    },
+    Refund(Attempt),
+    ApplyDeadlines,
+    /// Flags the hole at the cursor, as far as it has been known of since this time.
+    Flag(Time),
+}
+
+impl Errands {
+    pub fn add(&mut self, id: &ConversationId, step: Step, as_claimed: Option<Conversation>) {
+        let errand = self.0.entry(id.clone()).or_default();
+        errand.as_claimed = as_claimed.filter(|_| errand.steps.is_empty());
+        errand.steps.push(step);
+    }
+
+    pub fn recorded_calls(&self) -> BTreeSet<u64> {
+        let call = |step: &Step| match step {
+            Step::Record { call, .. } => Some(*call),
+            _ => None,
+        };
+        self.0.values().flat_map(|errand| &errand.steps).filter_map(call).collect()
+    }
+
+    /// Takes away the later half.
+    pub fn split_off_half(&mut self) -> Self {
+        let middle = self.0.keys().nth(self.0.len() / 2).cloned();
+        Self(middle.map(|id| self.0.split_off(&id)).unwrap_or_default())
+    }
+
+    /// Applies the steps. Only the first call trusts what the claims left at hand; later ones read.
+    pub async fn decide(&mut self, invocation: &Invocation) -> Result<Vec<Change>, StoreError> {
+        let (mut changes, mut wanted) = (Vec::new(), Wanted::new());
+        for (id, errand) in &mut self.0 {
+            match errand.at_hand(&invocation.settings.streams) {
+                Some(change) => changes.push(change),
+                None => drop(wanted.insert(id.clone(), errand.renewed_turns())),
+            }
+        }
+        changes.append(&mut conversation::load(invocation, &wanted).await?);
+        let now = invocation.now();
+        for change in &mut changes {
+            change.restart_if_overtaken();
+            for step in self.0.get(&change.conversation.id).iter().flat_map(|it| &it.steps) {
+                step.apply(invocation, change, now);
+            }
+        }
+        Ok(changes)
+    }
+}
+
+impl Errand {
+    fn at_hand(&mut self, streams: &Streams) -> Option<Change> {
+        let conversation = self.as_claimed.take()?;
+        let stream = streams.of(&conversation.id).clone();
+        let has_failed = |step: &Step| matches!(step, Step::Record { outcome, .. } if matches!(**outcome, Outcome::Failed(_)));
+        // A split needs the sizes of the messages.
+        let may_split = stream.retries.split_after.is_some() && self.steps.iter().any(has_failed);
+        (!may_split).then(|| Change::new(conversation, stream))
+    }
+
+    /// These are read even if they no longer hold the conversation, to learn why not.
+    fn renewed_turns(&self) -> Vec<i64> {
+        let number = |step: &Step| match step {
+            Step::Renew { attempt, .. } => Some(attempt.id.number),
+            _ => None,
+        };
+        self.steps.iter().filter_map(number).collect()
+    }
+}
+
+impl Step {
+    /// The rules refuse an attempt that has lost its turn, and there is nobody to tell.
+    fn apply(&self, invocation: &Invocation, change: &mut Change, now: Time) {
+        let (lease_length, timeout) = (change.stream.turns.lease, change.stream.turns.timeout);
+        let random = || invocation.host.random();
+        match self {
+            Self::Record { attempt, .. } | Self::Renew { attempt, .. } | Self::Refund(attempt)
+                if change.require_turn(&attempt.id).is_err() => {}
+            Self::Record { attempt: Attempt { id, lease }, outcome, is_spared, .. } => {
+                let (number, lease) = (id.number, *lease);
+                let _refused = match &**outcome {
+                    Outcome::Completed { reply, note } => {
+                        change.complete(number, lease, reply.clone(), note.clone()).map(drop)
+                    }
+                    Outcome::Deferred => change.extend(number, lease, Some(timeout), now).map(drop),
+                    Outcome::Failed(failure) if *is_spared => {
+                        change.spare(number, lease, failure, now)
+                    }
+                    Outcome::Failed(failure) => change.fail(number, lease, failure, now, random()),
+                    Outcome::Recorded(_) => Ok(()),
+                };
+            }
+            Self::Renew { attempt: Attempt { id, lease }, .. } => {
+                drop(change.extend(id.number, *lease, Some(lease_length), now))
+            }
+            Self::Refund(Attempt { id, lease }) => change.refund(id.number, *lease, now),
+            Self::ApplyDeadlines => change.apply_deadlines(now, random()),
+            Self::Flag(seen_by) => change.flag_overdue_hole(*seen_by),
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Whether the dispatcher is getting its work done, and if not, why.
+
+use super::Dispatcher;
+use crate::invocation::Invocation;
+use crate::model::problem::{Code, Problem, Result};
+use crate::model::time::{Span, Time};
+use crate::store::{Batch, StoreError, sql};
+
+/// Rounds that fail for less than this are a hiccup, which the next try mends.
+const HICCUP: Span = Span::seconds(1);
+/// A round that takes longer than this is hanging.
+const SLOWEST_ROUND: Span = Span::seconds(3);
+/// How long a write that was refused for want of room is held against the database.
+const FULL_FOR: Span = Span::seconds(5);
+const DISTANCE_TRIES: usize = 3;
+
+#[derive(Default)]
+pub struct Health {
+    /// When the batch in flight was sent.
+    pub busy_since: Option<Time>,
+    failing_since: Option<Time>,
+    full_at: Option<Time>,
+}
+
+impl Health {
+    pub fn note_full(&mut self, now: Time) {
+        self.full_at = Some(now);
+    }
+
+    pub fn round_failed(&mut self, started: Time) {
+        self.failing_since.get_or_insert(started);
+    }
+
+    /// Returns whether this ends an outage.
+    pub fn round_committed(&mut self, now: Time) -> bool {
+        self.failing_since.take().is_some_and(|since| now - since > HICCUP)
+    }
+
+    fn is_stuck(&self, now: Time) -> bool {
+        self.failing_since.is_some_and(|since| now - since > HICCUP)
+            || self.busy_since.is_some_and(|since| now - since > SLOWEST_ROUND)
+    }
+}
+
+impl Dispatcher {
+    pub(super) async fn health(&self, invocation: &Invocation) -> Result<()> {
+        let now = invocation.now();
+        if self.state().health.full_at.is_some_and(|at| now - at < FULL_FOR) {
+            return Err(StoreError::Full.into());
+        }
+        if self.state().health.is_stuck(now) {
+            let detail = "The dispatcher's rounds are not committing, so nothing is being delivered. \
+                          Look for `round_failed` in the Worker's log.";
+            return Err(Problem::new(Code::NotCommitting, detail));
+        }
+        // This shows whether there is room even with no traffic, and the guard takes it back.
+        let mut batch = Batch::default();
+        batch.add(sql!(try_for_room));
+        batch.add(sql!(roll_back));
+        match invocation.run(batch).await {
+            Ok(_) | Err(StoreError::Stale) => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+}
+
+/// The quickest of a few round trips to the database.
+pub async fn distance(invocation: &Invocation) -> Result<Span> {
+    let mut quickest = Span::MAX;
+    for _ in 0..DISTANCE_TRIES {
+        let sent = invocation.now();
+        invocation.execute(sql!(do_nothing)).await?;
+        quickest = quickest.min(invocation.now() - sent);
+    }
+    Ok(quickest)
+}

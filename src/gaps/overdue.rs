@@ -1,0 +1,98 @@
+//! Reading what one stream is missing: holes whose plain time-out is up, and open gaps.
+
+use serde::Deserialize;
+
+use super::clock::GapClock;
+use crate::config::Stream;
+use crate::invocation::Invocation;
+use crate::model::ids::{ConversationId, Seq, SeqRange};
+use crate::model::time::{Span, Time};
+use crate::model::to_json;
+use crate::store::{Batch, Slot, StoreError, bit, sql};
+
+/// A source is asked for this many ranges at a time. A request may make 32 calls over bindings.
+pub const ASKS_PER_STEP: usize = 25;
+const SHORTEST_ASK_INTERVAL: Span = Span::seconds(1);
+const LONGEST_ASK_INTERVAL: Span = Span::minutes(60);
+
+pub struct Missing {
+    /// As it was last saved.
+    pub clock: GapClock,
+    /// Longest missing first. The clock may yet give them more time.
+    pub holes: Vec<OverdueHole>,
+    /// Read only if the stream has a source, by when it is next asked.
+    pub open_gaps: Vec<OpenGap>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OverdueHole {
+    pub id: ConversationId,
+    pub seqs: SeqRange,
+    /// When the first of them became known.
+    pub seen_at: Time,
+    /// When the cursor came to them. Nobody looked at their deadline before that.
+    pub reached_at: Time,
+    #[serde(deserialize_with = "bit")]
+    pub seeks_start: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct OpenGap {
+    pub id: ConversationId,
+    pub seqs: SeqRange,
+    pub ask_at: Time,
+}
+
+pub async fn read(
+    invocation: &Invocation,
+    Stream { name, gaps, .. }: &Stream,
+) -> Result<Missing, StoreError> {
+    let (settings, now) = (&invocation.settings, invocation.now());
+    let mut batch = Batch::default();
+    let clock = batch.add(sql!(gap_clock, stream = name));
+    let (seen_by, step) = (now - gaps.timeout, settings.bounds.overdue_per_step);
+    let holes = batch.add(sql!(
+        overdue_holes,
+        stream = name,
+        prefixes = settings.streams.prefixes(),
+        seen_by,
+        now,
+        step
+    ));
+    let open_gaps = match gaps.source {
+        Some(_) => batch.add(sql!(gaps_to_ask_for, stream = name, step = ASKS_PER_STEP)),
+        None => Slot::default(),
+    };
+    let rows = invocation.run(batch).await?;
+    Ok(Missing {
+        clock: rows.one(&clock)?,
+        holes: rows.all(&holes)?,
+        open_gaps: rows.all(&open_gaps)?,
+    })
+}
+
+/// The clock is kept in D1 so that it outlives the dispatcher, and so that views can explain it.
+pub async fn save_clock(
+    invocation: &Invocation,
+    stream: &Stream,
+    clock: &GapClock,
+) -> Result<(), StoreError> {
+    invocation.execute(sql!(save_gap_clock, stream = &stream.name, clock = to_json(clock))).await
+}
+
+/// Sets when the source is next asked for each gap, given as its conversation, its last seq and
+/// whether the source had anything. If it had, it may have more, and is asked again at once.
+pub async fn note_asked(
+    invocation: &Invocation,
+    stream: &Stream,
+    gaps: &[(&ConversationId, Seq, bool)],
+) -> Result<(), StoreError> {
+    let (shortest, now) = (stream.gaps.timeout.max(SHORTEST_ASK_INTERVAL), invocation.now());
+    let mut batch = Batch::default();
+    batch.add_for_each(gaps, |gaps| {
+        sql!(gaps_asked_for, gaps, now, shortest, longest = LONGEST_ASK_INTERVAL)
+    });
+    invocation.run(batch).await.map(drop)
+}

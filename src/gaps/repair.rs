@@ -1,0 +1,126 @@
+//! Fetching missing messages back from their source.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use serde_json::value::RawValue;
+
+use crate::config::{Endpoint, Level, Source, Stream};
+use crate::consumer::shapes;
+use crate::invocation::Invocation;
+use crate::memory::Room;
+use crate::model::envelope::{self, Content, Envelope};
+use crate::model::fields::Fields;
+use crate::model::ids::{ConversationId, SeqRange};
+use crate::model::tally::Tally;
+use crate::model::time::Span;
+use crate::model::{documents, limits, to_json};
+use crate::{log, webhook};
+
+/// What a source is asked for.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Wanted {
+    pub conversation_id: ConversationId,
+    #[serde(flatten)]
+    pub seqs: SeqRange,
+}
+
+/// Asks once, and stores what comes. `None` if the source failed, or did not answer within `limit`.
+pub async fn ask(invocation: &Invocation, wanted: &Wanted, limit: Span) -> Option<Tally> {
+    let stream = invocation.settings.streams.of(&wanted.conversation_id);
+    let repair = async {
+        let fetched = invocation.within(limit, fetch(invocation, stream, wanted)).await;
+        let (envelopes, _room) = fetched.ok_or("it did not answer in time")??;
+        store(invocation, wanted, envelopes).await
+    };
+    let log_failure = |cause: &String| {
+        let fields = json!({ "conversationId": wanted.conversation_id, "cause": cause });
+        invocation.log(Level::Warn, "source_failed", fields);
+    };
+    repair.await.inspect_err(log_failure).ok()
+}
+
+/// What the source sent, with `None` for each item that is not a message.
+type Fetched = (Vec<Option<Envelope>>, Option<Room>);
+
+/// An error is safe to log: it has nothing of the source's own text or address.
+async fn fetch(
+    invocation: &Invocation,
+    stream: &Stream,
+    wanted: &Wanted,
+) -> Result<Fetched, String> {
+    match (&stream.gaps.source, invocation.host.own_code()) {
+        (Some(Source::Endpoint(endpoint)), _) => post(invocation, endpoint, wanted).await,
+        (Some(Source::OwnCode), Some(code)) => {
+            let key = stream.key_of(&wanted.conversation_id);
+            let text = code.fetch_missing(&stream.name, key, wanted.seqs).await;
+            let text = text.map_err(|_| "fetchMissing threw")?;
+            let events: Vec<&RawValue> =
+                serde_json::from_str(&text).map_err(|_| "fetchMissing did not give an array")?;
+            let read = |event: &RawValue| match stream.shape {
+                Some(_) => shapes::envelope(invocation, stream, event, None).ok(),
+                None => read_envelope(event),
+            };
+            Ok((events.into_iter().take(limits::BATCH_ENVELOPES).map(read).collect(), None))
+        }
+        _ => Err("the stream has no source".into()),
+    }
+}
+
+async fn post(
+    invocation: &Invocation,
+    endpoint: &Endpoint,
+    wanted: &Wanted,
+) -> Result<Fetched, String> {
+    let now = invocation.now();
+    let body = webhook::event("missing", format_args!(r#""data":{}"#, to_json(wanted)), now);
+    let post = webhook::post(endpoint, &format!("missing_{}", invocation.nonce()), body, now);
+    let answer = invocation.host.post(post).await.map_err(|_| "it could not be reached")?;
+    if !(200..300).contains(&answer.status) {
+        return Err(format!("it answered HTTP {}", answer.status));
+    }
+    let read = invocation.isolate.answers.read(&*invocation.host, answer.content).await;
+    let (bytes, room) = read
+        .map_err(|_| format!("its answer broke off, or is over {} bytes", limits::REQUEST_BYTES))?;
+    let envelopes = envelopes_in(&bytes).ok_or(r#"its answer is not {"messages": [envelopes]}"#)?;
+    Ok((envelopes, Some(room)))
+}
+
+fn envelopes_in(answer: &[u8]) -> Option<Vec<Option<Envelope>>> {
+    let text = documents::decode(answer).ok()?;
+    let fields = Fields::of(documents::at_most_one(&text).ok()??)?;
+    let messages = documents::elements(fields.get("messages").ok()??.json)?;
+    Some(messages.into_iter().take(limits::BATCH_ENVELOPES).map(read_envelope).collect())
+}
+
+fn read_envelope(json: &RawValue) -> Option<Envelope> {
+    Envelope::parse(json, envelope::Source::Queue).ok()
+}
+
+/// A source is trusted only for what it was asked.
+async fn store(
+    invocation: &Invocation,
+    wanted: &Wanted,
+    sent: Vec<Option<Envelope>>,
+) -> Result<Tally, String> {
+    let Wanted { conversation_id: id, seqs } = wanted;
+    let was_asked_for = |envelope: &Envelope| match &envelope.content {
+        Content::Stamped(it) => {
+            envelope.conversation == *id && (seqs.from_seq..=seqs.to_seq).contains(&it.seq)
+        }
+        _ => false,
+    };
+    let count = sent.len();
+    let envelopes: Vec<_> = sent.into_iter().flatten().filter(was_asked_for).collect();
+    if envelopes.len() < count {
+        let fields = json!({ "conversationId": id, "count": count - envelopes.len() });
+        invocation.log(Level::Warn, "source_envelopes_refused", fields);
+    }
+    let appended = log::append(invocation, &envelopes, &|_, _| ()).await;
+    let appended = appended.map_err(|_| "its answer could not be stored")?;
+    appended
+        .receipts
+        .map_err(|problem| format!("its answer was refused as {}", problem.code.name()))?;
+    let tally = appended.written.tally;
+    Ok(Tally { repaired: tally.appended - tally.late, duplicates: 0, ..tally })
+}

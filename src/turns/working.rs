@@ -1,0 +1,81 @@
+//! What a worker that holds a turn's token does: heartbeat, commit, complete and fail.
+
+use crate::conversation::state::{Lease, TurnStatus};
+use crate::conversation::{Change, change_turn};
+use crate::host::Failure;
+use crate::invocation::Invocation;
+use crate::model::body::Body;
+use crate::model::ids::TurnId;
+use crate::model::news::News;
+use crate::model::problem::Result;
+use crate::model::time::{Span, Time};
+use crate::model::{excerpt, limits};
+
+/// A worker's attempt at a turn. Each call also returns what the dispatcher must be told, if any.
+pub struct Work<'a> {
+    pub invocation: &'a Invocation,
+    pub turn: &'a TurnId,
+    pub token: &'a str,
+}
+
+impl Work<'_> {
+    /// Returns when the lease now ends.
+    pub async fn heartbeat(&self, length: Option<Span>) -> Result<(Time, Option<News>)> {
+        self.apply(&|change, number, lease, now| {
+            change.require_live(number, lease, now)?;
+            change.extend(number, lease, length, now)
+        })
+        .await
+    }
+
+    pub async fn commit(&self, reply: Option<Body>) -> Result<(TurnStatus, Option<News>)> {
+        self.settle(&|change, number, lease, now| change.commit(number, lease, reply.clone(), now))
+            .await
+    }
+
+    /// `note` is kept as the turn's last error.
+    pub async fn complete(
+        &self,
+        reply: Option<Body>,
+        note: Option<&str>,
+    ) -> Result<(TurnStatus, Option<News>)> {
+        let note = || note.map(|note| excerpt(note, limits::ERROR_CHARS));
+        self.settle(&|change, number, lease, _| {
+            change.complete(number, lease, reply.clone(), note()).map(drop)
+        })
+        .await
+    }
+
+    /// The status is `Void` if `SPLIT_AFTER` has replaced the turn.
+    pub async fn fail(&self, failure: &Failure) -> Result<(TurnStatus, Option<News>)> {
+        self.settle(&|change, number, lease, now| {
+            change.require_live(number, lease, now)?;
+            change.fail(number, lease, failure, now, self.invocation.host.random())
+        })
+        .await
+    }
+
+    async fn settle(&self, rule: Rule<'_, ()>) -> Result<(TurnStatus, Option<News>)> {
+        self.apply(&|change, number, lease, now| {
+            rule(change, number, lease, now)?;
+            Ok(change.turn(number)?.status)
+        })
+        .await
+    }
+
+    async fn apply<T>(&self, rule: Rule<'_, T>) -> Result<(T, Option<News>)> {
+        let Self { invocation, turn, token } = *self;
+        let with_lease = async |change: &mut Change| {
+            let lease = change.lease_of(turn.number, token)?;
+            let lease_end = change.lease_end();
+            let output = rule(change, turn.number, lease, invocation.now())?;
+            // A lease that only grew is no news: the dispatcher looks when the old one would end.
+            Ok((output, lease_end.is_none() || change.lease_end() < lease_end))
+        };
+        let ((output, is_news), tally) = change_turn(invocation, turn, with_lease).await?;
+        Ok((output, is_news.then(|| News { tally, ..News::about(&turn.conversation) })))
+    }
+}
+
+/// Something that an attempt does, given its turn's number, its lease and the time.
+type Rule<'a, T> = &'a dyn Fn(&mut Change, i64, Lease, Time) -> Result<T>;
