@@ -17,7 +17,7 @@ use crate::model::news::News;
 use crate::model::problem::Result;
 use crate::model::time::{Span, Time};
 use crate::model::{documents, limits, to_json};
-use crate::store::{Batch, Query, StoreError, bit, sql};
+use crate::store::{Batch, StoreError, bit, sql};
 
 /// Messages, and bytes of them, that one step reads back.
 const STEP: i64 = 100;
@@ -83,13 +83,9 @@ pub(super) async fn keep(
     Ok(())
 }
 
-/// Reads the name of each queue that has any.
-pub fn queues() -> Query {
-    sql!(postponed_queues)
-}
-
 /// Consumes some of what can now be read. `None` if there was nothing.
-pub async fn resume(invocation: &Invocation, queues: &[String]) -> Result<Option<News>> {
+pub async fn resume(invocation: &Invocation) -> Result<Option<News>> {
+    let queues: Vec<String> = invocation.all(sql!(postponed_queues)).await?;
     let Some(queue) = queues.iter().find(|it| !is_in_doubt(&invocation.settings.streams, it))
     else {
         return Ok(None);
