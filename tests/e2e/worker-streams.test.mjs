@@ -218,7 +218,7 @@ describe("the user's Worker", () => {
       await assert.rejects(app.do('without', binding, 'append', 'chat', 'k', {}), refusal);
     }
     const refusal = { code: 'not_migrated', message: /migrations apply/ };
-    await assert.rejects(app.do('otherDatabase', 'append', 'chat', 'k', {}, { rows: [] }), refusal);
+    await assert.rejects(app.do('otherDatabase', 'append', 'chat', 'k', {}, { rows: [1] }), refusal);
     await assert.rejects(app.do('otherDatabase', 'deliver', 'numbered', [{ order: { id: 'k' }, n: 1 }]), refusal);
   });
 });

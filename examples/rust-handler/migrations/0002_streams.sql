@@ -3,8 +3,8 @@
 
 -- The name of its stream. An idle conversation may have an old one, until its next message.
 ALTER TABLE inorder_conversations ADD COLUMN stream TEXT NOT NULL DEFAULT 'default';
--- When the first attempt of the turn that holds it began.
-ALTER TABLE inorder_conversations ADD COLUMN turn_first_at INTEGER;
+-- Once a handler has asked for time, the turn that holds it does not fail before this.
+ALTER TABLE inorder_conversations ADD COLUMN turn_patient_until INTEGER;
 -- 1 if it began under START_SEQ=lowest, so that start_seq is a guess until its first turn.
 ALTER TABLE inorder_conversations ADD COLUMN seeks_start INTEGER NOT NULL DEFAULT 0;
 
@@ -19,6 +19,7 @@ CREATE TABLE inorder_streams (
   paused INTEGER NOT NULL DEFAULT 0 CHECK (paused IN (0, 1)),
   held_since INTEGER, -- the start of its handler's outage
   last_error TEXT,    -- the handler's last answer in that outage
+  resumed_at INTEGER, -- the end of the last outage or pause
   started_at INTEGER  -- its latest attempt, under a TURN_RATE too slow to keep in memory
 ) STRICT, WITHOUT ROWID;
 
@@ -26,6 +27,7 @@ CREATE TABLE inorder_streams (
 -- since that row may be the very thing that cannot be written.
 CREATE TABLE inorder_parked (
   conversation TEXT NOT NULL PRIMARY KEY,
+  since INTEGER NOT NULL,
   until INTEGER NOT NULL,
   is_fault INTEGER NOT NULL CHECK (is_fault IN (0, 1)) -- 0: only for an operator's action
 ) STRICT, WITHOUT ROWID;
@@ -49,10 +51,20 @@ ALTER TABLE inorder_alerts ADD COLUMN seq INTEGER;
 ALTER TABLE inorder_alerts ADD COLUMN turn_id TEXT;
 ALTER TABLE inorder_alerts ADD COLUMN gap_id TEXT;
 ALTER TABLE inorder_alerts ADD COLUMN reject_id INTEGER;
+-- A conversation's last alert of this kind, of which it gets one a day.
+CREATE INDEX inorder_alerts_stale ON inorder_alerts (conversation, raised_at) WHERE kind = 'stale';
 
--- The times at which messages may have been delayed, as JSON.
-ALTER TABLE inorder_upkeep ADD COLUMN gap_clock TEXT NOT NULL DEFAULT '[]';
+-- The times at which messages may have been delayed, as JSON by stream.
+ALTER TABLE inorder_upkeep ADD COLUMN gap_clock TEXT NOT NULL DEFAULT '{}';
 -- The streams' prefixes, since when they have been so, and when labels were last checked.
 ALTER TABLE inorder_upkeep ADD COLUMN prefixes TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE inorder_upkeep ADD COLUMN prefixes_since INTEGER;
 ALTER TABLE inorder_upkeep ADD COLUMN labelled_at INTEGER;
+
+-- Counts behind the stats that are too large to take at every request. Safe to empty.
+CREATE TABLE inorder_counts (
+  figure TEXT NOT NULL,
+  stream TEXT NOT NULL,
+  counted TEXT NOT NULL,
+  PRIMARY KEY (figure, stream)
+) STRICT, WITHOUT ROWID;

@@ -85,9 +85,11 @@ const ordered = createInorder({
 
 export const { InorderDispatcher, InorderRunner } = ordered;
 
+const globalsOnceLoaded = readGlobals();
+
 const actions = {
   seen: () => seen,
-  globals: () => ({ before: globalsAtStart, after: readGlobals() }),
+  globals: () => ({ before: globalsAtStart, after: globalsOnceLoaded }),
   append(env, name, key, event, { rows = [], ...options } = {}) {
     const statements = rows.map((value) => insert(env, `${key} own`, value));
     return ordered.streams[name].append(env, key, event, { ...options, statements });
