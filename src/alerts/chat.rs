@@ -13,7 +13,7 @@ const ALERTS_IN_SUMMARY: usize = 5;
 /// Discord takes 2,000 characters, and counts an emoji as two.
 const DISCORD_UNITS: usize = 1_990;
 
-pub(super) fn body(url: &str, alerts: &[Alert], now: Time) -> String {
+pub fn body(url: &str, alerts: &[Alert], now: Time) -> String {
     let text = summary(alerts);
     let address = url.split_once("://").map_or(url, |(_, rest)| rest).to_ascii_lowercase();
     let (host, path) = address.split_once('/').unwrap_or((&address, ""));

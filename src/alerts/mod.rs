@@ -1,7 +1,7 @@
 //! Alerts. Each is raised in the same batch as the change that causes it.
 
 pub mod bulk;
-mod chat;
+pub mod chat;
 pub mod posting;
 pub mod rejects;
 pub mod views;

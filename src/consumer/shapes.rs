@@ -41,7 +41,8 @@ pub fn envelope(
         Some(seq) => Content::Stamped(Stamped { body, seq, start: None, parent_seq: None }),
         None => {
             let id = located.name("id")?.or(fallback_id.map(Into::into));
-            Content::Unstamped(Unstamped { body, key: id.map(as_key), ..Unstamped::default() })
+            let (key, is_known_by_key) = (id.map(as_key), true);
+            Content::Unstamped(Unstamped { body, key, is_known_by_key, ..Unstamped::default() })
         }
     };
     Ok(Envelope { conversation, content })
@@ -76,7 +77,7 @@ pub(super) fn identify(
 
 /// Whether a bad setting leaves it in doubt how this stream's events are to be stored.
 pub(super) fn is_in_doubt(stream: &Stream) -> bool {
-    stream.check().is_err()
+    stream.check_shape().is_err()
 }
 
 const ROUNDED: &str = "is a JavaScript number beyond 2^53, so it has been rounded; send it as a \

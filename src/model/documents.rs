@@ -61,7 +61,7 @@ pub fn lines(bytes: &[u8]) -> Option<Vec<&[u8]>> {
     let lines: Vec<_> = lines.filter(|line| !line.is_empty()).collect();
     let is_whole =
         |line: &&[u8]| line.starts_with(b"{") && serde_json::from_slice::<&RawValue>(line).is_ok();
-    let opens_a_document = matches!(lines.first()?.last(), Some(b'[' | b'{' | b','));
+    let opens_a_document = matches!(lines.first()?.last(), Some(b'[' | b'{' | b',' | b':'));
     (!opens_a_document && lines.iter().any(is_whole)).then_some(lines)
 }
 

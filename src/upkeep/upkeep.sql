@@ -31,7 +31,7 @@ WITH RECURSIVE phases (phase) AS MATERIALIZED (
 SELECT json_object(
   'stream', named.value,
   'is_stopped', coalesce(s.paused OR s.held_since IS NOT NULL, 0),
-  'resumed_at', NULL,
+  'resumed_at', s.resumed_at,
   'groups', (
     SELECT json_group_array(json(longest)) FROM (
       SELECT (
