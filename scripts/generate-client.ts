@@ -8,20 +8,27 @@ const root = join(import.meta.dirname, '..');
 const read = (path: string): string => readFileSync(join(root, path), 'utf8');
 const banner = (source: string): string => `// Generated from ${source} by scripts/generate-client.ts. Do not edit.`;
 
+const OPENAPI = 'src/api/openapi.json';
+
 async function apiTypes(): Promise<string> {
-  const source = 'src/api/openapi.json';
-  const text = read(source).replaceAll('#/components/schemas/', '#/$defs/');
+  const text = read(OPENAPI).replaceAll('#/components/schemas/', '#/$defs/');
   const schemas: Record<string, object> = JSON.parse(text).components.schemas;
   // The compiler wants one root, so it gets a union of every schema.
   const anyOf = Object.keys(schemas).map((name) => ({ $ref: `#/$defs/${name}` }));
   const types = await compile({ anyOf, $defs: schemas }, 'Schema', {
     additionalProperties: false,
-    bannerComment: banner(source),
+    bannerComment: banner(OPENAPI),
     ignoreMinAndMaxItems: true,
     style: { printWidth: 100 },
   });
   // It takes a schema with no type for an object, where JSON Schema means any value.
   return types.replace(/\{\s+\[k: string\]: unknown( \| undefined)?;\s+\}/g, 'unknown');
+}
+
+function limits(): string {
+  const values: Record<string, number> = JSON.parse(read(OPENAPI))['x-limits'];
+  const lines = Object.entries(values).map(([name, value]) => `export const ${name} = ${value};\n`);
+  return `${banner(OPENAPI)}\n\n${lines.join('')}`;
 }
 
 /** The statements of `inorder/d1`. They must run on a database that has only the first migration. */
@@ -35,14 +42,23 @@ const PRODUCER_STATEMENTS = [
   'stamp_messages',
 ];
 
-/** The SQL under each `-- name:` line of `files`, without comments. */
+/** The SQL under each `-- name:` or `-- part:` line of `files`, without comments. */
 function namedStatements(files: string[]): Map<string, string> {
   const sections = files.flatMap((file) => read(file).split(/^(?=-- (?:name|part):)/m));
   return new Map(
     sections.map((section) => {
       const code = section.replace(/^ *--.*\n| *--.*/gm, '').trim();
-      return [/^-- name: (\w+)/.exec(section)?.[1] ?? '', code.replace(/;$/, '')];
+      return [/^-- \w+: (\w+)/.exec(section)?.[1] ?? '', code.replace(/;$/, '')];
     }),
+  );
+}
+
+/** The named SQL with its `{{parts}}` put in, as src/store/build.rs does it. */
+function expand(name: string, statements: Map<string, string>): string {
+  const code = statements.get(name);
+  if (code === undefined) throw new Error(`No SQL is named ${name}.`);
+  return code.replace(/\{\{(\w+)(?:\((.*?)\))?\}\}/g, (_, part: string, list = '') =>
+    expand(part, statements).replace(/\$(\d)/g, (_, place: string) => list.split(',')[Number(place) - 1].trim()),
   );
 }
 
@@ -52,9 +68,7 @@ function producerSql(): string {
   const statements = namedStatements(sources);
   const functions = PRODUCER_STATEMENTS.map((statement) => {
     // Where the Worker's statement needs a later migration, the client has one of its own.
-    const code = statements.get(`client_${statement}`) ?? statements.get(statement);
-    if (code === undefined) throw new Error(`No statement is named ${statement} in ${sources.join(' or ')}.`);
-    if (code.includes('{{')) throw new Error(`${statement} uses a shared part, which the client cannot expand.`);
+    const code = expand(statements.has(`client_${statement}`) ? `client_${statement}` : statement, statements);
     const names = [...new Set(code.match(/(?<=:)[a-z_]+/g))];
     const sql = code.replace(/:([a-z_]+)/g, (_, name: string) => `?${names.indexOf(name) + 1}`);
     const name = statement.replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
@@ -71,6 +85,7 @@ function producerSql(): string {
 
 const files = new Map([
   ['client/src/generated/api.ts', await apiTypes()],
+  ['client/src/generated/limits.ts', limits()],
   ['client/src/generated/sql.ts', producerSql()],
 ]);
 

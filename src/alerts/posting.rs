@@ -52,7 +52,7 @@ pub async fn post(invocation: &Invocation) -> Result<Option<Time>> {
         return Ok(Some(next_allowed));
     }
     let alerts: Vec<Alert> =
-        invocation.all(alerts_after(progress.posted_through, ALERTS_PER_POST)).await?;
+        invocation.all(alerts_after(invocation, progress.posted_through, ALERTS_PER_POST)).await?;
     let (Some(first), Some(last)) = (alerts.first(), alerts.last()) else { return Ok(None) };
 
     let tried_at = invocation.now();
@@ -87,7 +87,7 @@ pub async fn post(invocation: &Invocation) -> Result<Option<Time>> {
 pub async fn acknowledge(invocation: &Invocation, id: i64) -> Result<Alert> {
     let mut batch = Batch::default();
     batch.add(sql!(alert_acknowledge, id, now = invocation.now()));
-    let slot = batch.add(alerts_after(id.saturating_sub(1), 1));
+    let slot = batch.add(alerts_after(invocation, id.saturating_sub(1), 1));
     let alert = invocation.run(batch).await?.first::<Alert>(&slot)?;
     alert.filter(|alert| alert.id == id).ok_or_else(|| Problem::not_found("alert"))
 }

@@ -4,49 +4,74 @@ use serde::{Deserialize, Serialize};
 
 use super::AlertKind;
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, as_text};
+use crate::model::ids::{ConversationId, Seq, as_text};
 use crate::model::problem::Result;
 use crate::model::time::Rfc3339;
-use crate::store::page::{Order, Page, Paging, window};
+use crate::store::page::{Filter, Order, Page, Paging, name_of, window};
 use crate::store::{Query, sql};
 
+/// Something that an operator should know.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Alert {
     #[serde(serialize_with = "as_text")]
+    #[cfg_attr(test, schemars(with = "String"))]
     pub id: i64,
     pub kind: AlertKind,
+    /// Null if it is about no single conversation.
     conversation_id: Option<ConversationId>,
+    /// Null if it is about the whole installation.
+    stream: Option<String>,
+    /// The first seq that it is about.
+    seq: Option<Seq>,
+    /// The turn that it is about.
+    turn_id: Option<String>,
+    /// The gap that it is about.
+    gap_id: Option<String>,
+    /// The reject that it is about, or the first of them.
+    reject_id: Option<String>,
     pub text: String,
     raised_at: Rfc3339,
     acknowledged_at: Option<Rfc3339>,
 }
 
-pub async fn alerts(
+#[derive(Default)]
+pub struct Wanted {
+    pub filter: Filter,
+    pub kind: Option<AlertKind>,
+    pub acknowledged: Option<bool>,
+}
+
+pub async fn list(
     invocation: &Invocation,
-    kind: Option<&str>,
-    acknowledged: Option<bool>,
+    wanted: &Wanted,
     order: Order,
     paging: &Paging,
-) -> Result<Page> {
-    let page = paging.window("alerts", order)?;
-    let query = match acknowledged {
-        Some(false) => sql!(alerts_open, kind, page),
-        _ => {
-            sql!(alerts_any, only_acknowledged = acknowledged.is_some(), kind, page)
-        }
-    };
-
+) -> Result<Page<Alert>> {
+    let query = wanted.query(invocation, paging.window("alerts", order)?);
     let alerts: Vec<Alert> = invocation.all(query).await?;
     Ok(paging.page("alerts", alerts.into_iter().map(|alert| (alert.id, alert))))
 }
 
 /// Reads up to `limit` alerts whose id is above `id`, oldest first.
-pub fn alerts_after(id: i64, limit: i64) -> Query {
-    sql!(
-        alerts_any,
-        only_acknowledged = false,
-        kind = None::<&str>,
-        page = window(Some(id), Order::Oldest, limit)
-    )
+pub fn alerts_after(invocation: &Invocation, id: i64, limit: i64) -> Query {
+    Wanted::default().query(invocation, window(Some(id), Order::Oldest, limit))
+}
+
+impl Wanted {
+    fn query(&self, invocation: &Invocation, page: String) -> Query {
+        let kind = self.kind.map(name_of);
+        let (stream, acknowledged) = (self.filter.stream_name(), self.acknowledged);
+        let prefixes = invocation.settings.streams.prefixes();
+        match (&self.filter.conversation, acknowledged) {
+            (Some(id), _) => {
+                sql!(alerts_of_conversation, id, kind, acknowledged, stream, prefixes, page)
+            }
+            (_, Some(false)) => {
+                sql!(alerts_unacknowledged, kind, acknowledged, stream, prefixes, page)
+            }
+            _ => sql!(alerts_listed, kind, acknowledged, stream, prefixes, page),
+        }
+    }
 }

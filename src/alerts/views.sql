@@ -1,25 +1,35 @@
--- The lists of alerts.
+-- Reading alerts.
 
--- part: listed_alerts
+-- part: alert_is_wanted
+-- Whether the alert `a` passes the filters, each of which may be NULL.
+a.kind = coalesce(:kind, a.kind) AND {{row_in_stream(a)}}
+AND coalesce(:acknowledged = (a.acknowledged_at IS NOT NULL), true)
+
+-- part: page_of_alerts
+-- One page of the table $1.
 SELECT json_object(
-  'id', id, 'kind', kind, 'conversationId', conversation, 'text', text,
-  'raisedAt', raised_at, 'acknowledgedAt', acknowledged_at
+  'id', a.id, 'kind', a.kind, 'conversationId', a.conversation, 'text', a.text,
+  'stream', coalesce(a.stream, iif(a.conversation IS NULL, NULL, {{stream_of(a.conversation)}})),
+  'seq', a.seq, 'turnId', a.turn_id, 'gapId', a.gap_id, 'rejectId', CAST(a.reject_id AS TEXT),
+  'raisedAt', a.raised_at, 'acknowledgedAt', a.acknowledged_at
 ) AS json
-FROM listed CROSS JOIN inorder_alerts USING (id)
-ORDER BY rank
+FROM ({{page_of($1)}}) AS page CROSS JOIN inorder_alerts AS a USING (id)
+ORDER BY page.place
 
--- name: alerts_any
-WITH eligible AS NOT MATERIALIZED (
-  SELECT id FROM inorder_alerts
-  WHERE kind = coalesce(:kind, kind) AND (NOT :only_acknowledged OR acknowledged_at IS NOT NULL)
-),
-{{window}}
-{{listed_alerts}};
+-- name: alerts_listed
+WITH wanted AS NOT MATERIALIZED (SELECT id FROM inorder_alerts AS a WHERE {{alert_is_wanted}})
+{{page_of_alerts(wanted)}};
 
--- name: alerts_open
-WITH eligible AS NOT MATERIALIZED (
-  SELECT id FROM inorder_alerts INDEXED BY inorder_alerts_open
-  WHERE acknowledged_at IS NULL AND kind = coalesce(:kind, kind)
-),
-{{window}}
-{{listed_alerts}};
+-- name: alerts_unacknowledged
+WITH wanted AS NOT MATERIALIZED (
+  SELECT id FROM inorder_alerts AS a INDEXED BY inorder_alerts_open
+  WHERE acknowledged_at IS NULL AND {{alert_is_wanted}}
+)
+{{page_of_alerts(wanted)}};
+
+-- name: alerts_of_conversation
+WITH wanted AS NOT MATERIALIZED (
+  SELECT id FROM inorder_alerts AS a INDEXED BY inorder_alerts_conversation
+  WHERE conversation = :id AND {{alert_is_wanted}}
+)
+{{page_of_alerts(wanted)}};

@@ -28,7 +28,10 @@ pub struct Access {
     pull: bool,
 }
 
+/// `admin` for `API_TOKEN`, `read` for `READ_TOKEN`, `producer` for `PRODUCER_TOKEN`, and `pull`
+/// for `PULL_TOKEN`.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
 #[serde(rename_all = "lowercase")]
 pub enum AccessLevel {
     Admin,

@@ -1,14 +1,14 @@
 //! The HTTP API: routes, tokens and problem answers.
 
-mod appending;
 mod auth;
+mod handlers;
 mod incoming;
-mod operating;
-mod reading;
+mod input;
+#[cfg(test)]
+mod openapi;
 mod request;
 mod response;
 mod routes;
-mod working;
 
 use serde_json::json;
 
@@ -53,9 +53,11 @@ async fn answer(
         }
     };
     let access = auth::authorize(&invocation.settings, incoming, route.need)?;
-    let request = Request { invocation, incoming, access, id, query, room: Default::default() };
+    let room = Default::default();
+    let request = Request { invocation, incoming, access, raw_id: id, raw_query: query, room };
     (route.answer)(&request).await.inspect_err(|problem| {
-        if problem.code.status() >= 500 {
+        // The health check logs for itself, since anyone may call it as often as they like.
+        if problem.code.status() >= 500 && route.path != "/healthz" {
             let (code, cause) = (problem.code, problem.to_string());
             let fields =
                 json!({ "method": method, "route": route.path, "code": code, "cause": cause });

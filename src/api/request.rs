@@ -2,49 +2,97 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
+use std::collections::BTreeMap;
+use std::marker::PhantomData;
+use std::rc::Rc;
 
 use percent_encoding::percent_decode_str;
 
 use super::auth::Access;
 use super::incoming::Incoming;
+use super::input::{Input, Whole, input};
+use crate::config::Stream;
 use crate::invocation::Invocation;
 use crate::memory::{Room, Unread};
-use crate::model::fields::{self, Fields, same_name};
-use crate::model::ids::{ConversationId, Scoped, Seq};
+use crate::model::fields::{Fields, same_name};
+use crate::model::ids::{ConversationId, GapId, TurnId};
 use crate::model::problem::{Code, Problem, Result};
-use crate::model::{documents, limits};
-use crate::store::page::{Order, Paging};
+use crate::model::{documents, limits, to_raw};
+use crate::store::page::{Filter, Paging};
 
 pub struct Request<'a> {
     pub invocation: &'a Invocation,
     pub incoming: &'a dyn Incoming,
     pub access: Access,
-    pub id: &'a str,
-    pub query: &'a str,
+    /// The id in the path, still percent-encoded.
+    pub raw_id: &'a str,
+    pub raw_query: &'a str,
     /// The room in memory that its content takes, until it is answered.
     pub room: Cell<Option<Room>>,
 }
 
+/// A request's content. `T` only tells the OpenAPI document what it should hold.
+pub struct Content<T> {
+    pub text: String,
+    shape: PhantomData<T>,
+}
+
+input! {
+    struct PageQuery {
+        /// The most items on a page. A page also stops at 4 MB.
+        "limit" limit: Whole<1, { limits::PAGE_MAX }> = Whole::<1, { limits::PAGE_MAX }>(limits::PAGE_DEFAULT),
+        /// The previous page's `nextCursor`.
+        "cursor" cursor: Option<String>,
+    }
+
+    struct FilterQuery {
+        /// Only those of this stream.
+        "stream" stream: Option<String>,
+        /// Only those of this conversation.
+        "conversationId" conversation: Option<ConversationId>,
+    }
+}
+
+/// What a route's function can ask for. The route table lists these by name.
 impl Request<'_> {
-    pub fn conversation(&self) -> Result<ConversationId> {
-        let id = percent_decode_str(self.id).decode_utf8();
-        let id =
-            id.map_err(|_| Problem::invalid("conversationId", "must be percent-encoded UTF-8"))?;
-        ConversationId::new(&id)
+    pub async fn id<T: PathId>(&self) -> Result<T> {
+        T::read(self)
     }
 
-    /// The id of a turn or a gap; `what` says which.
-    pub fn scoped_id<const PREFIX: char>(&self, what: &str) -> Result<Scoped<PREFIX>> {
-        Scoped::parse(self.id).ok_or_else(|| Problem::not_found(what))
+    /// An empty parameter is absent, as forms and templates send it. Unknown ones are ignored.
+    pub async fn query<T: Input>(&self) -> Result<T> {
+        T::read(&Fields::of(&self.query_as_json(T::NAMES)).unwrap_or_default())
     }
 
-    /// The id of a reject or an alert; `what` says which.
-    pub fn numeric_id(&self, what: &str) -> Result<i64> {
-        self.id.parse().map_err(|_| Problem::not_found(what))
+    pub async fn filter(&self) -> Result<Filter> {
+        let FilterQuery { stream, conversation } = self.query().await?;
+        Ok(Filter { stream: self.stream(stream)?, conversation })
+    }
+
+    pub async fn page(&self) -> Result<Paging> {
+        let PageQuery { limit: Whole(limit), cursor } = self.query().await?;
+        Ok(Paging { limit, cursor })
+    }
+
+    /// A JSON object that has only the known fields. No content is an empty object.
+    pub async fn body<T: Input>(&self) -> Result<T> {
+        T::read(&parse_fields(&self.text().await?, T::NAMES)?)
+    }
+
+    /// Content that the route's function parses itself.
+    pub async fn content<T>(&self) -> Result<Content<T>> {
+        Ok(Content { text: self.text().await?, shape: PhantomData })
+    }
+}
+
+impl Request<'_> {
+    /// The stream that a filter names, if it names one.
+    pub fn stream(&self, name: Option<String>) -> Result<Option<Rc<Stream>>> {
+        name.map(|name| self.invocation.settings.streams.named(&name).cloned()).transpose()
     }
 
     /// The content, whatever its type is said to be.
-    pub async fn text(&self) -> Result<String> {
+    async fn text(&self) -> Result<String> {
         let Invocation { host, isolate, .. } = self.invocation;
         let read = isolate.requests.read(&**host, self.incoming.content()).await;
         let (bytes, room) = read.map_err(|unread| match unread {
@@ -62,48 +110,15 @@ impl Request<'_> {
         documents::decode(&bytes).map(Cow::into_owned)
     }
 
-    /// Reads a JSON object that has only the `known` fields. No content is an empty object.
-    pub async fn fields<T>(
-        &self,
-        known: &[&str],
-        read: impl FnOnce(Fields) -> Result<T>,
-    ) -> Result<T> {
-        read(parse_fields(&self.text().await?, known)?)
-    }
-
-    /// An empty parameter is absent, as forms and templates send it.
-    pub fn parameter(&self, name: &str) -> Option<String> {
-        let mut pairs = form_urlencoded::parse(self.query.as_bytes());
-        let (_, value) =
-            pairs.find(|(written, value)| same_name(written, name) && !value.is_empty())?;
-        Some(value.into_owned())
-    }
-
-    pub fn seq(&self, name: &str) -> Result<Option<Seq>> {
-        let read = |text: String| fields::integer(name, &text, -1..=limits::MAX_SEQ).map(Seq);
-        self.parameter(name).map(read).transpose()
-    }
-
-    pub fn choice<T: Copy>(&self, name: &str, options: &[(&str, T)]) -> Result<Option<T>> {
-        self.parameter(name).map(|text| choose(name, &text, options)).transpose()
-    }
-
-    /// A parameter that must be one of `words`.
-    pub fn word(&self, name: &str, words: &[&'static str]) -> Result<Option<&'static str>> {
-        self.choice(name, &words.iter().map(|&word| (word, word)).collect::<Vec<_>>())
-    }
-
-    pub fn order(&self, default: Order) -> Result<Order> {
-        let options = [("oldest", Order::Oldest), ("newest", Order::Newest)];
-        Ok(self.choice("order", &options)?.unwrap_or(default))
-    }
-
-    pub fn paging(&self) -> Result<Paging> {
-        let limit = |text: String| fields::integer("limit", &text, 1..=limits::PAGE_MAX);
-        Ok(Paging {
-            limit: self.parameter("limit").map_or(Ok(limits::PAGE_DEFAULT), limit)?,
-            cursor: self.parameter("cursor"),
-        })
+    fn query_as_json(&self, names: &[&str]) -> Box<serde_json::value::RawValue> {
+        let first = |&name| {
+            let mut pairs = form_urlencoded::parse(self.raw_query.as_bytes());
+            let is_it = |(written, value): &(Cow<str>, Cow<str>)| {
+                same_name(written, name) && !value.is_empty()
+            };
+            pairs.find(is_it).map(|(_, value)| (name, value))
+        };
+        to_raw(&names.iter().filter_map(first).collect::<BTreeMap<_, _>>())
     }
 }
 
@@ -117,10 +132,51 @@ fn parse_fields<'a>(text: &'a str, known: &[&str]) -> Result<Fields<'a>> {
     Ok(fields)
 }
 
-pub fn choose<T: Copy>(name: &str, text: &str, options: &[(&str, T)]) -> Result<T> {
-    let chosen = options.iter().find(|(word, _)| word.eq_ignore_ascii_case(text.trim()));
-    chosen.map(|&(_, value)| value).ok_or_else(|| {
-        let words: Vec<_> = options.iter().map(|&(word, _)| word).collect();
-        Problem::invalid(name, &format!("must be one of {}", words.join(", ")))
-    })
+/// What the id in a path can name.
+pub trait PathId: Sized {
+    const NOUN: &str;
+
+    fn read(request: &Request) -> Result<Self>;
+}
+
+pub struct RejectId(pub i64);
+pub struct AlertId(pub i64);
+
+/// Ids that inorder gives out. One that cannot be parsed names nothing.
+macro_rules! given_ids {
+    ($($type:ty, $noun:literal => $parse:expr,)*) => {$(
+        impl PathId for $type {
+            const NOUN: &str = $noun;
+
+            fn read(request: &Request) -> Result<Self> {
+                $parse(request.raw_id).ok_or_else(|| Problem::not_found(Self::NOUN))
+            }
+        }
+    )*};
+}
+
+given_ids! {
+    TurnId, "turn" => Self::parse,
+    GapId, "gap" => Self::parse,
+    RejectId, "reject" => |id: &str| id.parse().ok().map(Self),
+    AlertId, "alert" => |id: &str| id.parse().ok().map(Self),
+}
+
+impl PathId for ConversationId {
+    const NOUN: &str = "conversation";
+
+    fn read(request: &Request) -> Result<Self> {
+        let id = percent_decode_str(request.raw_id).decode_utf8();
+        let invalid = |_| Problem::invalid("conversationId", "must be percent-encoded UTF-8");
+        Self::new(&id.map_err(invalid)?)
+    }
+}
+
+impl PathId for Rc<Stream> {
+    const NOUN: &str = "stream";
+
+    fn read(request: &Request) -> Result<Self> {
+        let name = percent_decode_str(request.raw_id).decode_utf8_lossy();
+        request.invocation.settings.streams.named(&name).cloned()
+    }
 }

@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use crate::dashboard;
 use crate::model::ids::Seq;
-use crate::model::problem::{Code, Problem, Result};
+use crate::model::problem::{Code, Problem};
 use crate::model::to_json;
 
 pub struct Response {
@@ -16,43 +16,106 @@ pub struct Response {
     pub body: Cow<'static, str>,
 }
 
+/// What a route's function returns.
+pub trait Answer {
+    fn response(self) -> Response;
+}
+
+impl<T: Serialize> Answer for T {
+    fn response(self) -> Response {
+        Response::json(200, &self)
+    }
+}
+
+/// 201 if the request stored something, and 200 if that was there already.
+pub struct Stored<T> {
+    pub is_new: bool,
+    pub value: T,
+}
+
+impl<T: Serialize> Answer for Stored<T> {
+    fn response(self) -> Response {
+        Response::json(if self.is_new { 201 } else { 200 }, &self.value)
+    }
+}
+
+/// 200 if it came in time, and 204 if not.
+pub struct Awaited<T>(pub Option<T>);
+
+impl<T: Serialize> Answer for Awaited<T> {
+    fn response(self) -> Response {
+        self.0.map_or_else(|| Response::new(204, "text/plain", ""), Answer::response)
+    }
+}
+
+/// In Prometheus's text format.
+pub struct Metrics(pub String);
+
+impl Answer for Metrics {
+    fn response(self) -> Response {
+        Response::new(200, "text/plain; version=0.0.4; charset=utf-8", self.0)
+    }
+}
+
+/// JSON that is already text.
+pub struct Document(pub &'static str);
+
+impl Answer for Document {
+    fn response(self) -> Response {
+        Response::new(200, "application/json", self.0)
+    }
+}
+
+/// The dashboard's page.
+pub struct Dashboard;
+
+impl Answer for Dashboard {
+    fn response(self) -> Response {
+        Response::asset("/").unwrap_or_else(|| Response::problem(&Problem::not_found("page")))
+    }
+}
+
+/// A refusal, by RFC 9457.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Problem"))]
 #[serde(rename_all = "camelCase")]
-struct ProblemView<'a> {
+pub struct ProblemView<'a> {
     r#type: &'static str,
     title: &'static str,
+    /// The HTTP status.
+    #[cfg_attr(test, schemars(range(min = 400, max = 599)))]
     status: u16,
     code: Code,
+    /// The cause and the remedy. For a writer's conflict, a sentence that its user can be shown.
     detail: &'a str,
+    /// The field at fault.
     #[serde(skip_serializing_if = "Option::is_none")]
     field: Option<&'a str>,
+    /// The place in the batch of the envelope at fault.
     #[serde(skip_serializing_if = "Option::is_none")]
     index: Option<usize>,
+    /// With `conversation_changed`: the head as it is now.
     #[serde(skip_serializing_if = "Option::is_none")]
     head_seq: Option<Seq>,
+    /// With `conversation_changed`, for a token that may read: up to 100 messages above
+    /// `expectedSeq`.
     #[serde(skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(test, schemars(with = "Option<Vec<crate::log::views::Message>>"))]
     missed: Option<&'a RawValue>,
+    /// With `idempotency_conflict`: the message that first had the key.
     #[serde(skip_serializing_if = "Option::is_none")]
     seq: Option<Seq>,
 }
 
-pub fn ok(value: &impl Serialize) -> Result<Response> {
-    Ok(Response::json(200, value))
-}
-
 impl Response {
-    pub(super) fn new(
-        status: u16,
-        content_type: &'static str,
-        body: impl Into<Cow<'static, str>>,
-    ) -> Self {
+    fn new(status: u16, content_type: &'static str, body: impl Into<Cow<'static, str>>) -> Self {
         Self { status, headers: Vec::new(), body: body.into() }
             .header("content-type", content_type)
             .header("cache-control", "no-store")
             .header("x-content-type-options", "nosniff")
     }
 
-    pub(super) fn json(status: u16, value: &impl Serialize) -> Self {
+    fn json(status: u16, value: &impl Serialize) -> Self {
         Self::new(status, "application/json", to_json(value))
     }
 

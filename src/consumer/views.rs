@@ -7,33 +7,57 @@ use super::rejects::Encoding;
 use crate::invocation::Invocation;
 use crate::model::body::compact;
 use crate::model::ids::{ConversationId, as_text};
-use crate::model::problem::Result;
+use crate::model::problem::{Problem, Result};
 use crate::model::time::Rfc3339;
 use crate::model::{limits, to_raw};
-use crate::store::page::{Order, Page, Paging};
+use crate::store::page::{Filter, Order, Page, Paging};
 use crate::store::sql;
 
 /// A payload nested deeper is shown as text, so that it cannot break a client's JSON parser.
 const PAYLOAD_DEPTH: usize = 100;
 
+/// A queue message that could not be accepted.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
-struct Reject {
+pub struct Reject {
     #[serde(serialize_with = "as_text")]
+    #[cfg_attr(test, schemars(with = "String"))]
     id: i64,
+    /// Its conversation, where the payload names one.
     conversation_id: Option<ConversationId>,
+    stream: String,
+    /// The code that an HTTP append would have been refused with.
     code: String,
+    /// The cause and the remedy.
     message: String,
     received_at: Rfc3339,
+    /// `json`: `payload` is the JSON value. `text` and `base64`: it is a string.
     payload_encoding: Encoding,
+    /// What arrived.
     payload: Box<RawValue>,
 }
 
-pub async fn rejects(invocation: &Invocation, order: Order, paging: &Paging) -> Result<Page> {
-    let query =
-        sql!(rejects_all, bytes = limits::ANSWER_BYTES, page = paging.window("rejects", order)?);
+pub async fn list(
+    invocation: &Invocation,
+    filter: &Filter,
+    code: Option<&str>,
+    order: Order,
+    paging: &Paging,
+) -> Result<Page<Reject>> {
+    let (page, bytes) = (paging.window("rejects", order)?, limits::ANSWER_BYTES);
+    let (stream, prefixes) = (filter.stream_name(), invocation.settings.streams.prefixes());
+    let query = match &filter.conversation {
+        Some(id) => sql!(rejects_of_conversation, id, code, stream, prefixes, page, bytes),
+        None => sql!(rejects_listed, code, stream, prefixes, page, bytes),
+    };
     let rejects: Vec<Reject> = invocation.all(query).await?;
     Ok(paging.page("rejects", rejects.into_iter().map(|reject| (reject.id, reject.shown()))))
+}
+
+pub async fn one(invocation: &Invocation, id: i64) -> Result<Reject> {
+    let query = sql!(reject_shown, id, prefixes = invocation.settings.streams.prefixes());
+    invocation.first(query).await?.map(Reject::shown).ok_or_else(|| Problem::not_found("reject"))
 }
 
 impl Reject {

@@ -95,6 +95,7 @@ pub struct Lease(pub u32);
 
 /// Seqs that the cursor passed without applying them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Skipped {
     pub from_seq: Seq,
@@ -104,6 +105,7 @@ pub struct Skipped {
 
 /// Why the cursor passed a seq without applying it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum SkipReason {

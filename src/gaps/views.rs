@@ -3,58 +3,108 @@
 use serde::{Deserialize, Serialize};
 
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, GapId, Seq};
+use crate::model::ids::{ConversationId, GapId, Seq, SeqRange};
 use crate::model::problem::{Problem, Result};
 use crate::model::time::Rfc3339;
-use crate::store::page::{Order, Page, Paging};
-use crate::store::{Query, sql};
+use crate::store::page::{Filter, Order, Page, Paging, name_of};
+use crate::store::{bit, sql};
 
+/// How many ranges of each kind a gap shows.
+const RANGES_ALONE: usize = 1_000;
+const RANGES_IN_A_LIST: usize = 20;
+
+/// A range of seqs that was still missing at its deadline. It keeps its id and range when partly
+/// filled. Each of its lists of ranges stops at 1,000, or at 20 on a page of gaps.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Gap {
     #[serde(skip_serializing)]
     position: i64,
-    #[serde(skip_deserializing)]
+    #[serde(default)]
     id: String,
     conversation_id: ConversationId,
+    #[serde(default)]
+    stream: String,
     from_seq: Seq,
     to_seq: Seq,
-    status: String,
+    /// `open` still blocks its conversation.
+    status: GapStatus,
     flagged_at: Rfc3339,
+    /// How many of its messages came after it was skipped.
     late: i64,
+    /// How many of its seqs never arrived before it closed, or are still awaited.
     missing: i64,
+    /// The seqs that are still waited for.
+    awaiting: Vec<SeqRange>,
+    /// The messages that came late, and have no replay done or under way.
+    undelivered: Vec<SeqRange>,
+    /// The seqs that were given up, and never came.
+    lost: Vec<SeqRange>,
+    /// True once somebody has seen this loss and accepted it.
+    #[serde(deserialize_with = "bit")]
+    dismissed: bool,
 }
 
-pub async fn gaps(
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
+#[serde(rename_all = "lowercase")]
+pub enum GapStatus {
+    Open,
+    Filled,
+    Skipped,
+}
+
+pub struct Wanted {
+    pub filter: Filter,
+    pub status: Option<GapStatus>,
+    pub undelivered: Option<bool>,
+    pub lost: Option<bool>,
+    pub missing: Option<bool>,
+    pub dismissed: Option<bool>,
+}
+
+pub async fn list(
     invocation: &Invocation,
-    conversation: Option<&ConversationId>,
-    status: Option<&str>,
+    wanted: &Wanted,
     order: Order,
     paging: &Paging,
-) -> Result<Page> {
+) -> Result<Page<Gap>> {
+    let Wanted { ref filter, status, undelivered, lost, missing, dismissed } = *wanted;
     let page = paging.window("gaps", order)?;
-    let query = match (conversation, status) {
-        (None, None) => sql!(gaps_all, page),
-        (None, Some(status)) => sql!(gaps_by_status, status, page),
-        (Some(id), status) => {
-            sql!(gaps_of_conversation, id, status, page)
-        }
-    };
-    let gaps = read_gaps(invocation, query).await?;
-    Ok(paging.page("gaps", gaps.into_iter().map(|gap| (gap.position, gap))))
-}
-
-pub async fn gap(invocation: &Invocation, id: &GapId) -> Result<Gap> {
-    let page = Paging::first(1).window("gaps", Order::Oldest)?;
-    let query = sql!(gap_one, id = &id.conversation, to_seq = id.number, page);
-    let mut gaps = read_gaps(invocation, query).await?;
-    gaps.pop().ok_or_else(|| Problem::not_found("gap"))
-}
-
-async fn read_gaps(invocation: &Invocation, query: Query) -> Result<Vec<Gap>> {
-    let mut gaps: Vec<Gap> = invocation.all(query).await?;
-    for gap in &mut gaps {
-        gap.id = GapId::new(&gap.conversation_id, gap.to_seq.0).to_string();
+    macro_rules! walk {
+        ($statement:ident $(, $more:ident)?) => {
+            sql!(
+                $statement, $($more,)? undelivered, lost, missing, dismissed, page,
+                status = status.map(name_of),
+                stream = filter.stream_name(),
+                prefixes = invocation.settings.streams.prefixes(),
+                ranges = RANGES_IN_A_LIST,
+            )
+        };
     }
-    Ok(gaps)
+    let are_all_missing = missing == Some(true) || (lost, dismissed) == (Some(true), Some(false));
+    let query = match &filter.conversation {
+        Some(id) => walk!(gaps_of_conversation, id),
+        None if undelivered == Some(true) => walk!(gaps_with_undelivered),
+        None if status.is_some() => walk!(gaps_by_status),
+        None if are_all_missing => walk!(gaps_with_missing),
+        None => walk!(gaps_listed),
+    };
+    let gaps: Vec<Gap> = invocation.all(query).await?;
+    Ok(paging.page("gaps", gaps.into_iter().map(|gap| (gap.position, gap.named(invocation)))))
+}
+
+pub async fn one(invocation: &Invocation, id: &GapId) -> Result<Gap> {
+    let query = sql!(gap_shown, id = &id.conversation, to_seq = id.number, ranges = RANGES_ALONE);
+    let gap: Option<Gap> = invocation.first(query).await?;
+    gap.map(|gap| gap.named(invocation)).ok_or_else(|| Problem::not_found("gap"))
+}
+
+impl Gap {
+    fn named(mut self, invocation: &Invocation) -> Self {
+        self.id = GapId::new(&self.conversation_id, self.to_seq.0).to_string();
+        self.stream.clone_from(&invocation.settings.streams.of(&self.conversation_id).name);
+        self
+    }
 }

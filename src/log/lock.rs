@@ -9,11 +9,15 @@ use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::{Rfc3339, Span, Time};
 use crate::store::{Batch, sql};
 
+/// The sole right to append to a conversation.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Lock {
+    /// Goes on each append as `lockToken`.
     token: String,
     expires_at: Rfc3339,
+    /// The conversation's head; 0 for a new one.
     head_seq: Seq,
 }
 

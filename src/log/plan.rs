@@ -18,16 +18,20 @@ use crate::model::problem::{Code, Problem, Result};
 use crate::model::tally::Tally;
 use crate::model::time::Time;
 
+/// What became of an appended message.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Receipt {
     pub conversation_id: ConversationId,
+    /// Its seq, for good. For a duplicate, the original's.
     pub seq: Seq,
     pub status: Status,
 }
 
 /// What became of an accepted message.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Status {

@@ -1,7 +1,6 @@
 //! A conversation's log: in seq order, or along one branch.
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 
 use crate::invocation::Invocation;
 use crate::model::body::Body;
@@ -16,14 +15,39 @@ use crate::store::{Batch, Query, sql};
 /// many places along the rest of it, so that later pages do not walk it all again.
 const WAYPOINTS: i64 = 100;
 
+/// A stored message.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
-struct Message {
+pub struct Message {
+    /// Its place in the conversation.
     seq: Seq,
+    /// The JSON that was appended.
     body: Body,
+    /// When it was stored.
     received_at: Rfc3339,
-    parent_seq: Seq,
-    status: String,
+    /// The message that this one extends; 0 for a root.
+    parent_seq: Option<Seq>,
+    /// How far it has got.
+    status: MessageStatus,
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
+#[serde(rename_all = "lowercase")]
+enum MessageStatus {
+    Waiting,
+    Running,
+    Applied,
+    Failed,
+    Late,
+}
+
+/// The tip of a branch.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Leaf {
+    seq: Seq,
 }
 
 /// The conversation's head, and its messages above `after`.
@@ -32,18 +56,22 @@ pub async fn after(
     id: &ConversationId,
     after: Seq,
     paging: &Paging,
-) -> Result<(Seq, Page)> {
+) -> Result<(Seq, Page<Message>)> {
     let after = paging.position("messages")?.unwrap_or(after);
     let query = in_ranges(id, &[(after + 1, Seq(limits::MAX_SEQ))], paging);
     let (head, messages) = of_conversation::<Message>(invocation, id, query).await?;
     Ok((head, paging.page("messages", messages.into_iter().map(|message| (message.seq, message)))))
 }
 
-pub async fn leaves(invocation: &Invocation, id: &ConversationId, paging: &Paging) -> Result<Page> {
+pub async fn leaves(
+    invocation: &Invocation,
+    id: &ConversationId,
+    paging: &Paging,
+) -> Result<Page<Leaf>> {
     let after = paging.position("leaves")?.unwrap_or(Seq(-1));
     let query = sql!(leaves, id, after, limit = paging.rows());
     let (_, leaves) = of_conversation::<Seq>(invocation, id, query).await?;
-    Ok(paging.page("leaves", leaves.into_iter().map(|seq| (seq, json!({ "seq": seq })))))
+    Ok(paging.page("leaves", leaves.into_iter().map(|seq| (seq, Leaf { seq }))))
 }
 
 /// The messages above `after` on the path from the root to `leaf`.
@@ -53,15 +81,15 @@ pub async fn path(
     leaf: Seq,
     after: Seq,
     paging: &Paging,
-) -> Result<Page> {
+) -> Result<Page<Message>> {
     // The nearest waypoint is the last.
     let (floor, mut waypoints): (Seq, Vec<Seq>) = match paging.position("path")? {
         Some(position) => position,
         None => {
-            let query = sql!(start_if_stored, id, seq = leaf);
-            let start: Seq =
+            let query = sql!(path_floor, id, seq = leaf);
+            let floor: Seq =
                 invocation.first(query).await?.ok_or_else(|| Problem::not_found("leaf"))?;
-            (after.max(start - 1), vec![leaf])
+            (after.max(floor), vec![leaf])
         }
     };
     let top = waypoints.last().copied().unwrap_or(leaf);

@@ -1,4 +1,5 @@
--- Reading a conversation's messages.
+-- Reading a conversation's messages. Erasing takes several steps, so rows at or below
+-- `erased_through` may still have their bodies, and no statement here shows them.
 
 -- name: head
 SELECT json_quote(head_seq) AS json FROM inorder_conversations WHERE id = :id;
@@ -9,10 +10,11 @@ SELECT json_quote(head_seq) AS json FROM inorder_conversations WHERE id = :id;
 WITH listed AS (
   SELECT seq, sum(bytes) OVER (ORDER BY seq) - bytes AS before FROM (
     SELECT m.seq, octet_length(m.body) AS bytes
-    FROM json_each(:ranges) AS span
-    CROSS JOIN inorder_messages AS m
-      ON m.conversation = :id AND m.seq BETWEEN span.value ->> 0 AND span.value ->> 1
-    WHERE m.body IS NOT NULL
+    FROM inorder_conversations AS c
+    CROSS JOIN json_each(:ranges) AS span
+    CROSS JOIN inorder_messages AS m ON m.conversation = c.id
+      AND m.seq BETWEEN max(span.value ->> 0, c.erased_through + 1) AND span.value ->> 1
+    WHERE c.id = :id AND m.body IS NOT NULL
     LIMIT :limit
   )
 )
@@ -33,9 +35,13 @@ CROSS JOIN inorder_messages AS m ON m.conversation = :id AND m.seq = listed.seq
 WHERE listed.before <= :bytes
 ORDER BY listed.seq;
 
--- name: start_if_stored
-SELECT json_quote(start_seq) AS json FROM inorder_conversations
-WHERE id = :id AND EXISTS (SELECT 1 FROM inorder_messages WHERE conversation = :id AND seq = :seq);
+-- name: path_floor
+-- The seq below the lowest that a path can show. No row if the conversation never had :seq.
+SELECT json_quote(max(start_seq - 1, erased_through)) AS json FROM inorder_conversations
+WHERE id = :id AND (
+  :seq BETWEEN start_seq AND erased_through
+  OR EXISTS (SELECT 1 FROM inorder_messages WHERE conversation = :id AND seq = :seq)
+);
 
 -- name: path
 -- The path down from :top to just above :floor, as [from, to] stretches with no fork inside. It
@@ -58,16 +64,21 @@ FROM stretch WHERE from_seq IS NOT NULL;
 
 -- name: leaves
 -- Only the last message and one just before a fork can be a leaf, unless a fork extends it.
-WITH forks AS MATERIALIZED (
+WITH bounds AS MATERIALIZED (
+  SELECT max(:after, erased_through) AS above, (
+    SELECT seq FROM inorder_messages WHERE conversation = :id ORDER BY seq DESC LIMIT 1
+  ) AS last
+  FROM inorder_conversations WHERE id = :id
+),
+forks AS MATERIALIZED (
   SELECT seq, parent_seq FROM inorder_messages INDEXED BY inorder_messages_forks
-  WHERE conversation = :id AND parent_seq IS NOT NULL
+  WHERE conversation = :id AND parent_seq IS NOT NULL AND seq > (SELECT above FROM bounds)
+),
+tips AS MATERIALIZED (
+  SELECT seq FROM (SELECT seq - 1 AS seq FROM forks UNION ALL SELECT last FROM bounds)
+  WHERE seq > (SELECT above FROM bounds) AND seq NOT IN (SELECT parent_seq FROM forks)
 )
 SELECT json_quote(m.seq) AS json
-FROM (
-  SELECT seq - 1 AS seq FROM forks
-  UNION ALL
-  SELECT max(seq) FROM inorder_messages WHERE conversation = :id
-) AS tip
-CROSS JOIN inorder_messages AS m ON m.conversation = :id AND m.seq = tip.seq
-WHERE tip.seq > :after AND m.body IS NOT NULL AND tip.seq NOT IN (SELECT parent_seq FROM forks)
-ORDER BY tip.seq LIMIT :limit;
+FROM tips CROSS JOIN inorder_messages AS m ON m.conversation = :id AND m.seq = tips.seq
+WHERE m.body IS NOT NULL
+ORDER BY tips.seq LIMIT :limit;

@@ -91,6 +91,7 @@ impl fmt::Display for Seq {
 
 /// Consecutive seqs, both ends included.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct SeqRange {
     pub from_seq: Seq,

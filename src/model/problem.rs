@@ -13,7 +13,9 @@ pub type Result<T, E = Problem> = std::result::Result<T, E>;
 
 macro_rules! codes {
     ($($code:ident $status:literal $name:literal,)*) => {
+        /// The stable name of a refusal.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "ProblemCode"))]
         pub enum Code { $(#[serde(rename = $name)] $code,)* }
 
         impl Code {

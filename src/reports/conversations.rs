@@ -2,23 +2,28 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Role;
+use super::streams::{Conditions, StreamState};
+use crate::config::{Role, Stream};
+use crate::gaps::clock::GapClock;
 use crate::invocation::Invocation;
 use crate::model::ids::{ConversationId, GapId, Seq, SeqRange};
 use crate::model::problem::{Problem, Result};
-use crate::model::time::{Rfc3339, Span, Time};
-use crate::model::to_json;
-use crate::store::page::{Page, Paging};
-use crate::store::{bit, sql};
+use crate::model::time::{Rfc3339, Time};
+use crate::store::{Batch, Query, bit, sql};
 use crate::turns::views::{TurnRecord, TurnRow};
 
-/// How many buffered messages are searched for holes, and how many holes are shown.
-const ALONE: (i64, usize) = (200_000, 1_000);
-const IN_A_LIST: (i64, usize) = (200, 20);
+/// How many holes are shown, and how many stored messages are passed in search of them.
+const HOLES: usize = 1_000;
+const SCAN: i64 = 200_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// `idle`: nothing waits. `ready`: waits for a slot. `running`: a turn is out. `retrying`: waits for
+/// its next attempt. `buffering`: waits for a missing seq. `gap`: a flagged gap blocks it. `failed`:
+/// a failed turn blocks it. `paused`: an operator holds it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "ConversationState"))]
 #[serde(rename_all = "lowercase")]
 pub enum State {
+    #[default]
     Idle,
     Ready,
     Running,
@@ -29,27 +34,25 @@ pub enum State {
     Paused,
 }
 
-impl State {
-    pub const NAMED: [(&str, Self); 8] = [
-        ("idle", Self::Idle),
-        ("ready", Self::Ready),
-        ("running", Self::Running),
-        ("retrying", Self::Retrying),
-        ("buffering", Self::Buffering),
-        ("gap", Self::Gap),
-        ("failed", Self::Failed),
-        ("paused", Self::Paused),
-    ];
-}
-
 /// The `phase` column, which tells apart two more cases than users see.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Phase {
     Sent,
     Queued,
     #[serde(untagged)]
     Shown(State),
+}
+
+impl State {
+    pub const BUSY: [Self; 7] = {
+        use State::*;
+        [Ready, Running, Retrying, Buffering, Gap, Failed, Paused]
+    };
+
+    pub fn phases(self) -> impl Iterator<Item = Phase> {
+        [Phase::Shown(self)].into_iter().chain((self == Self::Ready).then_some(Phase::Queued))
+    }
 }
 
 impl From<Phase> for State {
@@ -62,6 +65,7 @@ impl From<Phase> for State {
     }
 }
 
+/// The SQL part `shown_conversations`.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Row {
@@ -79,103 +83,139 @@ struct Row {
     waiting_since: Option<Rfc3339>,
     lock_expires_at: Option<Time>,
     skip_through: Seq,
+    parked_until: Option<Time>,
     open_gap: Option<i64>,
-    holes: Vec<(Seq, Seq)>,
-    evidence: Vec<(Seq, Time)>,
+    holes: Vec<(Seq, Seq, Option<Time>)>,
     turn: Option<TurnRow>,
 }
 
+/// Where a conversation stands, and why.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Conversation"))]
 #[serde(rename_all = "camelCase")]
 pub struct ConversationView {
-    conversation_id: ConversationId,
+    pub conversation_id: ConversationId,
+    stream: String,
+    /// Its first number.
     start_seq: Seq,
+    /// The highest seq known.
+    #[cfg_attr(test, schemars(range(min = -1)))]
     head_seq: Seq,
+    /// The cursor: every seq up to it is applied, failed or skipped. It starts one below `startSeq`.
+    #[cfg_attr(test, schemars(range(min = -1)))]
     applied_seq: Seq,
+    /// Stored messages above the cursor.
     backlog: i64,
     state: State,
-    missing: Vec<Missing>,
+    /// The ranges that are missing above the cursor: the first 1,000, or 20 in a list.
+    missing: Vec<MissingRange>,
+    /// How many seqs are missing above the cursor.
     missing_count: i64,
+    /// When its oldest waiting message arrived.
     oldest_waiting_at: Option<Rfc3339>,
+    /// The seq that it waits on. Null when idle.
     blocking_seq: Option<Seq>,
+    /// A sentence or two on what it waits for. Null when idle.
     reason: Option<String>,
+    /// Its open gap.
     gap_id: Option<String>,
+    /// The turn that holds it.
     turn: Option<TurnRecord>,
+    /// False for a plain log.
     deliver: bool,
     paused: bool,
+    /// When a writer's lock lapses.
     locked_until: Option<Rfc3339>,
 }
 
+/// Seqs that are still awaited.
 #[derive(Serialize)]
-struct Missing {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+struct MissingRange {
     #[serde(flatten)]
     range: SeqRange,
+    /// When the range may be flagged as a gap. It moves while the messages may only be delayed.
     deadline: Rfc3339,
+    #[serde(skip)]
+    why_extended: Option<&'static str>,
 }
 
 pub async fn one(invocation: &Invocation, id: &ConversationId) -> Result<ConversationView> {
-    let (scan, holes) = ALONE;
-    let row: Option<Row> = invocation.first(sql!(conversation_one, id, scan, holes)).await?;
-    row.map(|row| row.view(invocation, ALONE)).ok_or_else(|| Problem::not_found("conversation"))
+    let query = sql!(conversation_shown, id, scan = SCAN, holes = HOLES);
+    let found = read(invocation, query).await?.pop();
+    found.map(|(_, view)| view).ok_or_else(|| Problem::not_found("conversation"))
 }
 
-/// By id, unless `states` names some other than idle: then longest waiting first.
-pub async fn list(
+/// The conversations that `query` shows, each with what it was sorted by.
+pub(super) async fn read(
     invocation: &Invocation,
-    states: &[State],
-    prefix: &str,
-    paging: &Paging,
-) -> Result<Page> {
-    let is_by_id = matches!(states, [] | [State::Idle]);
-    let list = if is_by_id { "conversations" } else { "waiting" };
-    let (after_since, after_id) = paging.position::<(i64, String)>(list)?.unwrap_or_default();
-    let ((scan, holes), limit) = (IN_A_LIST, paging.rows());
-    let query = if is_by_id {
-        sql!(
-            conversations_by_id,
-            only_idle = !states.is_empty(),
-            prefix,
-            after_id,
-            limit,
-            scan,
-            holes
-        )
-    } else if states.contains(&State::Idle) {
-        return Err(Problem::invalid("state", "cannot list `idle` with others; ask for it alone"));
-    } else {
-        let mut phases: Vec<_> = states.iter().copied().map(Phase::Shown).collect();
-        phases.extend(states.contains(&State::Ready).then_some(Phase::Queued));
-        sql!(
-            conversations_by_wait,
-            phases = to_json(&phases),
-            after_since,
-            prefix,
-            after_id,
-            limit,
-            scan,
-            holes
-        )
-    };
+    query: Query,
+) -> Result<Vec<(i64, ConversationView)>> {
+    let mut batch = Batch::default();
+    let (shown, conditions) = (batch.add(query), batch.add(Conditions::query()));
+    let rows = invocation.run(batch).await?;
+    let conditions = rows.one(&conditions)?;
+    let view = |row: Row| (row.since, row.view(invocation, &conditions));
+    Ok(rows.all(&shown)?.into_iter().map(view).collect())
+}
 
-    let rows: Vec<Row> = invocation.all(query).await?;
-    let item = |row: Row| ((row.since, row.id.clone()), row.view(invocation, IN_A_LIST));
-    Ok(paging.page(list, rows.into_iter().map(item)))
+impl ConversationView {
+    /// An id that has no message yet.
+    pub fn empty(id: ConversationId, stream: &Stream) -> Self {
+        Self {
+            conversation_id: id,
+            stream: stream.name.clone(),
+            start_seq: Seq(1),
+            head_seq: Seq(0),
+            applied_seq: Seq(0),
+            backlog: 0,
+            state: State::Idle,
+            missing: Vec::new(),
+            missing_count: 0,
+            oldest_waiting_at: None,
+            blocking_seq: None,
+            reason: None,
+            gap_id: None,
+            turn: None,
+            deliver: true,
+            paused: false,
+            locked_until: None,
+        }
+    }
 }
 
 impl Row {
-    fn view(mut self, invocation: &Invocation, (_, max_missing): (i64, usize)) -> ConversationView {
-        let state = self.phase.map_or(State::Idle, State::from);
-        let mut missing = self.missing(invocation.settings.streams.of(&self.id).gaps.timeout);
-        missing.truncate(max_missing);
-        let turn = self.turn.take().map(TurnRecord::from);
+    fn view(mut self, invocation: &Invocation, conditions: &Conditions) -> ConversationView {
+        let (streams, now) = (&invocation.settings.streams, invocation.now());
+        let (stream, state) =
+            (streams.of(&self.id), self.phase.map(State::from).unwrap_or_default());
+        let missing = self
+            .missing(stream, conditions.clocks.get(&stream.name).unwrap_or(&GapClock::default()));
+        let turn = self.turn.take().map(|turn| turn.record(streams));
         let next = SeqRange::new(self.cursor + 1, self.cursor + 1);
         let held_up_by = match (&turn, missing.first()) {
             (Some(turn), _) => turn.range,
             (None, Some(hole)) if hole.range.from_seq == next.from_seq => hole.range,
             _ => next,
         };
+        let obstacle = match state {
+            State::Idle | State::Gap | State::Failed | State::Paused => None,
+            _ if self.parked_until.is_some_and(|until| until > now) => Some(
+                "It is parked, since the database refused a write to it, and will be tried again.",
+            ),
+            _ if stream.check().is_err() => Some("A bad setting has stopped its stream."),
+            State::Running => None,
+            State::Buffering => missing.first().and_then(|hole| hole.why_extended),
+            State::Ready | State::Retrying => match conditions.state(stream, now) {
+                StreamState::Paused => Some("An operator has paused its stream."),
+                StreamState::Held => Some("Its stream is held until the handler answers again."),
+                StreamState::Active => None,
+            },
+        };
+        let waits_for = waits_for(state, held_up_by, invocation.settings.role);
         let has_work = turn.is_some() || self.cursor < self.head;
         ConversationView {
+            stream: stream.name.clone(),
             start_seq: self.start,
             head_seq: self.head,
             applied_seq: self.cursor,
@@ -185,35 +225,29 @@ impl Row {
             missing_count: self.head - self.cursor - self.backlog,
             oldest_waiting_at: self.waiting_since,
             blocking_seq: has_work.then_some(held_up_by.from_seq),
-            reason: reason(state, held_up_by, invocation.settings.role),
+            reason: waits_for.map(|first| obstacle.into_iter().fold(first, |a, b| a + " " + b)),
             gap_id: self.open_gap.map(|end| GapId::new(&self.id, end).to_string()),
             turn,
             deliver: self.deliver,
             paused: self.paused,
-            locked_until: self.lock_expires_at.filter(|&at| at > invocation.now()).map(Rfc3339),
+            locked_until: self.lock_expires_at.filter(|&at| at > now).map(Rfc3339),
             conversation_id: self.id,
         }
     }
 
-    /// The holes that are still awaited, cut wherever the deadline changes.
-    fn missing(&self, timeout: Span) -> Vec<Missing> {
-        let mut missing = Vec::new();
-        let mut evidence = self.evidence.iter().peekable();
-        for &(from, to) in &self.holes {
-            let mut from = from.max(self.skip_through + 1);
-            while from <= to {
-                while evidence.next_if(|&&(through, _)| through < from).is_some() {}
-                let Some(&&(through, seen_at)) = evidence.peek() else { return missing };
-                let range = SeqRange::new(from, through.min(to));
-                missing.push(Missing { range, deadline: Rfc3339(seen_at + timeout) });
-                from = range.to_seq + 1;
-            }
-        }
-        missing
+    /// The holes, without what has been given up.
+    fn missing(&self, stream: &Stream, clock: &GapClock) -> Vec<MissingRange> {
+        let awaited = |&(from, to, known_since): &(Seq, Seq, Option<Time>)| {
+            let range = SeqRange::new(from.max(self.skip_through + 1), to);
+            let (deadline, why_extended) = clock.deadline(known_since?, &stream.gaps);
+            let missing = MissingRange { range, deadline: Rfc3339(deadline), why_extended };
+            (range.count() > 0).then_some(missing)
+        };
+        self.holes.iter().filter_map(awaited).collect()
     }
 }
 
-fn reason(state: State, seqs: SeqRange, role: Role) -> Option<String> {
+fn waits_for(state: State, seqs: SeqRange, role: Role) -> Option<String> {
     Some(match (state, role) {
         (State::Idle, _) => return None,
         (State::Ready, Role::Producer) => "Waiting to be sent to the queue.".into(),

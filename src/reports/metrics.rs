@@ -1,21 +1,36 @@
-//! The stats in Prometheus's text format. No label holds a user's text.
+//! The stats in Prometheus's text format. No label holds a user's text, and a stream's name has
+//! only letters, digits, hyphens and underscores.
 
 use super::stats::Stats;
+use super::streams::{StreamState, StreamView};
 use crate::model::to_json;
 use crate::upkeep::canary::CanaryStatus;
 
+type Reading = fn(&StreamView) -> f64;
+
+#[rustfmt::skip]
+const BY_STREAM: [(&str, &str, Reading); 5] = [
+    ("stream_backlog_messages", "Stored messages above their cursor.", |it| it.backlog as f64),
+    ("stream_oldest_waiting_seconds", "Age of the oldest waiting message.", |it| seconds(it.oldest_waiting_ms.0)),
+    ("stream_running_turns", "Turns under a lease.", |it| it.running as f64),
+    ("stream_held", "1 while its handler is taken to be down.", |it| f64::from(it.state == StreamState::Held)),
+    ("stream_paused", "1 while an operator has paused it.", |it| f64::from(it.state == StreamState::Paused)),
+];
+
 #[rustfmt::skip]
 pub fn render(stats: &Stats) -> String {
-    let Stats { incidents, totals, canary, .. } = stats;
-    let seconds = |millis: i64| millis as f64 / 1e3;
+    let Stats { totals, canary, .. } = stats;
     let metrics = [
         ("backlog_messages", "Stored messages above their cursor.", stats.backlog as f64),
         ("oldest_waiting_seconds", "Age of the oldest waiting message.", seconds(stats.oldest_waiting_ms.0)),
         ("running_turns", "Turns under a lease.", stats.running as f64),
-        ("failed_turns", "Turns that have failed and not been retried.", incidents.failed_turns as f64),
-        ("open_gaps", "Gaps that still block their conversation.", incidents.open_gaps as f64),
-        ("kept_rejects", "Rejects not yet corrected or deleted.", incidents.rejects as f64),
-        ("unacknowledged_alerts", "Alerts that nobody has acknowledged.", incidents.unacknowledged_alerts as f64),
+        ("failed_turns", "Turns that have failed, and not been retried or dismissed.", stats.failed_turns as f64),
+        ("open_gaps", "Gaps that still block their conversation.", stats.open_gaps as f64),
+        ("missing_messages", "Messages that are awaited or lost, in gaps that are not dismissed.", stats.missing_messages as f64),
+        ("lost_messages", "Missing messages whose gap has closed.", stats.lost_messages as f64),
+        ("undelivered_messages", "Late messages that wait for a replay.", stats.undelivered_messages as f64),
+        ("kept_rejects", "Rejects not yet corrected or deleted.", stats.rejects as f64),
+        ("unacknowledged_alerts", "Alerts that nobody has acknowledged.", stats.unacknowledged_alerts as f64),
         ("conflict_ratio", "Share of the last hour's expectedSeq requests that lost.", stats.conflict_rate),
         ("canary_late", "1 while the canary is late.", f64::from(canary.status == CanaryStatus::Late)),
         ("canary_round_trip_seconds", "Round trip of the last canary.", seconds(canary.round_trip_ms.unwrap_or_default().0)),
@@ -25,6 +40,8 @@ pub fn render(stats: &Stats) -> String {
         ("duplicates_total", "Duplicates dropped.", totals.duplicates as f64),
         ("gaps_total", "Gaps flagged.", totals.gaps as f64),
         ("late_total", "Messages that arrived after their seq was skipped.", totals.late as f64),
+        ("repaired_total", "Missing messages fetched back from their source.", totals.repaired as f64),
+        ("superseded_total", "Turns that a newer message restarted.", totals.superseded as f64),
         ("rejects_total", "Queue messages rejected.", totals.rejects as f64),
         ("failed_attempts_total", "Attempts that failed or lapsed.", totals.failed_attempts as f64),
         ("optimistic_appends_total", "Requests with expectedSeq.", totals.optimistic_appends as f64),
@@ -41,7 +58,17 @@ pub fn render(stats: &Stats) -> String {
     for (state, count) in &stats.conversations {
         text += &format!("inorder_conversations{{state={}}} {count}\n", to_json(state));
     }
+    for (name, help, value) in BY_STREAM {
+        text += &preamble(name, help);
+        for stream in &stats.streams {
+            text += &format!("inorder_{name}{{stream=\"{}\"}} {}\n", stream.name, value(stream));
+        }
+    }
     text
+}
+
+fn seconds(millis: i64) -> f64 {
+    millis as f64 / 1e3
 }
 
 fn preamble(name: &str, help: &str) -> String {

@@ -1,79 +1,104 @@
-//! The state of the whole system. Reading it touches no idle conversation and no message.
+//! The state of the whole system. Reading it touches no idle conversation.
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+use super::conversations::State;
+use super::counts::{Counts, Figure};
+use super::streams::{Conditions, StreamView};
 use crate::invocation::Invocation;
 use crate::model::limits;
 use crate::model::problem::Result;
 use crate::model::tally::Tally;
-use crate::model::time::{Rfc3339, Span, Time};
-use crate::reports::conversations::{Phase, State};
-use crate::store::{Batch, sql};
+use crate::model::time::{Rfc3339, Span};
+use crate::store::Batch;
 use crate::upkeep::canary::CanaryView;
 use crate::upkeep::{Upkeep, totals};
 
+/// The whole installation at a glance, or one stream. `conflictRate`, `canary`, `storageBytes` and
+/// `totals` are always the whole installation's.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct Stats {
+    /// Stored messages above their cursors.
     pub backlog: i64,
+    /// The age of the oldest of them; 0 when none.
     pub oldest_waiting_ms: Span,
+    /// Turns in flight.
     pub running: i64,
+    /// Turns that wait for another attempt.
     pub retrying: i64,
-    #[serde(flatten)]
-    pub incidents: Incidents,
-    pub conflict_rate: f64,
-    pub conversations: BTreeMap<State, i64>,
-    pub canary: CanaryView,
-    pub storage_bytes: i64,
-    pub totals: Tally,
-    pub now: Rfc3339,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Incidents {
     pub open_gaps: i64,
+    /// Messages that are awaited or lost, in gaps that are not dismissed.
+    pub missing_messages: i64,
+    /// Those of them whose gap has closed.
+    pub lost_messages: i64,
+    /// Late messages that wait for a replay, in gaps that are not dismissed.
+    pub undelivered_messages: i64,
+    /// Failed turns that are not dismissed.
     pub failed_turns: i64,
     pub rejects: i64,
     pub unacknowledged_alerts: i64,
+    /// The share of the last hour's `expectedSeq` requests that lost; 0 when none.
+    #[cfg_attr(test, schemars(range(min = 0, max = 1)))]
+    pub conflict_rate: f64,
+    /// How many conversations are in each state but `idle`.
+    #[cfg_attr(test, schemars(schema_with = "counts_by_state"))]
+    pub conversations: BTreeMap<State, i64>,
+    pub canary: CanaryView,
+    /// The size of the database.
+    pub storage_bytes: i64,
+    pub totals: Tally,
+    /// When the oldest of these counts was taken. It is before `now` only where over 10,000 things
+    /// are waiting or stuck: counts of 100 or more are then kept for a while.
+    pub counted_at: Rfc3339,
+    /// The server's clock, to work out ages from.
+    pub now: Rfc3339,
+    /// For the metrics.
+    #[serde(skip)]
+    pub streams: Vec<StreamView>,
 }
 
-pub async fn read(invocation: &Invocation) -> Result<Stats> {
-    let now = invocation.now();
+#[cfg(test)]
+fn counts_by_state(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    let counts = BTreeMap::from(State::BUSY.map(|state| (state, generator.subschema_for::<i64>())));
+    schemars::json_schema!({ "type": "object", "required": State::BUSY, "properties": counts })
+}
+
+pub async fn read(invocation: &Invocation, stream: Option<&str>) -> Result<Stats> {
     let mut batch = Batch::default();
-    let phases = batch.add(sql!(stats_phases));
-    let incidents = batch.add(sql!(stats_incidents));
     let upkeep = batch.add(Upkeep::query());
-    let an_hour_ago = batch.add(totals::before(&[totals::minute_of(now) - 59]));
+    let conditions = batch.add(Conditions::query());
+    let an_hour_ago = batch.add(totals::before(&[totals::minute_of(invocation.now()) - 59]));
     let latest = batch.add(totals::before(&[limits::MAX_SEQ]));
-    let rows = invocation.run(batch).await?;
+    let (counts, rows) = Counts::take(invocation, Figure::all(), stream, batch).await?;
 
-    let mut conversations: BTreeMap<_, _> =
-        State::NAMED.into_iter().map(|(_, state)| (state, 0)).collect();
-    let (mut backlog, mut oldest) = (0, now);
-    for (phase, count, waiting, since) in rows.all::<(Phase, i64, i64, Option<Time>)>(&phases)? {
-        *conversations.entry(phase.into()).or_default() += count;
-        backlog += waiting;
-        oldest = oldest.min(since.unwrap_or(now));
-    }
-    conversations.remove(&State::Idle);
-    let count_of = |state| conversations.get(&state).copied().unwrap_or(0);
-
+    let now = counts.now;
+    let count_in = |state| counts.in_states(&[state], stream).count;
+    let busy = counts.in_states(&State::BUSY, stream);
     let totals: Tally = rows.one(&latest)?;
     let last_hour = totals - rows.one(&an_hour_ago)?;
     Ok(Stats {
-        backlog,
-        oldest_waiting_ms: now - oldest,
-        running: count_of(State::Running),
-        retrying: count_of(State::Retrying),
-        incidents: rows.one(&incidents)?,
+        backlog: busy.messages,
+        oldest_waiting_ms: busy.oldest_age(now),
+        running: count_in(State::Running),
+        retrying: count_in(State::Retrying),
+        open_gaps: counts.of(Figure::OpenGaps).count,
+        missing_messages: counts.of(Figure::Missing).count,
+        lost_messages: counts.of(Figure::Missing).messages,
+        undelivered_messages: counts.of(Figure::Undelivered).count,
+        failed_turns: counts.of(Figure::FailedTurns).count,
+        rejects: counts.of(Figure::Rejects).count,
+        unacknowledged_alerts: counts.of(Figure::Alerts).count,
         conflict_rate: last_hour.conflicts as f64 / last_hour.optimistic_appends.max(1) as f64,
-        conversations,
+        conversations: State::BUSY.into_iter().map(|state| (state, count_in(state))).collect(),
         canary: rows.one::<Upkeep>(&upkeep)?.canary.view(&invocation.settings, now),
         storage_bytes: rows.database_bytes,
         totals,
+        counted_at: Rfc3339(counts.taken_at()),
         now: Rfc3339(now),
+        streams: rows.one::<Conditions>(&conditions)?.views(invocation, &counts),
     })
 }

@@ -1,15 +1,20 @@
 //! Pages and their opaque cursors.
 
+use std::marker::PhantomData;
+use std::rc::Rc;
+
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use crate::config::Stream;
+use crate::model::ids::ConversationId;
 use crate::model::problem::{Problem, Result};
 use crate::model::{limits, to_json, to_raw};
 
-/// ClaimRoom for the names around the items and for a cursor.
+/// Room for the names around the items and for a cursor.
 const PAGE_OVERHEAD: i64 = 10_000;
 
 /// The page that a caller asks for.
@@ -18,17 +23,60 @@ pub struct Paging {
     pub cursor: Option<String>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// What a list is narrowed to.
+#[derive(Default)]
+pub struct Filter {
+    pub stream: Option<Rc<Stream>>,
+    pub conversation: Option<ConversationId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
+#[serde(rename_all = "lowercase")]
 pub enum Order {
     Oldest,
     Newest,
 }
 
-#[derive(Default, Serialize)]
+/// One page of a list.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "{T}Page"))]
 #[serde(rename_all = "camelCase")]
-pub struct Page {
+pub struct Page<T> {
+    #[cfg_attr(test, schemars(with = "Vec<T>"))]
     pub items: Vec<Box<RawValue>>,
+    /// Pass it as `cursor` for the next page. Null on the last.
     pub next_cursor: Option<String>,
+    /// The items are serialized as the page fills, since that is how their size is known.
+    #[serde(skip)]
+    item: PhantomData<T>,
+}
+
+impl<T: Serialize> Page<T> {
+    /// A list that is always short enough for one page.
+    pub fn whole(items: &[T]) -> Self {
+        Self { items: items.iter().map(to_raw).collect(), next_cursor: None, item: PhantomData }
+    }
+}
+
+impl Filter {
+    pub fn stream_name(&self) -> Option<&str> {
+        self.stream.as_ref().map(|stream| stream.name.as_str())
+    }
+
+    /// The lowest and the highest conversation id that can pass, for a seek by id.
+    pub fn id_bounds(&self) -> (String, String) {
+        match &self.conversation {
+            Some(id) => (id.to_string(), id.to_string()),
+            None => prefix_bounds(self.stream.as_ref().map_or("", |stream| &stream.prefix)),
+        }
+    }
+}
+
+/// The lowest and the highest id that start with `prefix`.
+pub fn prefix_bounds(prefix: &str) -> (String, String) {
+    let beyond = char::MAX.to_string().repeat(limits::ID_BYTES / char::MAX.len_utf8());
+    (prefix.into(), [prefix, &beyond].concat())
 }
 
 impl Paging {
@@ -67,8 +115,9 @@ impl Paging {
         &self,
         list: &str,
         rows: impl IntoIterator<Item = (P, T)>,
-    ) -> Page {
-        let (mut page, mut last, mut bytes) = (Page::default(), None, PAGE_OVERHEAD);
+    ) -> Page<T> {
+        let mut page = Page::whole(&[]);
+        let (mut last, mut bytes) = (None, PAGE_OVERHEAD);
         for (position, item) in rows {
             let item = to_raw(&item);
             bytes += item.get().len() as i64 + 1;
@@ -85,14 +134,20 @@ impl Paging {
 
 /// Up to `limit` rows beyond `position`.
 pub fn window(position: Option<i64>, order: Order, limit: i64) -> String {
-    let (above, below, direction) = match order {
-        Order::Oldest => (position, None, 1),
-        Order::Newest => (None, position, -1),
+    let (above, below) = match order {
+        Order::Oldest => (position, None),
+        Order::Newest => (None, position),
     };
     let (above, below) = (above.unwrap_or(0), below.unwrap_or(limits::MAX_SEQ));
-    format!(r#"{{"above":{above},"below":{below},"direction":{direction},"limit":{limit}}}"#)
+    let (oldest, newest) = if order == Order::Oldest { (limit, 0) } else { (0, limit) };
+    format!(r#"{{"above":{above},"below":{below},"oldest":{oldest},"newest":{newest}}}"#)
 }
 
 pub fn cursor(list: &str, position: &impl Serialize) -> String {
     URL_SAFE_NO_PAD.encode(to_json(&(list, position)))
+}
+
+/// An enum's variant as it is stored, for a filter to compare with.
+pub fn name_of(variant: impl Serialize) -> String {
+    to_json(&variant).replace('"', "")
 }

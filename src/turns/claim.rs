@@ -79,37 +79,59 @@ struct HistoryRow {
     messages: Vec<Message>,
 }
 
+/// A message as a handler gets it.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "TurnMessage"))]
 #[serde(rename_all = "camelCase")]
 struct Message {
+    /// Its place in the conversation.
     seq: Seq,
+    /// The JSON that was appended.
     body: Body,
+    /// When it was stored.
     received_at: Rfc3339,
+    /// The message that this one extends; 0 for a root.
     parent_seq: Seq,
 }
 
+/// One attempt at a run of consecutive messages of one conversation, at most 1 MB.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Turn"))]
 #[serde(rename_all = "camelCase")]
-struct TurnView<'a> {
+pub struct TurnView<'a> {
+    /// The same over all attempts, as are the messages.
     id: String,
     conversation_id: &'a ConversationId,
     stream: &'a str,
+    /// The conversation's id without its stream's prefix.
     key: &'a str,
+    /// Counts from 1.
+    #[cfg_attr(test, schemars(range(min = 1)))]
     attempt: i64,
+    /// Names this attempt in heartbeat, commit, complete and fail.
     token: String,
+    /// When the turn is offered again, unless a heartbeat comes first.
     lease_expires_at: Rfc3339,
+    /// True when the cursor has already passed these messages.
     replay: bool,
+    /// In seq order.
     messages: &'a [Message],
+    /// What the cursor passed unapplied since the last applied turn.
     skipped: &'a [Skipped],
+    /// Up to `HISTORY_TURNS` earlier turns, oldest first, read when the attempt starts.
     history: Vec<EarlierTurn>,
+    /// Present only if an earlier attempt committed it: send it and complete.
     #[serde(skip_serializing_if = "Option::is_none")]
     reply: Option<Body>,
 }
 
+/// An earlier turn of the same conversation.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "PastTurn"))]
 struct EarlierTurn {
     id: String,
     messages: Vec<Message>,
+    /// What its handler answered; null for nothing.
     reply: Option<Body>,
 }
 

@@ -19,7 +19,7 @@ pub struct Canary {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
 #[serde(rename_all = "lowercase")]
 pub enum CanaryStatus {
     Ok,
@@ -29,7 +29,9 @@ pub enum CanaryStatus {
     Off,
 }
 
+/// The test message that travels producer, queue, consumer and dispatcher.
 #[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
 #[serde(rename_all = "camelCase")]
 pub struct CanaryView {
     pub status: CanaryStatus,

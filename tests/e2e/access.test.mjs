@@ -1,16 +1,19 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import { assertProblem, startInorder, TOKENS } from './support/index.mjs';
+import { assertProblem, startInorder, startInorderFor, TOKENS } from './support/index.mjs';
 
+const PULL_TOKEN = 'pull-20d7';
 const inorder = await startInorder({
   delivery: 'pull',
-  settings: { API_TOKEN: `${TOKENS.admin}, the-next-token` },
+  settings: { API_TOKEN: `${TOKENS.admin}, the-next-token`, PULL_TOKEN },
 });
 after(() => inorder.stop());
 const { api } = inorder;
 
 const PUBLIC = ['GET /', 'GET /healthz', 'GET /openapi.json'];
+const SIGNED = ['POST /v1/source'];
 const PRODUCING = [
+  'POST /v1/streams/{id}/messages',
   'POST /v1/messages',
   'POST /v1/messages/batch',
   'POST /v1/conversations/{id}/lock',
@@ -23,6 +26,11 @@ const READING = [
   'GET /v1/conversations/{id}/messages',
   'GET /v1/conversations/{id}/leaves',
   'GET /v1/conversations/{id}/turns',
+  'GET /v1/conversations/{id}/fates',
+  'GET /v1/conversations/{id}/reply',
+  'GET /v1/gaps/{id}',
+  'GET /v1/rejects/{id}',
+  'GET /v1/streams',
   'GET /v1/turns',
   'GET /v1/turns/{id}',
   'GET /v1/gaps',
@@ -32,11 +40,17 @@ const READING = [
   'GET /v1/stats/series',
   'GET /metrics',
 ];
-const OPERATING = [
+const PULLING = [
   'POST /v1/turns/claim',
-  'POST /v1/turns/retry',
-  ...['heartbeat', 'commit', 'complete', 'fail', 'retry', 'skip'].map((action) => `POST /v1/turns/{id}/${action}`),
-  ...['replay', 'pause', 'resume'].map((action) => `POST /v1/conversations/{id}/${action}`),
+  ...['heartbeat', 'commit', 'complete', 'fail'].map((action) => `POST /v1/turns/{id}/${action}`),
+];
+const OPERATING = [
+  ...['retry', 'skip'].flatMap((action) => [`POST /v1/turns/${action}`, `POST /v1/turns/{id}/${action}`]),
+  ...['replay', 'pause', 'resume', 'cancel', 'truncate'].map((action) => `POST /v1/conversations/{id}/${action}`),
+  ...['replay', 'dismiss'].flatMap((action) => [`POST /v1/gaps/${action}`, `POST /v1/gaps/{id}/${action}`]),
+  ...['retry', 'discard'].map((action) => `POST /v1/rejects/${action}`),
+  ...['pause', 'resume'].map((action) => `POST /v1/streams/{id}/${action}`),
+  'GET /v1/diagnosis',
   'DELETE /v1/conversations/{id}',
   'POST /v1/gaps/{id}/skip',
   'POST /v1/rejects/{id}/retry',
@@ -45,9 +59,9 @@ const OPERATING = [
   'POST /v1/alerts/ack',
 ];
 const ANY_TOKEN = ['GET /v1/access'];
-const GUARDED = [...ANY_TOKEN, ...PRODUCING, ...READING, ...OPERATING];
+const GUARDED = [...ANY_TOKEN, ...PRODUCING, ...READING, ...PULLING, ...OPERATING];
 
-function call(token, route) {
+function call(token, route, api = inorder.api) {
   const [method, path] = route.split(' ');
   return api.as(token).request(method, path.replace('{id}', '1'), method === 'POST' ? {} : undefined);
 }
@@ -64,7 +78,7 @@ test('the lists above cover every route of the OpenAPI document', async () => {
       .filter((method) => method in item)
       .map((method) => `${method.toUpperCase()} ${path.replace(/\{\w+\}/, '{id}')}`),
   );
-  assert.deepEqual(documented.sort(), [...PUBLIC, ...GUARDED].sort());
+  assert.deepEqual(documented.sort(), [...PUBLIC, ...SIGNED, ...GUARDED].sort());
 });
 
 const holders = [
@@ -72,6 +86,7 @@ const holders = [
   ['a second API token', 'the-next-token', GUARDED],
   ['the producer token', TOKENS.producer, [...ANY_TOKEN, ...PRODUCING]],
   ['the read token', TOKENS.read, [...ANY_TOKEN, ...READING]],
+  ['the pull token', PULL_TOKEN, [...ANY_TOKEN, ...PULLING]],
 ];
 for (const [name, token, allowed] of holders) {
   test(`${name} opens its own routes and no others`, async () => {
@@ -105,7 +120,9 @@ test('the scheme may be in any letter case', async () => {
   assert.equal(response.status, 200);
 });
 
-test('a browser on another origin is let in only if CORS_ORIGINS lists it', async () => {
+test('a browser on another origin is let in only if CORS_ORIGINS lists it', async (t) => {
+  const inorder = await startInorderFor(t);
+  const { api } = inorder;
   const [listed, other] = ['https://app.example', 'https://other.example'];
   const allowed = async (method, origin) => {
     const headers = { origin, 'access-control-request-method': 'GET' };
@@ -119,18 +136,18 @@ test('a browser on another origin is let in only if CORS_ORIGINS lists it', asyn
   }
 });
 
-test('an empty entry in the list is not a token', async () => {
-  await inorder.restart({ API_TOKEN: `${TOKENS.admin},`, READ_TOKEN: '' });
+test('an empty entry in the list is not a token', async (t) => {
+  const { api } = await startInorderFor(t, { settings: { API_TOKEN: `${TOKENS.admin},`, READ_TOKEN: '' } });
   for (const authorization of ['Bearer', 'Bearer  ', '']) {
     assertProblem(await api.as().get('/v1/stats', { headers: { authorization } }), 401, 'unauthorized');
   }
-  await assertAllowed(TOKENS.admin, 'GET /v1/stats');
+  await api.read('/v1/stats');
 });
 
-test('with API_TOKEN unset every call is 401, saying so', async () => {
-  await inorder.restart({ API_TOKEN: undefined, READ_TOKEN: TOKENS.read });
-  for (const token of [undefined, ...Object.values(TOKENS)]) {
+test('with API_TOKEN unset every call is 401, saying so', async (t) => {
+  const { api } = await startInorderFor(t, { settings: { API_TOKEN: undefined, PULL_TOKEN } });
+  for (const token of [undefined, PULL_TOKEN, ...Object.values(TOKENS)]) {
     for (const route of GUARDED)
-      assert.match(assertProblem(await call(token, route), 401, 'unauthorized').detail, /API_TOKEN/);
+      assert.match(assertProblem(await call(token, route, api), 401, 'unauthorized').detail, /API_TOKEN/);
   }
 });

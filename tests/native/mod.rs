@@ -11,3 +11,4 @@ mod races;
 mod sim;
 mod stored_formats;
 mod streams;
+mod views;

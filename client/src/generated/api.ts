@@ -1,75 +1,105 @@
 // Generated from src/api/openapi.json by scripts/generate-client.ts. Do not edit.
 
 export type Schema =
-  | Envelope
+  | Access
+  | AcknowledgeRequest
+  | Alert
+  | AlertKind
+  | AlertPage
+  | AlertsEvent
   | Batch
-  | Receipt
   | BatchReceipt
-  | Message
-  | TurnMessage
-  | Skipped
-  | PastTurn
-  | Turn
-  | TurnStatus
-  | TurnRecord
-  | TurnOutcome
-  | ClaimRequest
+  | BulkOutcome
+  | CancelOutcome
+  | CancelRequest
+  | Check
   | Claim
-  | HeartbeatRequest
-  | Lease
-  | ReplyRequest
-  | FailRequest
-  | RetryRequest
-  | RetryAllRequest
-  | RetryAllOutcome
-  | Count
-  | ReplayRequest
-  | ConversationState
-  | MissingRange
+  | ClaimRequest
+  | CompleteRequest
   | Conversation
+  | ConversationPage
+  | ConversationState
+  | Count
+  | Deleted
+  | Diagnosis
+  | DismissGapsRequest
+  | Encoding
+  | Envelope
+  | FailRequest
+  | Fate
+  | FatePage
+  | Forgotten
+  | Gap
+  | GapPage
+  | Health
+  | HeartbeatRequest
   | Leaf
-  | LockRequest
+  | LeafPage
+  | Lease
+  | Lock
   | LockHeartbeatRequest
   | LockReleaseRequest
-  | Lock
-  | Gap
-  | SkipGapRequest
-  | Reject
-  | RetryRejectRequest
-  | Deleted
-  | AlertKind
-  | Alert
-  | Stats
-  | SeriesPoint
-  | Series
-  | Access
-  | Health
-  | ConversationPage
+  | LockRequest
+  | Message
   | MessagePage
-  | LeafPage
-  | TurnRecordPage
-  | GapPage
-  | RejectPage
-  | AlertPage
-  | TurnEvent
-  | TurnAnswer
-  | AlertsEvent
+  | MissingEvent
+  | MissingRange
+  | PastTurn
+  | Problem
   | ProblemCode
-  | Problem;
-/**
- * Where a turn stands. A replay or split turn that has not run yet is `retrying`, with attempt 0.
- */
-export type TurnStatus = "running" | "retrying" | "done" | "failed";
+  | Receipt
+  | Reject
+  | RejectPage
+  | RejectsRequest
+  | ReplayGapsRequest
+  | ReplayRequest
+  | ReplyRequest
+  | RetriedReject
+  | RetryAllOutcome
+  | RetryAllRequest
+  | RetryRejectRequest
+  | RetryRequest
+  | SeqRange
+  | Series
+  | SeriesPoint
+  | SkipAllRequest
+  | SkipGapRequest
+  | Skipped
+  | SourceAnswer
+  | Stats
+  | Stream
+  | StreamPage
+  | Tally
+  | TruncateRequest
+  | Turn
+  | TurnAnswer
+  | TurnEvent
+  | TurnMessage
+  | TurnOutcome
+  | TurnRecord
+  | TurnRecordPage
+  | TurnStatus;
+export type AlertKind =
+  | "gap"
+  | "late"
+  | "turn_failed"
+  | "reject"
+  | "backlog"
+  | "canary"
+  | "storage"
+  | "stale"
+  | "outage"
+  | "parked";
 /**
  * `idle`: nothing waits. `ready`: waits for a slot. `running`: a turn is out. `retrying`: waits for its next attempt. `buffering`: waits for a missing seq. `gap`: a flagged gap blocks it. `failed`: a failed turn blocks it. `paused`: an operator holds it.
  */
 export type ConversationState =
   "idle" | "ready" | "running" | "retrying" | "buffering" | "gap" | "failed" | "paused";
 /**
- * What an alert is about.
+ * Where a turn stands. A replay or split turn that has not run yet is `retrying`, with attempt 0. A `superseded` turn was restarted by a newer message, and another turn has its messages.
  */
-export type AlertKind =
-  "gap" | "late" | "turn_failed" | "reject" | "backlog" | "canary" | "storage";
+export type TurnStatus = "running" | "retrying" | "done" | "failed" | "superseded";
+export type Encoding = "json" | "text" | "base64";
 /**
  * The stable name of a refusal.
  */
@@ -80,68 +110,134 @@ export type ProblemCode =
   | "bad_token"
   | "not_found"
   | "method_not_allowed"
-  | "stamping_mismatch"
-  | "delivery_mismatch"
-  | "seq_conflict"
-  | "idempotency_conflict"
   | "conversation_changed"
   | "conversation_locked"
-  | "lock_lost"
+  | "delivery_mismatch"
+  | "idempotency_conflict"
   | "lease_lost"
-  | "turn_settled"
+  | "lock_lost"
   | "push_mode"
+  | "seq_conflict"
+  | "stamping_mismatch"
+  | "turn_settled"
   | "wrong_state"
   | "too_large"
   | "invalid_field"
-  | "unknown_field"
   | "seq_before_start"
   | "seq_too_far"
+  | "statement_failed"
+  | "unknown_field"
   | "unknown_parent"
-  | "unavailable"
+  | "canary_late"
+  | "database_full"
   | "misconfigured"
+  | "not_committing"
   | "not_migrated"
-  | "canary_late";
+  | "unavailable";
 
 /**
- * A message on its way in: one shape over HTTP and on the queue. Field names also match in any letter case, with or without underscores. A null optional field is absent, and numbers may come as decimal text.
+ * What a token may do, and how this Worker is set up.
  */
-export interface Envelope {
+export interface Access {
   /**
-   * 1 to 256 bytes, exact and case-sensitive; no control characters; not `.` or `..`. An integer means its decimal text.
+   * `admin` for `API_TOKEN`, `read` for `READ_TOKEN`, `producer` for `PRODUCER_TOKEN`, and `pull` for `PULL_TOKEN`.
    */
-  conversationId: string;
+  access: "admin" | "read" | "producer" | "pull";
   /**
-   * Any JSON, up to 120,000 bytes and 64 levels. Absent means null.
+   * Where the default stream's messages go next.
    */
-  body?: unknown;
+  delivery: "webhook" | "binding" | "rust" | "javascript" | "pull" | "queue";
   /**
-   * The producer's own number. Leave it out to have one stamped, from 1. A conversation's first message decides which kind it is.
+   * The `ROLE` setting.
    */
-  seq?: number;
+  role: "all" | "producer";
+}
+/**
+ * Which alerts to acknowledge.
+ */
+export interface AcknowledgeRequest {
   /**
-   * Only with `seq`: the conversation's first number (default 1). Send it on every envelope, since any may arrive first.
+   * Only those of this conversation.
    */
-  startSeq?: number;
+  conversationId?: string;
   /**
-   * Only without `seq`. Up to 256 bytes, scoped to the conversation. The same key with an equal body is a duplicate and changes nothing.
+   * Only those of this kind.
    */
-  idempotencyKey?: string;
+  kind?:
+    | "gap"
+    | "late"
+    | "turn_failed"
+    | "reject"
+    | "backlog"
+    | "canary"
+    | "storage"
+    | "stale"
+    | "outage"
+    | "parked";
   /**
-   * Only without `seq`. Append only if this is still the head; 0 for a new conversation.
+   * Only those of this stream.
    */
-  expectedSeq?: number;
+  stream?: string;
   /**
-   * Only without `seq`. Append only while this lock is held.
+   * Leaves out the alerts that came after this one, which you have not seen.
    */
-  lockToken?: string;
+  throughId?: string;
+}
+/**
+ * Something that an operator should know.
+ */
+export interface Alert {
+  acknowledgedAt: string | null;
   /**
-   * Only without `seq`. The message that this one extends; 0 for a new root. The default is the message before it.
+   * Null if it is about no single conversation.
    */
-  parentSeq?: number;
+  conversationId: string | null;
   /**
-   * Only without `seq`. False on a conversation's first message makes it a plain log, with no turns.
+   * The gap that it is about.
    */
-  deliver?: boolean;
+  gapId: string | null;
+  id: string;
+  kind: AlertKind;
+  raisedAt: string;
+  /**
+   * The reject that it is about, or the first of them.
+   */
+  rejectId: string | null;
+  /**
+   * The first seq that it is about.
+   */
+  seq: number | null;
+  /**
+   * Null if it is about the whole installation.
+   */
+  stream: string | null;
+  text: string;
+  /**
+   * The turn that it is about.
+   */
+  turnId: string | null;
+}
+/**
+ * One page of a list.
+ */
+export interface AlertPage {
+  items: Alert[];
+  /**
+   * Pass it as `cursor` for the next page. Null on the last.
+   */
+  nextCursor: string | null;
+}
+/**
+ * Alerts, as posted to `ALERT_URL`.
+ */
+export interface AlertsEvent {
+  data: Alert[];
+  /**
+   * A summary that a chat webhook can show as it is.
+   */
+  text: string;
+  timestamp: string;
+  type: "alerts";
 }
 /**
  * Envelopes that are stored all or not at all, and stamped in array order.
@@ -151,6 +247,56 @@ export interface Batch {
    * @maxItems 1000
    */
   messages: Envelope[];
+}
+/**
+ * A message on its way in: one shape over HTTP and on the queue. Field names also match in any letter case, with or without underscores. A null optional field is absent, and numbers may come as decimal text.
+ */
+export interface Envelope {
+  /**
+   * Any JSON, up to 120,000 bytes and 64 levels. Absent means null.
+   */
+  body?: unknown;
+  /**
+   * 1 to 256 bytes, exact and case-sensitive; no control characters; not `.` or `..`. An integer means its decimal text.
+   */
+  conversationId: string;
+  /**
+   * Only without `seq`. False on a conversation's first message makes it a plain log, with no turns.
+   */
+  deliver?: boolean;
+  /**
+   * Only without `seq`. Append only if this is still the head; 0 for a new conversation.
+   */
+  expectedSeq?: number;
+  /**
+   * Only without `seq`. Up to 256 bytes, scoped to the conversation. The same key with an equal body is a duplicate and changes nothing.
+   */
+  idempotencyKey?: string;
+  /**
+   * Only without `seq`. Append only while this lock is held.
+   */
+  lockToken?: string;
+  /**
+   * Only without `seq`. The message that this one extends; 0 for a new root. The default is the message before it.
+   */
+  parentSeq?: number;
+  /**
+   * The producer's own number. Leave it out to have one stamped, from 1. A conversation's first message decides which kind it is.
+   */
+  seq?: number;
+  /**
+   * Only with `seq`: the conversation's first number. The default is `START_SEQ`. Send it on every envelope, since any may arrive first.
+   */
+  startSeq?: number;
+}
+/**
+ * What became of a batch.
+ */
+export interface BatchReceipt {
+  /**
+   * One for each envelope, in the same order.
+   */
+  results: Receipt[];
 }
 /**
  * What became of an appended message.
@@ -165,75 +311,118 @@ export interface Receipt {
    */
   seq: number;
   /**
-   * `duplicate` changed nothing. `late` came after its seq was skipped, and is delivered only by a replay.
+   * What became of an accepted message. `stored`: It is in the log, and will be delivered. `late`: Its seq had been skipped. It is in the log, and only a replay delivers it. `duplicate`: It was there already, and nothing has changed.
    */
-  status: "stored" | "duplicate" | "late";
+  status: "stored" | "late" | "duplicate";
 }
 /**
- * What became of a batch.
+ * How many things a bulk action took.
  */
-export interface BatchReceipt {
+export interface BulkOutcome {
+  count: number;
   /**
-   * One for each envelope, in the same order.
+   * True when some are left: call again.
    */
-  results: Receipt[];
+  more: boolean;
 }
 /**
- * A stored message.
+ * What a cancel gave up.
  */
-export interface Message {
+export interface CancelOutcome {
   /**
-   * Its place in the conversation.
+   * How many waiting messages were given up with `dropBacklog`.
    */
-  seq: number;
+  dropped: number;
   /**
-   * The JSON that was appended.
+   * Null if there was no turn, or it had committed.
    */
-  body: unknown;
-  /**
-   * When it was stored.
-   */
-  receivedAt: string;
-  /**
-   * The message that this one extends; 0 for a root.
-   */
-  parentSeq: number | null;
-  /**
-   * How far it has got.
-   */
-  status: "waiting" | "running" | "applied" | "failed" | "late";
+  turnId: string | null;
 }
 /**
- * A message as a handler gets it.
+ * How much to give up.
  */
-export interface TurnMessage {
+export interface CancelRequest {
   /**
-   * Its place in the conversation.
+   * Also give up the messages that wait behind the current turn.
    */
-  seq: number;
-  /**
-   * The JSON that was appended.
-   */
-  body: unknown;
-  /**
-   * When it was stored.
-   */
-  receivedAt: string;
-  /**
-   * The message that this one extends; 0 for a root.
-   */
-  parentSeq: number | null;
+  dropBacklog?: boolean;
 }
 /**
- * A range that the cursor passed without applying it.
+ * One check of a diagnosis.
  */
-export interface Skipped {
-  fromSeq: number;
-  toSeq: number;
+export interface Check {
   /**
-   * Why it was passed.
+   * What was found.
    */
-  reason: "gap" | "failed" | "deleted";
+  detail: string;
+  /**
+   * `schema`, `guard`, `canary`, `distance`, `settings` or `streams`.
+   */
+  name: string;
+  ok: boolean;
+  /**
+   * What to do about it. Null if it is in order.
+   */
+  remedy: string | null;
+}
+/**
+ * The turns that a claim took.
+ */
+export interface Claim {
+  /**
+   * Each of another conversation. Empty when none was ready in time.
+   */
+  turns: Turn[];
+}
+/**
+ * One attempt at a run of consecutive messages of one conversation, at most 1 MB.
+ */
+export interface Turn {
+  /**
+   * Counts from 1.
+   */
+  attempt: number;
+  /**
+   * The conversation's id.
+   */
+  conversationId: string;
+  /**
+   * Up to `HISTORY_TURNS` earlier turns, oldest first, read when the attempt starts.
+   */
+  history: PastTurn[];
+  /**
+   * The same over all attempts, as are the messages.
+   */
+  id: string;
+  /**
+   * The conversation's id without its stream's prefix.
+   */
+  key: string;
+  /**
+   * When the turn is offered again, unless a heartbeat comes first.
+   */
+  leaseExpiresAt: string;
+  /**
+   * In seq order.
+   */
+  messages: TurnMessage[];
+  /**
+   * True when the cursor has already passed these messages.
+   */
+  replay: boolean;
+  /**
+   * Present only if an earlier attempt committed it: send it and complete.
+   */
+  reply?: unknown;
+  /**
+   * What the cursor passed unapplied since the last applied turn.
+   */
+  skipped: Skipped[];
+  stream: string;
+  /**
+   * Names this attempt in heartbeat, commit, complete and fail.
+   */
+  token: string;
 }
 /**
  * An earlier turn of the same conversation.
@@ -247,125 +436,53 @@ export interface PastTurn {
   reply: unknown;
 }
 /**
- * One attempt at a run of consecutive messages of one conversation, at most 1 MB.
+ * A message as a handler gets it.
  */
-export interface Turn {
+export interface TurnMessage {
   /**
-   * The same over all attempts, as are the messages.
+   * The JSON that was appended.
    */
-  id: string;
+  body: unknown;
   /**
-   * The conversation's id.
+   * The message that this one extends; 0 for a root.
    */
-  conversationId: string;
+  parentSeq: number;
   /**
-   * Counts from 1.
+   * When it was stored.
    */
-  attempt: number;
+  receivedAt: string;
   /**
-   * Names this attempt in heartbeat, commit, complete and fail.
+   * Its place in the conversation.
    */
-  token: string;
-  /**
-   * When the turn is offered again, unless a heartbeat comes first.
-   */
-  leaseExpiresAt: string;
-  /**
-   * True when the cursor has already passed these messages.
-   */
-  replay: boolean;
-  /**
-   * In seq order.
-   */
-  messages: TurnMessage[];
-  /**
-   * What the cursor passed unapplied since the last applied turn.
-   */
-  skipped: Skipped[];
-  /**
-   * Up to `HISTORY_TURNS` earlier turns, oldest first, read when the attempt starts.
-   */
-  history: PastTurn[];
-  /**
-   * Present only if an earlier attempt committed it: send it and complete.
-   */
-  reply?: unknown;
+  seq: number;
 }
 /**
- * What is on record of a turn.
+ * Seqs that the cursor passed without applying them.
  */
-export interface TurnRecord {
-  id: string;
-  /**
-   * The conversation's id.
-   */
-  conversationId: string;
+export interface Skipped {
   fromSeq: number;
+  /**
+   * Why the cursor passed a seq without applying it. `gap`: It never arrived, or not in time. `failed`: Its turn was given up. `deleted`: The conversation was erased.
+   */
+  reason: "gap" | "failed" | "deleted";
   toSeq: number;
-  status: TurnStatus;
-  /**
-   * The latest attempt's number.
-   */
-  attempt: number;
-  /**
-   * The name that the latest claim gave.
-   */
-  worker: string | null;
-  /**
-   * Why an attempt last failed.
-   */
-  lastError: string | null;
-  /**
-   * What the handler answered; null for nothing.
-   */
-  reply: unknown;
-  /**
-   * True when the cursor had already passed its messages.
-   */
-  replay: boolean;
-  /**
-   * True when it is what holds its conversation.
-   */
-  blocking: boolean;
-  /**
-   * When its first attempt began. Null until then.
-   */
-  startedAt: string | null;
-  /**
-   * When it last changed.
-   */
-  updatedAt: string;
-  /**
-   * When a retrying turn is next offered.
-   */
-  nextAttemptAt: string | null;
-  /**
-   * When a running turn's lease lapses.
-   */
-  leaseExpiresAt: string | null;
-}
-/**
- * A turn's status after an action.
- */
-export interface TurnOutcome {
-  id: string;
-  /**
-   * `replaced` follows a split.
-   */
-  status: "running" | "retrying" | "done" | "failed" | "replaced";
 }
 /**
  * How many turns a worker wants, and how long it will wait.
  */
 export interface ClaimRequest {
   /**
+   * How long each turn is held without a heartbeat. `TURN_TIMEOUT` is the ceiling.
+   */
+  leaseMs?: number;
+  /**
    * The most turns to take.
    */
   max?: number;
   /**
-   * How long each turn is held without a heartbeat. `TURN_TIMEOUT` is the ceiling.
+   * Take only from this stream. The default is every stream that has no handler.
    */
-  leaseMs?: number;
+  stream?: string;
   /**
    * How long to wait when no turn is ready, up to 25 s.
    */
@@ -376,26 +493,365 @@ export interface ClaimRequest {
   worker?: string;
 }
 /**
- * The turns that a claim took.
+ * Completes a turn.
  */
-export interface Claim {
+export interface CompleteRequest {
   /**
-   * Each of another conversation. Empty when none was ready in time.
+   * Shown to operators as `lastError`, such as why there is no reply.
    */
-  turns: Turn[];
+  note?: string;
+  /**
+   * Any JSON up to 120,000 bytes, stored with the turn and shown in later turns' `history`.
+   */
+  reply?: unknown;
+  /**
+   * The attempt's token, from the turn.
+   */
+  token: string;
+}
+/**
+ * Where a conversation stands, and why.
+ */
+export interface Conversation {
+  /**
+   * The cursor: every seq up to it is applied, failed or skipped. It starts one below `startSeq`.
+   */
+  appliedSeq: number;
+  /**
+   * Stored messages above the cursor.
+   */
+  backlog: number;
+  /**
+   * The seq that it waits on. Null when idle.
+   */
+  blockingSeq: number | null;
+  /**
+   * The conversation's id.
+   */
+  conversationId: string;
+  /**
+   * False for a plain log.
+   */
+  deliver: boolean;
+  /**
+   * Its open gap.
+   */
+  gapId: string | null;
+  /**
+   * The highest seq known.
+   */
+  headSeq: number;
+  /**
+   * When a writer's lock lapses.
+   */
+  lockedUntil: string | null;
+  /**
+   * The ranges that are missing above the cursor: the first 1,000, or 20 in a list.
+   */
+  missing: MissingRange[];
+  /**
+   * How many seqs are missing above the cursor.
+   */
+  missingCount: number;
+  /**
+   * When its oldest waiting message arrived.
+   */
+  oldestWaitingAt: string | null;
+  paused: boolean;
+  /**
+   * A sentence or two on what it waits for. Null when idle.
+   */
+  reason: string | null;
+  /**
+   * Its first number.
+   */
+  startSeq: number;
+  state: ConversationState;
+  stream: string;
+  /**
+   * The turn that holds it.
+   */
+  turn: TurnRecord | null;
+}
+/**
+ * Seqs that are still awaited.
+ */
+export interface MissingRange {
+  /**
+   * When the range may be flagged as a gap. It moves while the messages may only be delayed.
+   */
+  deadline: string;
+  fromSeq: number;
+  toSeq: number;
+}
+/**
+ * What is on record of a turn.
+ */
+export interface TurnRecord {
+  /**
+   * The latest attempt's number.
+   */
+  attempt: number;
+  /**
+   * True when it is what holds its conversation.
+   */
+  blocking: boolean;
+  /**
+   * True if it was given up by cancelling its conversation.
+   */
+  cancelled: boolean;
+  /**
+   * The conversation's id.
+   */
+  conversationId: string;
+  /**
+   * True once it has been skipped or cancelled. Its status stays `failed`, but it is left out of `failedTurns` and of retrying in bulk.
+   */
+  dismissed: boolean;
+  fromSeq: number;
+  id: string;
+  /**
+   * Why an attempt last failed.
+   */
+  lastError: string | null;
+  /**
+   * When a running turn's lease lapses.
+   */
+  leaseExpiresAt: string | null;
+  /**
+   * When a retrying turn is next offered.
+   */
+  nextAttemptAt: string | null;
+  /**
+   * True when the cursor had already passed its messages.
+   */
+  replay: boolean;
+  /**
+   * What the handler answered; null for nothing.
+   */
+  reply: unknown;
+  /**
+   * When its first attempt began. Null until then.
+   */
+  startedAt: string | null;
+  status: TurnStatus;
+  stream: string;
+  toSeq: number;
+  /**
+   * When it last changed.
+   */
+  updatedAt: string;
+  /**
+   * The name that the latest claim gave.
+   */
+  worker: string | null;
+}
+/**
+ * One page of a list.
+ */
+export interface ConversationPage {
+  items: Conversation[];
+  /**
+   * Pass it as `cursor` for the next page. Null on the last.
+   */
+  nextCursor: string | null;
+}
+/**
+ * How many things an action touched.
+ */
+export interface Count {
+  count: number;
+}
+/**
+ * What was deleted.
+ */
+export interface Deleted {
+  id: string;
+}
+/**
+ * Whether the installation works, check by check.
+ */
+export interface Diagnosis {
+  /**
+   * Those that need the database are left out if `schema` fails.
+   */
+  checks: Check[];
+}
+/**
+ * Which gaps to dismiss.
+ */
+export interface DismissGapsRequest {
+  /**
+   * Only those of this conversation.
+   */
+  conversationId?: string;
+  /**
+   * Leaves out gaps whose `flaggedAt` is later, which you have not seen.
+   */
+  flaggedThrough?: string;
+  /**
+   * Only those of this stream.
+   */
+  stream?: string;
+}
+/**
+ * Ends an attempt as failed.
+ */
+export interface FailRequest {
+  /**
+   * Shown to operators as `lastError`.
+   */
+  error?: string;
+  /**
+   * True gives up the remaining attempts.
+   */
+  permanent?: boolean;
+  /**
+   * Replaces the wait that `RETRY_DELAYS` gives.
+   */
+  retryAfterMs?: number;
+  /**
+   * The attempt's token, from the turn.
+   */
+  token: string;
+}
+/**
+ * Consecutive seqs that have the same fate.
+ */
+export interface Fate {
+  /**
+   * `late`: came after it was skipped, and is not delivered. `replaying`: a replay is waiting or running. `missing`: still waited for. `lost`: given up, and never came. `erased`: erased or expired.
+   */
+  fate:
+    | "applied"
+    | "waiting"
+    | "running"
+    | "failed"
+    | "late"
+    | "replaying"
+    | "missing"
+    | "lost"
+    | "erased";
+  fromSeq: number;
+  /**
+   * The gap that they lie in, if they are missing, lost, late or being replayed.
+   */
+  gapId: string | null;
+  toSeq: number;
+}
+/**
+ * One page of a list.
+ */
+export interface FatePage {
+  items: Fate[];
+  /**
+   * Pass it as `cursor` for the next page. Null on the last.
+   */
+  nextCursor: string | null;
+}
+/**
+ * A conversation of which nothing is left.
+ */
+export interface Forgotten {
+  /**
+   * The conversation's id.
+   */
+  conversationId: string;
+  forgotten: boolean;
+}
+/**
+ * A range of seqs that was still missing at its deadline. It keeps its id and range when partly filled. Each of its lists of ranges stops at 1,000, or at 20 on a page of gaps.
+ */
+export interface Gap {
+  /**
+   * The seqs that are still waited for.
+   */
+  awaiting: SeqRange[];
+  /**
+   * The conversation's id.
+   */
+  conversationId: string;
+  /**
+   * True once somebody has seen this loss and accepted it.
+   */
+  dismissed: boolean;
+  flaggedAt: string;
+  fromSeq: number;
+  id: string;
+  /**
+   * How many of its messages came after it was skipped.
+   */
+  late: number;
+  /**
+   * The seqs that were given up, and never came.
+   */
+  lost: SeqRange[];
+  /**
+   * How many of its seqs never arrived before it closed, or are still awaited.
+   */
+  missing: number;
+  /**
+   * `open` still blocks its conversation.
+   */
+  status: "open" | "filled" | "skipped";
+  stream: string;
+  toSeq: number;
+  /**
+   * The messages that came late, and have no replay done or under way.
+   */
+  undelivered: SeqRange[];
+}
+/**
+ * Consecutive seqs, both ends included.
+ */
+export interface SeqRange {
+  fromSeq: number;
+  toSeq: number;
+}
+/**
+ * One page of a list.
+ */
+export interface GapPage {
+  items: Gap[];
+  /**
+   * Pass it as `cursor` for the next page. Null on the last.
+   */
+  nextCursor: string | null;
+}
+/**
+ * The database, the settings, the dispatcher and the canary are in order.
+ */
+export interface Health {
+  status: "ok";
 }
 /**
  * Extends an attempt's lease.
  */
 export interface HeartbeatRequest {
   /**
-   * The attempt's token, from the turn.
-   */
-  token: string;
-  /**
    * The new lease, from now.
    */
   leaseMs?: number;
+  /**
+   * The attempt's token, from the turn.
+   */
+  token: string;
+}
+/**
+ * The tip of a branch.
+ */
+export interface Leaf {
+  seq: number;
+}
+/**
+ * One page of a list.
+ */
+export interface LeafPage {
+  items: Leaf[];
+  /**
+   * Pass it as `cursor` for the next page. Null on the last.
+   */
+  nextCursor: string | null;
 }
 /**
  * An extended lease.
@@ -404,69 +860,210 @@ export interface Lease {
   leaseExpiresAt: string;
 }
 /**
- * Commits or completes a turn.
+ * The sole right to append to a conversation.
  */
-export interface ReplyRequest {
+export interface Lock {
+  expiresAt: string;
   /**
-   * The attempt's token, from the turn.
+   * The conversation's head; 0 for a new one.
+   */
+  headSeq: number;
+  /**
+   * Goes on each append as `lockToken`.
    */
   token: string;
-  /**
-   * Any JSON up to 120,000 bytes, stored with the turn and shown in later turns' `history`.
-   */
-  reply?: unknown;
 }
 /**
- * Ends an attempt as failed.
+ * Extends a lock.
  */
-export interface FailRequest {
+export interface LockHeartbeatRequest {
   /**
-   * The attempt's token, from the turn.
+   * The new lease, from now.
+   */
+  leaseMs?: number;
+  /**
+   * The lock's token.
    */
   token: string;
-  /**
-   * Shown to operators as `lastError`.
-   */
-  error?: string;
-  /**
-   * Replaces the wait that `RETRY_DELAYS` gives.
-   */
-  retryAfterMs?: number;
-  /**
-   * True gives up the remaining attempts.
-   */
-  permanent?: boolean;
 }
 /**
- * How to run a turn again.
+ * Gives a lock up.
  */
-export interface RetryRequest {
+export interface LockReleaseRequest {
   /**
-   * Replace it by one turn per message, to isolate a poison message.
+   * The lock's token.
    */
-  split?: boolean;
+  token: string;
 }
 /**
- * Which turns to run again.
+ * How long to hold a lock.
  */
-export interface RetryAllRequest {
-  status: "retrying" | "failed";
-}
-/**
- * How many turns will run again.
- */
-export interface RetryAllOutcome {
-  count: number;
+export interface LockRequest {
   /**
-   * True when some are left: call again.
+   * How long it lasts without a heartbeat. `TURN_TIMEOUT` is the ceiling.
    */
-  more: boolean;
+  leaseMs?: number;
 }
 /**
- * How many things an action touched.
+ * A stored message.
  */
-export interface Count {
-  count: number;
+export interface Message {
+  /**
+   * The JSON that was appended.
+   */
+  body: unknown;
+  /**
+   * The message that this one extends; 0 for a root.
+   */
+  parentSeq: number | null;
+  /**
+   * When it was stored.
+   */
+  receivedAt: string;
+  /**
+   * Its place in the conversation.
+   */
+  seq: number;
+  /**
+   * How far it has got.
+   */
+  status: "waiting" | "running" | "applied" | "failed" | "late";
+}
+/**
+ * One page of a list.
+ */
+export interface MessagePage {
+  items: Message[];
+  /**
+   * Pass it as `cursor` for the next page. Null on the last.
+   */
+  nextCursor: string | null;
+}
+/**
+ * A request for missing messages.
+ */
+export interface MissingEvent {
+  /**
+   * Consecutive seqs, both ends included.
+   */
+  data: {
+    /**
+     * The conversation's id.
+     */
+    conversationId: string;
+    fromSeq: number;
+    toSeq: number;
+  };
+  timestamp: string;
+  type: "missing";
+}
+/**
+ * A refusal, by RFC 9457.
+ */
+export interface Problem {
+  code: ProblemCode;
+  /**
+   * The cause and the remedy. For a writer's conflict, a sentence that its user can be shown.
+   */
+  detail: string;
+  /**
+   * The field at fault.
+   */
+  field?: string;
+  /**
+   * With `conversation_changed`: the head as it is now.
+   */
+  headSeq?: number;
+  /**
+   * The place in the batch of the envelope at fault.
+   */
+  index?: number;
+  /**
+   * With `conversation_changed`, for a token that may read: up to 100 messages above `expectedSeq`.
+   */
+  missed?: Message[];
+  /**
+   * With `idempotency_conflict`: the message that first had the key.
+   */
+  seq?: number;
+  /**
+   * The HTTP status.
+   */
+  status: number;
+  title: string;
+  type: string;
+}
+/**
+ * A queue message that could not be accepted.
+ */
+export interface Reject {
+  /**
+   * The code that an HTTP append would have been refused with.
+   */
+  code: string;
+  /**
+   * Its conversation, where the payload names one.
+   */
+  conversationId: string | null;
+  id: string;
+  /**
+   * The cause and the remedy.
+   */
+  message: string;
+  /**
+   * What arrived.
+   */
+  payload: unknown;
+  /**
+   * `json`: `payload` is the JSON value. `text` and `base64`: it is a string.
+   */
+  payloadEncoding: "json" | "text" | "base64";
+  receivedAt: string;
+  stream: string;
+}
+/**
+ * One page of a list.
+ */
+export interface RejectPage {
+  items: Reject[];
+  /**
+   * Pass it as `cursor` for the next page. Null on the last.
+   */
+  nextCursor: string | null;
+}
+/**
+ * Which rejects to act on.
+ */
+export interface RejectsRequest {
+  /**
+   * Only those with this code.
+   */
+  code?: string;
+  /**
+   * Only those of this conversation.
+   */
+  conversationId?: string;
+  /**
+   * Only those of this stream.
+   */
+  stream?: string;
+  /**
+   * Leaves out the rejects that came after this one, which you have not seen.
+   */
+  throughId?: string;
+}
+/**
+ * Which gaps to replay the late messages of.
+ */
+export interface ReplayGapsRequest {
+  /**
+   * Only those of this conversation.
+   */
+  conversationId?: string;
+  /**
+   * Only those of this stream.
+   */
+  stream?: string;
 }
 /**
  * A range at or below the cursor, of at most 100,000 seqs and 10,000 turns.
@@ -482,154 +1079,129 @@ export interface ReplayRequest {
   toSeq: number;
 }
 /**
- * Seqs that are still awaited.
+ * Commits a turn.
  */
-export interface MissingRange {
-  fromSeq: number;
-  toSeq: number;
+export interface ReplyRequest {
   /**
-   * When the range may be flagged as a gap.
+   * Any JSON up to 120,000 bytes, stored with the turn and shown in later turns' `history`.
    */
-  deadline: string;
+  reply?: unknown;
+  /**
+   * The attempt's token, from the turn.
+   */
+  token: string;
 }
 /**
- * Where a conversation stands, and why.
+ * The receipt of a reject's first envelope, and those of them all.
  */
-export interface Conversation {
+export interface RetriedReject {
   /**
    * The conversation's id.
    */
   conversationId: string;
   /**
-   * Its first number.
+   * One for each envelope, in the same order.
    */
-  startSeq: number;
+  results: Receipt[];
   /**
-   * The highest seq known.
+   * Its seq, for good. For a duplicate, the original's.
    */
-  headSeq: number;
-  /**
-   * The cursor: every seq up to it is applied, failed or skipped. It starts one below `startSeq`.
-   */
-  appliedSeq: number;
-  /**
-   * Stored messages above the cursor.
-   */
-  backlog: number;
-  state: ConversationState;
-  /**
-   * The ranges that are missing above the cursor.
-   */
-  missing: MissingRange[];
-  /**
-   * How many seqs are missing above the cursor.
-   */
-  missingCount: number;
-  /**
-   * When its oldest waiting message arrived.
-   */
-  oldestWaitingAt: string | null;
-  /**
-   * False for a plain log.
-   */
-  deliver: boolean;
-  paused: boolean;
-  /**
-   * The seq that it waits on. Null when idle.
-   */
-  blockingSeq: number | null;
-  /**
-   * A sentence on what it waits for. Null when idle.
-   */
-  reason: string | null;
-  /**
-   * Its open gap.
-   */
-  gapId: string | null;
-  /**
-   * The turn that holds it.
-   */
-  turn: TurnRecord | null;
-  /**
-   * When a writer's lock lapses.
-   */
-  lockedUntil: string | null;
-}
-/**
- * The tip of a branch.
- */
-export interface Leaf {
   seq: number;
+  /**
+   * What became of an accepted message. `stored`: It is in the log, and will be delivered. `late`: Its seq had been skipped. It is in the log, and only a replay delivers it. `duplicate`: It was there already, and nothing has changed.
+   */
+  status: "stored" | "late" | "duplicate";
 }
 /**
- * How long to hold a lock.
+ * How many turns will run again.
  */
-export interface LockRequest {
+export interface RetryAllOutcome {
+  count: number;
   /**
-   * How long it lasts without a heartbeat. `TURN_TIMEOUT` is the ceiling.
+   * True when some are left: call again.
    */
-  leaseMs?: number;
+  more: boolean;
 }
 /**
- * Extends a lock.
+ * Which turns to run again. Dismissed ones are left out.
  */
-export interface LockHeartbeatRequest {
+export interface RetryAllRequest {
   /**
-   * The lock's token.
+   * Only those of this conversation.
    */
-  token: string;
+  conversationId?: string;
+  status: "retrying" | "failed";
   /**
-   * The new lease, from now.
+   * Only those of this stream.
    */
-  leaseMs?: number;
+  stream?: string;
+  /**
+   * Leaves out turns whose `updatedAt` is later, which you have not seen.
+   */
+  updatedThrough?: string;
 }
 /**
- * Gives a lock up.
+ * A correction for a reject.
  */
-export interface LockReleaseRequest {
+export interface RetryRejectRequest {
   /**
-   * The lock's token.
+   * What to append in place of its payload: an envelope, or several.
    */
-  token: string;
+  envelope?: Envelope | Envelope[];
 }
 /**
- * The sole right to append to a conversation.
+ * How to run a turn again.
  */
-export interface Lock {
+export interface RetryRequest {
   /**
-   * Goes on each append as `lockToken`.
+   * Replace it by one turn per message, to isolate a poison message.
    */
-  token: string;
-  expiresAt: string;
-  /**
-   * The conversation's head; 0 for a new one.
-   */
-  headSeq: number;
+  split?: boolean;
 }
 /**
- * A range of seqs that was still missing at its deadline. It keeps its id and range when partly filled.
+ * Traffic over time.
  */
-export interface Gap {
-  id: string;
+export interface Series {
   /**
-   * The conversation's id.
+   * Oldest first: 60 for an hour, 96 for a day.
    */
-  conversationId: string;
-  fromSeq: number;
-  toSeq: number;
+  points: SeriesPoint[];
+  stepMs: number;
+}
+/**
+ * The counts of one step.
+ */
+export interface SeriesPoint {
+  appended: number;
+  applied: number;
   /**
-   * `open` still blocks its conversation.
+   * When the step starts.
    */
-  status: "open" | "filled" | "skipped";
-  flaggedAt: string;
+  at: string;
+  duplicates: number;
+  gaps: number;
   /**
-   * How many of its messages came after it was skipped.
+   * The mean wait before a first attempt. Null where no turn started.
    */
-  late: number;
+  waitMs: number | null;
+}
+/**
+ * Which failed turns to give up.
+ */
+export interface SkipAllRequest {
   /**
-   * How many of its seqs never arrived before it closed, or are still awaited.
+   * Only those of this conversation.
    */
-  missing: number;
+  conversationId?: string;
+  status?: "failed";
+  /**
+   * Only those of this stream.
+   */
+  stream?: string;
+  /**
+   * Leaves out turns whose `updatedAt` is later, which you have not seen.
+   */
+  updatedThrough?: string;
 }
 /**
  * How much of a gap to skip.
@@ -641,60 +1213,16 @@ export interface SkipGapRequest {
   throughSeq?: number;
 }
 /**
- * A queue message that could not be accepted.
+ * The missing messages that a source has found: all of them, or some.
  */
-export interface Reject {
-  id: string;
+export interface SourceAnswer {
   /**
-   * Its conversation, where the payload names one.
+   * Envelopes with their `seq`. For a stream that has `keyPath`, events in its own shape.
    */
-  conversationId: string | null;
-  /**
-   * The code that an HTTP append would have been refused with.
-   */
-  code: string;
-  /**
-   * The cause and the remedy.
-   */
-  message: string;
-  /**
-   * What arrived.
-   */
-  payload: unknown;
-  /**
-   * `json`: `payload` is the JSON value. `text` and `base64`: it is a string.
-   */
-  payloadEncoding: "json" | "text" | "base64";
-  receivedAt: string;
+  messages: unknown[];
 }
 /**
- * A correction for a reject.
- */
-export interface RetryRejectRequest {
-  envelope?: Envelope;
-}
-/**
- * What was deleted.
- */
-export interface Deleted {
-  id: string;
-}
-/**
- * Something that an operator should know.
- */
-export interface Alert {
-  id: string;
-  kind: AlertKind;
-  /**
-   * The conversation's id.
-   */
-  conversationId: string | null;
-  text: string;
-  raisedAt: string;
-  acknowledgedAt: string | null;
-}
-/**
- * The whole installation at a glance.
+ * The whole installation at a glance, or one stream. `conflictRate`, `canary`, `storageBytes` and `totals` are always the whole installation's.
  */
 export interface Stats {
   /**
@@ -702,155 +1230,205 @@ export interface Stats {
    */
   backlog: number;
   /**
+   * The test message that travels producer, queue, consumer and dispatcher.
+   */
+  canary: {
+    lastSeenAt: string | null;
+    roundTripMs: number | null;
+    /**
+     * `pending`: None has come back yet.
+     */
+    status: "ok" | "late" | "off" | "pending";
+  };
+  /**
+   * The share of the last hour's `expectedSeq` requests that lost; 0 when none.
+   */
+  conflictRate: number;
+  /**
+   * How many conversations are in each state but `idle`.
+   */
+  conversations: {
+    buffering: number;
+    failed: number;
+    gap: number;
+    paused: number;
+    ready: number;
+    retrying: number;
+    running: number;
+  };
+  /**
+   * When the oldest of these counts was taken. It is before `now` only where over 10,000 things are waiting or stuck: counts of 100 or more are then kept for a while.
+   */
+  countedAt: string;
+  /**
+   * Failed turns that are not dismissed.
+   */
+  failedTurns: number;
+  /**
+   * Those of them whose gap has closed.
+   */
+  lostMessages: number;
+  /**
+   * Messages that are awaited or lost, in gaps that are not dismissed.
+   */
+  missingMessages: number;
+  /**
+   * The server's clock, to work out ages from.
+   */
+  now: string;
+  /**
    * The age of the oldest of them; 0 when none.
    */
   oldestWaitingMs: number;
+  openGaps: number;
+  rejects: number;
+  /**
+   * Turns that wait for another attempt.
+   */
+  retrying: number;
   /**
    * Turns in flight.
    */
   running: number;
   /**
-   * Turns that wait for another attempt.
-   */
-  retrying: number;
-  openGaps: number;
-  failedTurns: number;
-  /**
-   * The share of the last hour's `expectedSeq` requests that lost; 0 when none.
-   */
-  conflictRate: number;
-  rejects: number;
-  unacknowledgedAlerts: number;
-  /**
-   * How many conversations are in each state but `idle`.
-   */
-  conversations: {
-    ready: number;
-    running: number;
-    retrying: number;
-    buffering: number;
-    gap: number;
-    failed: number;
-    paused: number;
-  };
-  /**
-   * The test message that travels producer, queue, consumer and dispatcher.
-   */
-  canary: {
-    status: "ok" | "pending" | "late" | "off";
-    lastSeenAt: string | null;
-    roundTripMs: number | null;
-  };
-  /**
    * The size of the database.
    */
   storageBytes: number;
+  totals: Tally;
+  unacknowledgedAlerts: number;
   /**
-   * Running counts.
+   * Late messages that wait for a replay, in gaps that are not dismissed.
    */
-  totals: {
-    appended: number;
-    applied: number;
-    duplicates: number;
-    gaps: number;
-    late: number;
-    rejects: number;
-    failedAttempts: number;
-    optimisticAppends: number;
-    conflicts: number;
-    startedTurns: number;
-    /**
-     * The waits of those turns before their first attempts, added up.
-     */
-    waitedMs: number;
-  };
-  /**
-   * The server's clock, to work out ages from.
-   */
-  now: string;
+  undeliveredMessages: number;
 }
-/**
- * The counts of one step.
- */
-export interface SeriesPoint {
-  /**
-   * When the step starts.
-   */
-  at: string;
+export interface Tally {
   appended: number;
   applied: number;
+  /**
+   * Those of them that lost.
+   */
+  conflicts: number;
   duplicates: number;
+  failedAttempts: number;
   gaps: number;
+  late: number;
   /**
-   * The mean wait before a first attempt. Null where no turn started.
+   * Requests that carried `expectedSeq`.
    */
-  waitMs: number | null;
+  optimisticAppends: number;
+  rejects: number;
+  /**
+   * Missing messages that were fetched back from their source.
+   */
+  repaired: number;
+  startedTurns: number;
+  /**
+   * Turns that a newer message restarted.
+   */
+  superseded: number;
+  /**
+   * Summed over the started turns, from the first message's arrival.
+   */
+  waitedMs: number;
 }
 /**
- * Traffic over time.
+ * The conversations whose ids start with one prefix, and the rules that they follow.
  */
-export interface Series {
-  stepMs: number;
+export interface Stream {
   /**
-   * Oldest first: 60 for an hour, 96 for a day.
+   * Stored messages above their cursors.
    */
-  points: SeriesPoint[];
+  backlog: number;
+  /**
+   * Where messages go next. `rust` and `javascript` are handlers in the same Worker.
+   */
+  delivery: "webhook" | "binding" | "rust" | "javascript" | "pull" | "queue";
+  /**
+   * The bad settings that stop it, if there are any.
+   */
+  fault: string | null;
+  /**
+   * When its handler's outage began, while it lasts.
+   */
+  heldSince: string | null;
+  /**
+   * The handler's last answer in that outage.
+   */
+  lastError: string | null;
+  name: string;
+  /**
+   * The age of the oldest of them; 0 when none.
+   */
+  oldestWaitingMs: number;
+  /**
+   * Empty for `default`, which has every conversation that no other stream takes.
+   */
+  prefix: string;
+  /**
+   * Turns in flight.
+   */
+  running: number;
+  /**
+   * The settings in force, by their names in camelCase. It has no secret and no URL.
+   */
+  settings: unknown;
+  /**
+   * `held`: its handler is taken to be down, and is probed. `paused`: an operator holds it.
+   */
+  state: "active" | "held" | "paused";
 }
 /**
- * What a token may do, and how this Worker is set up.
+ * One page of a list.
  */
-export interface Access {
-  /**
-   * `admin` for `API_TOKEN`, `read` for `READ_TOKEN`, `producer` for `PRODUCER_TOKEN`.
-   */
-  access: "admin" | "read" | "producer";
-  /**
-   * The `ROLE` setting.
-   */
-  role: "all" | "producer";
-  /**
-   * Where messages go next.
-   */
-  delivery: "webhook" | "binding" | "rust" | "pull" | "queue";
-}
-/**
- * The database, the settings and the canary are in order.
- */
-export interface Health {
-  status: "ok";
-}
-/**
- * One page of conversations.
- */
-export interface ConversationPage {
-  items: Conversation[];
+export interface StreamPage {
+  items: Stream[];
   /**
    * Pass it as `cursor` for the next page. Null on the last.
    */
   nextCursor: string | null;
 }
 /**
- * One page of messages.
+ * Where to cut a conversation off.
  */
-export interface MessagePage {
-  items: Message[];
+export interface TruncateRequest {
   /**
-   * Pass it as `cursor` for the next page. Null on the last.
+   * The highest seq to keep.
    */
-  nextCursor: string | null;
+  afterSeq: number;
 }
 /**
- * One page of leaves.
+ * What a handler may answer a pushed turn with.
  */
-export interface LeafPage {
-  items: Leaf[];
+export interface TurnAnswer {
   /**
-   * Pass it as `cursor` for the next page. Null on the last.
+   * True leaves the turn leased until `TURN_TIMEOUT`, to be finished by commit, complete or fail.
    */
-  nextCursor: string | null;
+  deferred?: boolean;
+  /**
+   * Any JSON up to 120,000 bytes, stored with the turn and shown in later turns' `history`.
+   */
+  reply?: unknown;
 }
 /**
- * One page of turns.
+ * A pushed turn.
+ */
+export interface TurnEvent {
+  data: Turn;
+  timestamp: string;
+  type: "turn";
+}
+/**
+ * A turn's status after an action.
+ */
+export interface TurnOutcome {
+  id: string;
+  /**
+   * `replaced` follows a split.
+   */
+  status: "running" | "retrying" | "done" | "failed" | "replaced";
+}
+/**
+ * One page of a list.
  */
 export interface TurnRecordPage {
   items: TurnRecord[];
@@ -858,99 +1436,4 @@ export interface TurnRecordPage {
    * Pass it as `cursor` for the next page. Null on the last.
    */
   nextCursor: string | null;
-}
-/**
- * One page of gaps.
- */
-export interface GapPage {
-  items: Gap[];
-  /**
-   * Pass it as `cursor` for the next page. Null on the last.
-   */
-  nextCursor: string | null;
-}
-/**
- * One page of rejects.
- */
-export interface RejectPage {
-  items: Reject[];
-  /**
-   * Pass it as `cursor` for the next page. Null on the last.
-   */
-  nextCursor: string | null;
-}
-/**
- * One page of alerts.
- */
-export interface AlertPage {
-  items: Alert[];
-  /**
-   * Pass it as `cursor` for the next page. Null on the last.
-   */
-  nextCursor: string | null;
-}
-/**
- * A pushed turn.
- */
-export interface TurnEvent {
-  type: "turn";
-  timestamp: string;
-  data: Turn;
-}
-/**
- * What a handler may answer a pushed turn with.
- */
-export interface TurnAnswer {
-  /**
-   * Any JSON up to 120,000 bytes, stored with the turn and shown in later turns' `history`.
-   */
-  reply?: unknown;
-  /**
-   * True leaves the turn leased until `TURN_TIMEOUT`, to be finished by commit, complete or fail.
-   */
-  deferred?: boolean;
-}
-/**
- * Alerts, as posted to `ALERT_URL`.
- */
-export interface AlertsEvent {
-  type: "alerts";
-  timestamp: string;
-  /**
-   * A summary that a chat webhook can show as it is.
-   */
-  text: string;
-  data: Alert[];
-}
-/**
- * A refusal, by RFC 9457.
- */
-export interface Problem {
-  type: string;
-  title: string;
-  /**
-   * The HTTP status.
-   */
-  status: number;
-  code: ProblemCode;
-  /**
-   * The cause and the remedy. For a writer's conflict, a sentence that its user can be shown.
-   */
-  detail: string;
-  /**
-   * The field at fault.
-   */
-  field?: string;
-  /**
-   * The place in the batch of the envelope at fault.
-   */
-  index?: number;
-  /**
-   * With `conversation_changed`: the head as it is now.
-   */
-  headSeq?: number;
-  /**
-   * With `conversation_changed`, for a token that may read: up to 100 messages above `expectedSeq`.
-   */
-  missed?: Message[];
 }

@@ -2,12 +2,14 @@
 
 import type { Query } from "../d1/database.ts";
 
-export const relayHeads = (values: Record<"before" | "conversations", string | number>): Query => ({
+export const relayHeads = (values: Record<"conversations" | "before", string | number>): Query => ({
   sql: `SELECT json_object('conversationId', id, 'headSeq', applied_seq) AS json
-FROM inorder_conversations
-WHERE phase = 'sent' AND due_at <= ?1
-ORDER BY due_at LIMIT ?2`,
-  values: [values.before, values.conversations],
+FROM (
+  SELECT id, applied_seq, due_at FROM inorder_conversations INDEXED BY inorder_conversations_due
+  WHERE phase = 'sent' LIMIT ?1
+)
+WHERE due_at <= ?2`,
+  values: [values.conversations, values.before],
 });
 
 export const relayHeadsSent = (values: Record<"heads", string | number>): Query => ({
@@ -41,8 +43,8 @@ export const relayUnsent = (values: Record<"conversations" | "depth" | "bytes", 
     sum(octet_length(m.body) + octet_length(m.conversation) + 64)
       OVER (ORDER BY m.seq - c.applied_seq, c.due_at, c.id) AS bytes
   FROM (
-    SELECT id, applied_seq, due_at FROM inorder_conversations
-    WHERE phase = 'ready' ORDER BY due_at LIMIT ?1
+    SELECT id, applied_seq, due_at FROM inorder_conversations INDEXED BY inorder_conversations_due
+    WHERE phase = 'ready' LIMIT ?1
   ) AS c
   CROSS JOIN inorder_messages AS m
     ON m.conversation = c.id AND m.seq > c.applied_seq AND m.seq <= c.applied_seq + ?2
@@ -64,32 +66,20 @@ ORDER BY unsent.bytes`,
 
 export const stampConversations = (values: Record<"now" | "conversations", string | number>): Query => ({
   sql: `INSERT INTO inorder_conversations (
-  id, stamping, deliver, head_seq, applied_seq, backlog,
-  last_at, next_at, waiting_since, ready_since
+  id, stamping, deliver, head_seq, backlog, last_at, next_at, waiting_since, ready_since
 )
-SELECT id, 'here', deliver, count, iif(deliver, 0, count), iif(deliver, count, 0),
-  ?1, iif(deliver, ?1, NULL), iif(deliver, ?1, NULL), ?1
-FROM (
-  SELECT item.value ->> 'id' AS id, item.value ->> 'count' AS count,
-    coalesce(
-      item.value ->> 'deliver',
-      (SELECT deliver FROM inorder_conversations WHERE id = item.value ->> 'id'),
-      1
-    ) AS deliver
-  FROM json_each(?2) AS item
-)
+SELECT value ->> 'id', 'here', 1, value ->> 'count', value ->> 'count', ?1, ?1, ?1, ?1
+FROM json_each(?2)
 WHERE true
 ON CONFLICT DO UPDATE SET
-  version = version + (NOT excluded.deliver),
   stamping = 'here',
-  deliver = excluded.deliver,
+  deliver = coalesce(deliver, 1),
   head_seq = head_seq + excluded.head_seq,
-  applied_seq = applied_seq + excluded.applied_seq,
-  backlog = backlog + excluded.backlog,
-  lock_expires_at = iif(lock_expires_at > ?1, lock_expires_at, NULL),
+  applied_seq = applied_seq + iif(deliver IS 0, excluded.head_seq, 0),
+  backlog = backlog + iif(deliver IS 0, 0, excluded.backlog),
   last_at = ?1,
-  next_at = coalesce(next_at, excluded.next_at),
-  waiting_since = coalesce(waiting_since, excluded.waiting_since),
+  next_at = coalesce(next_at, iif(deliver IS 0, NULL, ?1)),
+  waiting_since = coalesce(waiting_since, iif(deliver IS 0, NULL, ?1)),
   ready_since = iif(next_at IS NULL, ?1, ready_since)
 RETURNING json_array(id, head_seq) AS json`,
   values: [values.now, values.conversations],

@@ -27,16 +27,19 @@ export class Contract {
   }
 
   /** Expects `status`, and gives the answer's JSON. `raw` is a body that is sent unchecked. */
-  async call(api, operationId, status, { id, query = {}, body, raw } = {}) {
+  async call(api, operationId, status, { id, query = {}, body, raw, headers } = {}) {
     const { route, method, parameters = [], requestBody, responses } = this.operations.get(operationId);
     const known = parameters.map((parameter) => this.#resolve(parameter).name);
     for (const name of Object.keys(query)) assert.ok(known.includes(name), `${operationId} has no ${name}`);
     if (body !== undefined) this.check(requestBody.content['application/json'].schema, body);
 
     const search = `?${new URLSearchParams(query)}`.replace(/\?$/, '');
-    const response = await api.request(method, route.replace('{id}', encodeURIComponent(id)) + search, raw ?? body);
+    const response = await api.request(method, route.replace(/\{\w+\}/, encodeURIComponent(id)) + search, raw ?? body, {
+      headers,
+    });
     assert.equal(response.status, status, `${operationId} gave ${response.status} ${response.text.slice(0, 500)}`);
     assert.ok(responses[status], `${operationId} does not document ${status}`);
+    if (status === 204) return assert.equal(response.text, '');
     const type = response.headers['content-type'].split(';')[0];
     const content = this.#resolve(responses[status]).content[type];
     assert.ok(content, `${operationId} does not document ${type} for ${status}`);

@@ -1,0 +1,66 @@
+//! Alerts: listing and acknowledging them.
+
+use super::{Count, after_action};
+use crate::alerts::views::{self, Alert, Wanted};
+use crate::alerts::{AlertKind, posting};
+use crate::api::input::{Whole, Word, input};
+use crate::api::request::{AlertId, Request};
+use crate::model::ids::ConversationId;
+use crate::model::news::News;
+use crate::model::problem::Result;
+use crate::store::page::{Filter, Order, Page, Paging};
+
+input! {
+    struct AlertsQuery {
+        /// Only alerts that are, or are not, acknowledged.
+        "acknowledged" acknowledged: Option<bool>,
+        /// Only alerts of this kind.
+        "kind" kind: Option<Word<AlertKind>>,
+        /// Which end to start from.
+        "order" order: Word<Order> = Word(Order::Newest),
+    }
+
+    /// Which alerts to acknowledge.
+    struct AcknowledgeRequest {
+        /// Only those of this kind.
+        "kind" kind: Option<Word<AlertKind>>,
+        /// Only those of this stream.
+        "stream" stream: Option<String>,
+        /// Only those of this conversation.
+        "conversationId" conversation: Option<ConversationId>,
+        /// Leaves out the alerts that came after this one, which you have not seen.
+        #[cfg_attr(test, schemars(with = "Option<String>"))]
+        "throughId" through_id: Option<Whole<0>>,
+    }
+}
+
+pub async fn list_alerts(
+    request: &Request<'_>,
+    query: AlertsQuery,
+    filter: Filter,
+    page: Paging,
+) -> Result<Page<Alert>> {
+    let AlertsQuery { acknowledged, kind, order: Word(order) } = query;
+    let wanted = Wanted { filter, kind: kind.map(|Word(kind)| kind), acknowledged };
+    views::list(request.invocation, &wanted, order, &page).await
+}
+
+pub async fn acknowledge_alert(request: &Request<'_>, id: AlertId) -> Result<Alert> {
+    after_action(request, News::default(), posting::acknowledge(request.invocation, id.0).await)
+        .await
+}
+
+pub async fn acknowledge_alerts(request: &Request<'_>, body: AcknowledgeRequest) -> Result<Count> {
+    let AcknowledgeRequest { kind, stream, conversation, through_id } = body;
+    request.stream(stream.clone())?;
+    let (kind, through_id) = (kind.map(|Word(kind)| kind), through_id.map(|Whole(id)| id));
+    let result = posting::acknowledge_through(
+        request.invocation,
+        through_id,
+        stream.as_deref(),
+        kind,
+        conversation.as_ref(),
+    )
+    .await;
+    Ok(Count { count: after_action(request, News::default(), result).await? })
+}

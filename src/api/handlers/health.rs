@@ -1,0 +1,67 @@
+//! `/healthz`: whether the installation works, for a monitor.
+
+use serde::Serialize;
+
+use crate::api::request::Request;
+use crate::delivery::link;
+use crate::invocation::Invocation;
+use crate::model::problem::{Code, Problem, Result};
+use crate::model::time::Span;
+use crate::upkeep::Upkeep;
+use crate::upkeep::canary::CanaryStatus;
+
+/// How long one check's finding is given to everybody who asks.
+const FRESH_FOR: Span = Span::seconds(1);
+/// A check that has not ended by then was cancelled by the runtime, since its calls time out sooner.
+const LONGEST_CHECK: Span = Span::seconds(20);
+/// Waiting is by polling: the runtime may cancel a request that waits for another to wake it.
+const POLL_INTERVAL: Span = Span(20);
+
+/// The database, the settings, the dispatcher and the canary are in order.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Health {
+    #[cfg_attr(test, schemars(extend("enum" = ["ok"])))]
+    status: &'static str,
+}
+
+/// Anyone may call this, so an isolate runs one check at a time, and at most one a second.
+pub async fn get_health(request: &Request<'_>) -> Result<Health> {
+    let invocation = request.invocation;
+    loop {
+        let (now, latest) = (invocation.now(), invocation.isolate.health.borrow().clone());
+        match latest {
+            Some((ended, Some(finding))) if now - ended < FRESH_FOR => {
+                return finding.map(|()| Health { status: "ok" });
+            }
+            Some((began, None)) if now - began < LONGEST_CHECK => {}
+            _ => start_check(invocation),
+        }
+        invocation.host.sleep(POLL_INTERVAL).await;
+    }
+}
+
+/// The check runs in the background, so that it ends even if its first caller hangs up.
+fn start_check(invocation: &Invocation) {
+    invocation.isolate.health.replace(Some((invocation.now(), None)));
+    let checker = invocation.clone();
+    invocation.spawn(async move {
+        let finding = check(&checker).await;
+        if let Err(problem) = &finding {
+            checker.log_problem("unhealthy", problem);
+        }
+        checker.isolate.health.replace(Some((checker.now(), Some(finding))));
+    });
+}
+
+async fn check(invocation: &Invocation) -> Result<()> {
+    invocation.settings.check()?;
+    let upkeep = Upkeep::read(invocation).await?;
+    link::health(invocation).await?;
+    if upkeep.canary.status(&invocation.settings, invocation.now()) == CanaryStatus::Late {
+        let detail = "The canary has not come back through the queue. Check that the queue is \
+                      running, and that this Worker consumes it.";
+        return Err(Problem::new(Code::CanaryLate, detail));
+    }
+    Ok(())
+}

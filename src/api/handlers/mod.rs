@@ -1,0 +1,51 @@
+//! A function for each route. Each takes what the route table lists for it, and returns its answer.
+
+pub mod alerts;
+pub mod appending;
+pub mod conversations;
+pub mod diagnosis;
+pub mod gaps;
+pub mod health;
+pub mod rejects;
+pub mod streams;
+pub mod turns;
+pub mod watching;
+pub mod working;
+
+use serde::Serialize;
+
+use super::request::Request;
+use crate::delivery::link;
+use crate::model::news::News;
+use crate::model::problem::Result;
+use crate::reports::counts;
+
+/// How many things an action touched.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Count {
+    count: usize,
+}
+
+/// How many things a bulk action took.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct BulkOutcome {
+    count: usize,
+    /// True when some are left: call again.
+    more: bool,
+}
+
+impl From<(usize, bool)> for BulkOutcome {
+    fn from((count, more): (usize, bool)) -> Self {
+        Self { count, more }
+    }
+}
+
+/// Follows an operator's action, even one that reported an error, since it may have committed.
+/// The dispatcher looks for new work, and the stats show the action at once.
+async fn after_action<T>(request: &Request<'_>, news: News, result: Result<T>) -> Result<T> {
+    link::wake_soon(request.invocation, news);
+    counts::discard_kept(request.invocation).await;
+    result
+}

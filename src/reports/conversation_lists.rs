@@ -1,0 +1,93 @@
+//! The lists of conversations: by id, or longest waiting first.
+
+use super::conversations::{ConversationView, State, read};
+use crate::invocation::Invocation;
+use crate::model::problem::{Problem, Result};
+use crate::model::to_json;
+use crate::store::page::{Filter, Page, Paging, prefix_bounds};
+use crate::store::sql;
+
+/// How many holes of each conversation are shown, and how many stored messages are passed in search
+/// of them.
+const HOLES: usize = 20;
+const SCAN: i64 = 200;
+/// No index has conversations by their oldest message, since that would cost a row written for each
+/// message. So that order needs a sort, which is done for up to this many.
+const MOST_SORTED: usize = 500;
+
+/// How a list is read. The pages after the first keep its order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Walk {
+    ById,
+    ByWait,
+    /// The same order, where few ids have the prefix.
+    ByWaitInRange,
+    /// By when each entered its state, or for a turn by when it is due.
+    ByPlace,
+}
+
+impl Walk {
+    fn cursor_name(self) -> &'static str {
+        match self {
+            Self::ById => "conversations",
+            Self::ByWait | Self::ByWaitInRange => "waiting",
+            Self::ByPlace => "places",
+        }
+    }
+}
+
+/// By id, unless `states` names some other than idle: then longest waiting first.
+pub async fn list(
+    invocation: &Invocation,
+    states: &[State],
+    prefix: &str,
+    filter: &Filter,
+    paging: &Paging,
+) -> Result<Page<ConversationView>> {
+    let (of_prefix, of_stream) = (prefix_bounds(prefix), filter.id_bounds());
+    let (lowest, highest) = (&of_prefix.0.max(of_stream.0), &of_prefix.1.min(of_stream.1));
+    let phases = &to_json(&states.iter().copied().flat_map(State::phases).collect::<Vec<_>>());
+    let position = |walk: Walk| paging.position::<(i64, String)>(walk.cursor_name());
+
+    let walk = if matches!(states, [] | [State::Idle]) {
+        Walk::ById
+    } else if states.contains(&State::Idle) {
+        return Err(Problem::invalid("state", "cannot list `idle` with others; ask for it alone"));
+    } else if matches!(position(Walk::ByPlace), Ok(Some(_))) {
+        Walk::ByPlace
+    } else {
+        let query = sql!(conversations_are_few, phases, lowest, highest, few = MOST_SORTED);
+        match invocation.first(query).await? {
+            Some((0, 1)) => Walk::ByWaitInRange,
+            Some((0, 0)) if paging.cursor.is_none() => Walk::ByPlace,
+            _ => Walk::ByWait,
+        }
+    };
+
+    let (after_since, after_id) = position(walk)?.unwrap_or_default();
+    macro_rules! page {
+        ($statement:ident, $($more:tt)*) => {
+            sql!(
+                $statement, lowest, highest, after_id,
+                limit = paging.rows(), scan = SCAN, holes = HOLES, $($more)*
+            )
+        };
+    }
+    let streams = &invocation.settings.streams;
+    let (stream, prefixes) = (filter.stream_name(), streams.prefixes());
+    let query = match walk {
+        Walk::ById => page!(conversations_by_id, stream, prefixes, only_idle = !states.is_empty()),
+        Walk::ByWait => page!(conversations_by_wait, stream, prefixes, phases, after_since),
+        Walk::ByWaitInRange => {
+            page!(conversations_by_wait_in_range, stream, prefixes, phases, after_since)
+        }
+        Walk::ByPlace => {
+            let names = streams.iter().map(|it| it.name.as_str());
+            let names: Vec<_> = names.filter(|&name| stream.is_none_or(|it| it == name)).collect();
+            page!(conversations_by_place, streams = to_json(&names), phases, after_since)
+        }
+    };
+    let item =
+        |(since, view): (i64, ConversationView)| ((since, view.conversation_id.clone()), view);
+    Ok(paging.page(walk.cursor_name(), read(invocation, query).await?.into_iter().map(item)))
+}

@@ -1,0 +1,66 @@
+//! Traffic over time, for charts.
+
+use serde::{Deserialize, Serialize};
+
+use crate::invocation::Invocation;
+use crate::model::problem::Result;
+use crate::model::tally::Tally;
+use crate::model::time::{Rfc3339, Span, Time};
+use crate::upkeep::totals::{before, minute_of};
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
+#[serde(rename_all = "lowercase")]
+pub enum Range {
+    Hour,
+    Day,
+}
+
+/// Traffic over time.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+pub struct Series {
+    step_ms: Span,
+    /// Oldest first: 60 for an hour, 96 for a day.
+    points: Vec<SeriesPoint>,
+}
+
+/// The counts of one step.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase")]
+struct SeriesPoint {
+    /// When the step starts.
+    at: Rfc3339,
+    appended: i64,
+    applied: i64,
+    duplicates: i64,
+    gaps: i64,
+    /// The mean wait before a first attempt. Null where no turn started.
+    wait_ms: Option<i64>,
+}
+
+/// The last step is the one under way.
+pub async fn read(invocation: &Invocation, range: Range) -> Result<Series> {
+    let (count, minutes) = match range {
+        Range::Hour => (60, 1),
+        Range::Day => (96, 15),
+    };
+    let first = minute_of(invocation.now()) / minutes - count + 1;
+    let bounds: Vec<_> = (first..=first + count).map(|period| period * minutes).collect();
+    let totals: Vec<Tally> = invocation.all(before(&bounds)).await?;
+    let periods = totals.iter().zip(totals.iter().skip(1)).map(|(&start, &end)| end - start);
+    let point = |(&minute, period): (&i64, Tally)| SeriesPoint {
+        at: Rfc3339(Time(0) + Span::minutes(minute)),
+        appended: period.appended,
+        applied: period.applied,
+        duplicates: period.duplicates,
+        gaps: period.gaps,
+        wait_ms: period.waited_ms.checked_div(period.started_turns),
+    };
+    Ok(Series {
+        step_ms: Span::minutes(minutes),
+        points: bounds.iter().zip(periods).map(point).collect(),
+    })
+}
