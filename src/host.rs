@@ -18,6 +18,12 @@ pub type Call<'a, T> = LocalBoxFuture<'a, Result<T, String>>;
 pub type Chunks = LocalBoxStream<'static, Result<Vec<u8>, String>>;
 
 pub trait Host: Store {
+    /// The place, in `INORDER_DATABASES`, of the database that its batches and its calls to the
+    /// dispatcher go to. A dispatcher's host starts on its own database, and any other on the first.
+    fn database(&self) -> usize;
+
+    fn on_database(&self, index: usize) -> Rc<dyn Host>;
+
     fn now(&self) -> Time;
 
     /// Unguessable.
@@ -139,4 +145,9 @@ impl Failure {
     pub fn suggests_outage(&self) -> bool {
         matches!(self.cause, Cause::Unreachable | Cause::Status(429 | 502..=504))
     }
+}
+
+/// Each database has Durable Objects of its own. Those of the first have no suffix.
+pub fn object_name(name: &str, database: usize) -> String {
+    if database == 0 { name.into() } else { format!("{name}/{database}") }
 }

@@ -1,6 +1,7 @@
 //! What every rule is handed: the host, the settings, and calls to the database with a time limit.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeSet;
 use std::pin::pin;
 use std::rc::Rc;
 
@@ -11,6 +12,7 @@ use serde_json::{Value, json};
 use crate::config::{Level, Settings};
 use crate::host::Host;
 use crate::memory::{Budget, WhenFull};
+use crate::model::ids::ConversationId;
 use crate::model::limits;
 use crate::model::problem::Problem;
 use crate::model::time::{Span, Time};
@@ -20,6 +22,10 @@ use crate::store::{Batch, Query, Rows, StoreError};
 pub struct Isolate {
     pub requests: Rc<Budget>,
     pub answers: Rc<Budget>,
+    /// Each length that the list of databases has had, once that is known to be sound.
+    pub layouts: RefCell<Option<Rc<[usize]>>>,
+    /// Conversations that are in no database of an earlier list, and so never will be.
+    pub known_newcomers: RefCell<BTreeSet<ConversationId>>,
     /// When the health check last began, and what it found, once it has.
     pub health: RefCell<Option<(Time, Option<Result<(), Problem>>)>>,
 }
@@ -31,6 +37,8 @@ impl Default for Isolate {
             // A handler has done its work, so its answer cannot be turned away.
             answers: Budget::new(limits::ANSWERS_BYTES, WhenFull::Wait),
             health: RefCell::default(),
+            layouts: RefCell::default(),
+            known_newcomers: RefCell::default(),
         }
     }
 }
@@ -41,12 +49,31 @@ pub struct Invocation {
     pub host: Rc<dyn Host>,
     pub settings: Rc<Settings>,
     pub isolate: Rc<Isolate>,
+    /// The place, in `INORDER_DATABASES`, of the one database that it works on.
+    pub database: usize,
     spent: Rc<Cell<usize>>,
 }
 
 impl Invocation {
     pub fn new(host: Rc<dyn Host>, settings: Rc<Settings>, isolate: Rc<Isolate>) -> Self {
-        Self { host, settings, isolate, spent: Rc::default() }
+        Self { database: host.database(), host, settings, isolate, spent: Rc::default() }
+    }
+
+    /// The same invocation, working on another database.
+    pub fn on(&self, database: usize) -> Self {
+        match database == self.database {
+            true => self.clone(),
+            false => Self { host: self.host.on_database(database), database, ..self.clone() },
+        }
+    }
+
+    pub fn databases(&self) -> impl Iterator<Item = Self> {
+        (0..self.settings.databases.len()).map(|index| self.on(index))
+    }
+
+    /// The name of its database's binding.
+    pub fn binding(&self) -> &str {
+        self.settings.databases.get(self.database).map_or("", String::as_str)
     }
 
     pub fn now(&self) -> Time {

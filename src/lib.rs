@@ -22,6 +22,7 @@
 //   consumer      queue batches, senders' own shapes, rejects
 //   outbox        what a producer Worker sends to the queue
 //   log           stamping, the reorder buffer, dropping duplicates, writers' policies
+//   placement     which of several databases a conversation lives in
 //   alerts        raising, listing and posting them
 //   webhook       signed posts
 //   invocation    what every rule is handed: the host, the settings and the database
@@ -52,6 +53,7 @@ mod log;
 mod memory;
 mod model;
 mod outbox;
+mod placement;
 mod platform;
 mod reports;
 mod store;

@@ -22,6 +22,8 @@ const JURISDICTIONS: [&str; 3] = ["eu", "us", "fedramp"];
 pub struct Settings {
     pub role: Role,
     pub streams: Streams,
+    /// The names of the D1 bindings. There is at least one.
+    pub databases: Vec<String>,
     pub api_tokens: Vec<String>,
     pub producer_tokens: Vec<String>,
     pub read_tokens: Vec<String>,
@@ -63,6 +65,11 @@ pub enum Level {
 pub trait Deployment {
     fn has_binding(&self, name: &str) -> bool;
 
+    /// The binding of the database, where `INORDER_DATABASES` is not set.
+    fn only_database(&self) -> &str {
+        "DB"
+    }
+
     /// What the Worker's own code does for a stream. For a Rust handler only the Durable Objects
     /// know this, so a Worker that needs to know asks the dispatcher.
     fn code_for(&self, stream: &str) -> StreamCode;
@@ -79,6 +86,12 @@ impl Settings {
             ("debug", Level::Debug),
         ];
         let most_calls = limits::CALLS_PER_RUNNER as i64;
+        let form = format!("a list of up to {} D1 bindings, such as DB,DB_1", limits::DATABASES);
+        let names = |text: &str| {
+            reader::list(text).filter(|it| (1..=limits::DATABASES).contains(&it.len()))
+        };
+        let databases = env.optional("INORDER_DATABASES", &form, names);
+        let databases = databases.unwrap_or_else(|| vec![deployment.only_database().into()]);
         Self {
             role,
             api_tokens: env.list("API_TOKEN"),
@@ -106,8 +119,15 @@ impl Settings {
             calls_per_runner: env.integer("CALLS_PER_RUNNER", most_calls, 1..=most_calls) as usize,
             bounds: Bounds::default(),
             // Last, since a fault in any of the above stops every stream.
-            streams: Streams::read(variables, deployment, env.faults),
+            streams: Streams::read(variables, deployment, databases.len(), env.faults),
+            databases,
         }
+    }
+
+    /// The part of `total` that falls to one database's dispatcher.
+    pub fn share(&self, total: usize, database: usize) -> usize {
+        let count = self.databases.len().max(1);
+        total / count + usize::from(database < total % count)
     }
 
     /// Fails, naming each bad setting of any stream, if there is one.

@@ -181,6 +181,13 @@ impl TurnPolicy {
     }
 }
 
+impl Rate {
+    /// The pace of each of the dispatchers of this many databases.
+    pub fn shared_by(self, databases: usize) -> Self {
+        Self { period: self.period * databases as i64, ..self }
+    }
+}
+
 impl Delivery {
     pub fn is_push(self) -> bool {
         self != Self::Pull

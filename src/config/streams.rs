@@ -5,7 +5,7 @@ use std::rc::Rc;
 use serde_json::{Map, Value};
 
 use super::reader::{Reader, Variables};
-use super::{Deployment, Stream};
+use super::{Deployment, HandlerPolicy, Stream};
 use crate::model::ids::ConversationId;
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::{excerpt, limits};
@@ -21,6 +21,7 @@ impl Streams {
     pub(super) fn read(
         variables: Variables,
         deployment: &dyn Deployment,
+        databases: usize,
         mut faults: Vec<String>,
     ) -> Self {
         let form = format!(
@@ -39,6 +40,11 @@ impl Streams {
                 Stream::read(&name, Reader::new(variables, Some((&name, own))), deployment);
             stream.faults.extend_from_slice(&faults);
             stream.has_input_fault |= is_unreadable;
+            let HandlerPolicy { delivery, limits_pulls, concurrency, .. } = stream.handler;
+            if (delivery.is_push() || limits_pulls) && concurrency < databases {
+                stream.faults.push(format!("CONCURRENCY, in the stream \"{name}\", must be at least {databases}: each database \
+                     in INORDER_DATABASES needs a slot."));
+            }
             stream
         };
         let default = listed.extract_if(.., |(name, _)| name == Stream::DEFAULT).next();

@@ -2,21 +2,26 @@
 
 use std::collections::BTreeMap;
 
+use futures_util::future::{join_all, select_ok};
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::config::{Delivery, Role, Stream};
+use super::spanning::{self, Parts};
+use crate::config::{Delivery, Role};
 use crate::invocation::Invocation;
 use crate::log::{self, Appended, Receipt, Written};
+use crate::model::body::Body;
 use crate::model::envelope::Envelope;
 use crate::model::ids::{ConversationId, Seq, TurnId};
 use crate::model::news::News;
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::Span;
-use crate::model::{limits, to_json};
+use crate::model::{excerpt, limits, to_json};
 use crate::outbox::queue;
+use crate::store::{Batch, StoreError};
 use crate::turns;
+use crate::turns::working::Work;
 
 /// A larger append fills a round trip by itself, so it gains nothing from sharing one.
 const GROUPED_APPEND_BYTES: usize = 256_000;
@@ -29,6 +34,9 @@ const POLL_COST: usize = 10;
 /// Word that messages were put off is all that keeps them from being taken for lost.
 const PUT_OFF_TRIES: usize = 3;
 
+/// With more than this in hand, the largest turn from elsewhere might not fit the answer.
+pub(super) const ENOUGH_BYTES: i64 = 1_000_000;
+
 /// During a deploy, old and new code exchange this. Add to it, and change nothing.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request<E> {
@@ -39,7 +47,10 @@ pub(super) enum Request<E> {
     /// Something has changed in D1.
     Wake(News),
     Append(E),
+    /// An append from a Worker that knows of this many databases.
+    AppendUnder(usize, E),
     Claim(Pull),
+    Complete(Completion),
     Watch(Watch),
     /// Writes the counts that the dispatcher holds.
     Flush,
@@ -49,6 +60,7 @@ pub(super) enum Request<E> {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Pull {
+    /// With 0, it only waits for there to be work.
     pub max: usize,
     pub lease: Span,
     pub wait: Span,
@@ -56,6 +68,9 @@ pub struct Pull {
     /// `None` takes from every stream that is pulled.
     #[serde(default)]
     pub stream: Option<String>,
+    /// Of the turns that other databases have given for the same answer.
+    #[serde(default)]
+    pub bytes_in_hand: i64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -63,6 +78,14 @@ pub(super) enum Pulled {
     Turns(Vec<Box<RawValue>>),
     /// Work has arrived. Asking again proves that the worker is still there to take it.
     AskAgain,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Completion {
+    pub turn: TurnId,
+    pub token: String,
+    pub reply: Option<Body>,
+    pub note: Option<String>,
 }
 
 /// Waits until a turn may have ended `seq`. It is answered with a new `seen`, or with `None` if
@@ -121,7 +144,8 @@ pub async fn deliveries(invocation: &Invocation) -> Result<BTreeMap<String, Deli
 }
 
 pub async fn ping_or_log(invocation: &Invocation) {
-    tell_or_log(invocation, &Request::Ping, 1).await;
+    let ping = async |there: Invocation| tell_or_log(&there, &Request::Ping, 1).await;
+    join_all(invocation.databases().map(ping)).await;
 }
 
 pub async fn flush_counts(invocation: &Invocation) {
@@ -151,10 +175,39 @@ pub fn wake_soon(invocation: &Invocation, news: News) {
     invocation.spawn(async move { wake(&caller, news).await });
 }
 
-/// Appends through the dispatcher, which commits concurrent requests together.
+/// Appends all of `envelopes` or none, in each database that they are for.
 pub async fn append(invocation: &Invocation, envelopes: &[Envelope]) -> Result<Vec<Receipt>> {
+    match Parts::of(invocation, envelopes).await? {
+        Parts::One(home) => append_at(&home, envelopes).await,
+        Parts::Several(parts) => spanning::append(&parts, &append_at).await,
+    }
+}
+
+/// As [`append`], with `also` adding to the transaction. The outer error is the database's.
+pub async fn append_with(
+    invocation: &Invocation,
+    envelopes: &[Envelope],
+    also: &dyn Fn(&mut Batch, &[Receipt]),
+) -> Result<Result<Vec<Receipt>>, StoreError> {
+    Ok(match Parts::of(invocation, envelopes).await {
+        Ok(Parts::One(home)) => announce(&home, log::append(&home, envelopes, also).await?),
+        Ok(Parts::Several(_)) => Err(Problem::invalid(
+            "statements",
+            "can commit with only one database, and these conversations are in several; append to \
+             each by itself",
+        )),
+        Err(problem) => Err(problem),
+    })
+}
+
+/// Appends through the dispatcher, which commits concurrent requests together.
+async fn append_at(invocation: &Invocation, envelopes: &[Envelope]) -> Result<Vec<Receipt>> {
     if envelopes.iter().map(Envelope::size).sum::<usize>() <= GROUPED_APPEND_BYTES {
-        match call(invocation, &Request::Append(envelopes), ROUND_TIMEOUT).await {
+        let request = match invocation.settings.databases.len() {
+            1 => Request::Append(envelopes),
+            layout => Request::AppendUnder(layout, envelopes),
+        };
+        match call(invocation, &request, ROUND_TIMEOUT).await {
             // The call may have got through, so only what is safe to repeat can go round it.
             Err(_) if envelopes.iter().all(Envelope::is_idempotent) => {}
             answer => return answer?,
@@ -192,8 +245,11 @@ pub async fn claim(
     let deadline = invocation.now() + pull.wait;
     while !has_hung_up() && !invocation.is_spent() {
         invocation.spend(POLL_COST);
-        let limit = Span(pull.wait.0 + ROUND_TIMEOUT.0);
-        match call(invocation, &Request::Claim(pull.clone()), limit).await?? {
+        let pulled = match invocation.settings.databases.len() {
+            1 => ask_for_turns(invocation, pull.clone()).await?,
+            _ => claim_across(invocation, &pull).await?,
+        };
+        match pulled {
             Pulled::Turns(turns) => return Ok(turns),
             Pulled::AskAgain => pull.wait = deadline - invocation.now(),
         }
@@ -201,14 +257,68 @@ pub async fn claim(
     Ok(Vec::new())
 }
 
-/// [`claim`], from one stream or from all that are pulled.
-pub async fn claim_from(
-    invocation: &Invocation,
-    pull: Pull,
-    stream: Option<&Stream>,
-    has_hung_up: &dyn Fn() -> bool,
-) -> Result<Vec<Box<RawValue>>> {
-    claim(invocation, Pull { stream: stream.map(|it| it.name.clone()), ..pull }, has_hung_up).await
+async fn ask_for_turns(invocation: &Invocation, pull: Pull) -> Result<Pulled> {
+    let limit = Span(pull.wait.0 + ROUND_TIMEOUT.0);
+    call(invocation, &Request::Claim(pull), limit).await?
+}
+
+/// Asks the databases in turn, from a random one, so that no more than `max` turns are leased. If
+/// none has any, it waits on all of them. It fails only if they all do.
+async fn claim_across(invocation: &Invocation, pull: &Pull) -> Result<Pulled> {
+    let (deadline, mut databases) =
+        (invocation.now() + pull.wait, Vec::from_iter(invocation.databases()));
+    let first = invocation.host.random() % databases.len() as u128;
+    databases.rotate_left(first as usize);
+    let (mut turns, mut failures) = (Vec::new(), Vec::new());
+    for there in &databases {
+        let (max, bytes_in_hand) = (pull.max - turns.len(), bytes_of(&turns));
+        if max == 0 || bytes_in_hand > ENOUGH_BYTES {
+            break;
+        }
+        match ask_for_turns(there, Pull { max, bytes_in_hand, wait: Span::ZERO, ..pull.clone() })
+            .await
+        {
+            Ok(Pulled::Turns(mut found)) => turns.append(&mut found),
+            Ok(Pulled::AskAgain) => {}
+            Err(problem) => failures.push(problem),
+        }
+    }
+    if failures.len() == databases.len() {
+        failures.into_iter().try_for_each(Err)?;
+    }
+    let wait = deadline - invocation.now();
+    if !turns.is_empty() || wait == Span::ZERO {
+        return Ok(Pulled::Turns(turns));
+    }
+    let watch = |there| Box::pin(ask_for_turns(there, Pull { max: 0, wait, ..pull.clone() }));
+    select_ok(databases.iter().map(watch)).await.map(|(pulled, _)| pulled)
+}
+
+pub(super) fn bytes_of(turns: &[Box<RawValue>]) -> i64 {
+    turns.iter().map(|turn| turn.get().len() as i64).sum()
+}
+
+/// Completes a turn in the dispatcher's next round, which many share. `note` is kept as its last error.
+pub async fn complete(work: &Work<'_>, reply: Option<Body>, note: Option<&str>) -> Result<()> {
+    let Work { invocation, turn, token } = *work;
+    let note = note.map(|note| excerpt(note, limits::ERROR_CHARS));
+    let completion = Completion {
+        turn: turn.clone(),
+        token: token.into(),
+        reply: reply.clone(),
+        note: note.clone(),
+    };
+    if invocation.settings.role == Role::All {
+        match call(invocation, &Request::Complete(completion), COURTESY_TIMEOUT).await {
+            Ok(Err(problem)) if problem.code.status() < 500 => return Err(problem),
+            Ok(Ok(())) => return Ok(()),
+            // The work is done and this is safe to repeat, so it does not depend on the dispatcher.
+            _ => {}
+        }
+    }
+    let (_, news) = work.complete(reply, note).await?;
+    news.into_iter().for_each(|news| wake_soon(invocation, news));
+    Ok(())
 }
 
 /// The turn that applied or gave up `seq`, waiting up to `wait` for there to be one. It reads D1
@@ -234,9 +344,4 @@ pub async fn reply(
             Err(_) => 0,
         };
     }
-}
-
-/// How the default stream's turns are delivered.
-pub async fn ping(invocation: &Invocation) -> Result<Delivery> {
-    tell(invocation, &Request::Ping).await
 }

@@ -9,3 +9,4 @@ mod handling;
 pub mod link;
 mod outcome;
 pub mod runner;
+mod spanning;

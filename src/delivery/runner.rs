@@ -40,6 +40,8 @@ pub(super) struct Job {
     pub lease: Lease,
     pub timeout: Span,
     pub turn: Box<RawValue>,
+    #[serde(default)]
+    pub database: usize,
 }
 
 /// Any other request.
@@ -50,6 +52,7 @@ pub(super) enum Command {
     Ask {
         wanted: Vec<Wanted>,
         limit: Span,
+        database: usize,
     },
 }
 
@@ -117,8 +120,8 @@ impl Runner {
                     calls.entry(attempt).and_modify(|abort| *abort = None);
                 }
             }
-            Command::Ask { wanted, limit } => {
-                let asker = invocation.clone();
+            Command::Ask { wanted, limit, database } => {
+                let asker = invocation.on(database);
                 invocation.spawn(async move {
                     answer.unbounded_send(Lines::of(&ask(&asker, &wanted, limit).await)).ok();
                 });
@@ -160,6 +163,7 @@ impl Runner {
                 .or_insert_with(|| invocation.host.sleep(job.timeout).shared());
             let (attempt, deadline) = (job.attempt(), timer.clone());
             async move {
+                let invocation = &invocation.on(job.database);
                 let ended = before(aborted, attempt.run(invocation, job.turn, deadline)).await;
                 let (outcome, room) = ended.unwrap_or((Outcome::Recorded(Tally::default()), None));
                 self.calls.borrow_mut().remove(&attempt);

@@ -9,12 +9,16 @@ use crate::model::body::Body;
 use crate::model::envelope::{Content, Envelope};
 use crate::model::ids::{ConversationId, Seq};
 use crate::model::time::Time;
+use crate::placement::Record;
 use crate::store::{Batch, StoreError, bit, sql};
 
 #[derive(Default)]
 pub struct Facts {
     pub(super) conversations: BTreeMap<ConversationId, ConversationFacts>,
     pub(super) messages: Vec<MessageFacts>,
+    pub(super) database: usize,
+    /// `None` if nothing was read.
+    pub(super) record: Option<Record>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -90,7 +94,7 @@ impl Facts {
             })
         };
         if tries == 0 && envelopes.clone().all(is_plain) {
-            return Ok(Self::default());
+            return Ok(Self { database: invocation.database, ..Self::default() });
         }
         Self::read(invocation, envelopes).await
     }
@@ -119,11 +123,14 @@ impl Facts {
             .add_for_each(ids, |conversations| sql!(facts_of_conversations, conversations, now));
         let messages =
             batch.add_for_each(wanted.values(), |wanted| sql!(facts_of_messages, wanted));
+        let record = (!batch.statements.is_empty()).then(|| batch.add(Record::query()));
         let rows = invocation.run(batch).await?;
         let conversations = rows.all::<ConversationFacts>(&conversations)?;
         Ok(Self {
             conversations: conversations.into_iter().map(|it| (it.id.clone(), it)).collect(),
             messages: rows.all(&messages)?,
+            database: invocation.database,
+            record: record.map(|slot| rows.one(&slot)).transpose()?,
         })
     }
 

@@ -7,7 +7,8 @@ use crate::invocation::Invocation;
 use crate::model::ids::{ConversationId, Seq};
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::{Rfc3339, Span, Time};
-use crate::store::{Batch, sql};
+use crate::placement::{self, Record};
+use crate::store::{Batch, StoreError, sql};
 
 /// The sole right to append to a conversation.
 #[derive(Serialize, Deserialize)]
@@ -22,8 +23,11 @@ pub struct Lock {
 }
 
 pub async fn take(invocation: &Invocation, id: &ConversationId, lease: Span) -> Result<Lock> {
-    let (now, token) = (invocation.now(), invocation.nonce());
-    let mut batch = Batch::default();
+    let invocation = &placement::home_of(invocation, id).await?;
+    let (now, token, layout) =
+        (invocation.now(), invocation.nonce(), invocation.settings.databases.len());
+    let right_to_begin = placement::right_to_begin(id, invocation.database, layout);
+    let mut batch = Batch::of(sql!(lock_guard, id, right_to_begin));
     batch.add(sql!(
         lock_take,
         id,
@@ -33,7 +37,12 @@ pub async fn take(invocation: &Invocation, id: &ConversationId, lease: Span) -> 
         ceiling = now + invocation.settings.streams.of(id).turns.timeout
     ));
     let lock = batch.add(sql!(lock_read, id));
-    match invocation.run(batch).await?.first::<Lock>(&lock)? {
+    let rows = invocation.run(batch).await;
+    if let Err(StoreError::Stale) = rows {
+        let record: Option<Record> = invocation.first(Record::query()).await?;
+        record.iter().try_for_each(|record| record.admit(right_to_begin, layout))?;
+    }
+    match rows?.first::<Lock>(&lock)? {
         Some(lock) if lock.token == token => Ok(lock),
         Some(other) => Err(locked(other.expires_at.0 - now)),
         None => Err(Problem::new(
@@ -50,11 +59,13 @@ pub async fn renew(
     token: &str,
     lease: Option<Span>,
 ) -> Result<Lock> {
+    let invocation = placement::home_of(invocation, id).await?;
     let query = sql!(lock_renew, id, token, lease, now = invocation.now());
     invocation.first(query).await?.ok_or_else(lost)
 }
 
 pub async fn release(invocation: &Invocation, id: &ConversationId, token: &str) -> Result<()> {
+    let invocation = placement::home_of(invocation, id).await?;
     let query = sql!(lock_release, id, token, now = invocation.now());
     invocation.first::<bool>(query).await?.map(drop).ok_or_else(lost)
 }

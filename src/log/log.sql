@@ -109,10 +109,22 @@ INSERT INTO inorder_guard
 SELECT 1
 FROM json_each(:conversations) AS assumed
 LEFT JOIN inorder_conversations AS c ON c.id = assumed.value ->> 'id'
-WHERE c.stamping = 'producer'
-  OR coalesce(c.head_seq, 0) <> assumed.value ->> 'head'
-  OR {{live_lock(c)}} IS NOT assumed.value ->> 'lock'
-  OR c.deliver <> assumed.value ->> 'deliver';
+WHERE {{is_not_as_stamper_assumes}}
+  OR {{may_not_begin(assumed.value ->> 'rightToBegin')}};
+
+-- name: client_stamp_guard
+-- For `inorder/d1`: see `client_stamp_conversations`.
+INSERT INTO inorder_guard
+SELECT 1
+FROM json_each(:conversations) AS assumed
+LEFT JOIN inorder_conversations AS c ON c.id = assumed.value ->> 'id'
+WHERE {{is_not_as_stamper_assumes}};
+
+-- part: is_not_as_stamper_assumes
+c.stamping = 'producer'
+OR coalesce(c.head_seq, 0) <> assumed.value ->> 'head'
+OR {{live_lock(c)}} IS NOT assumed.value ->> 'lock'
+OR c.deliver <> assumed.value ->> 'deliver'
 
 -- name: stamp_messages
 -- Inserts messages above their conversation's head. A known idempotency key aborts the batch.
@@ -148,7 +160,9 @@ FROM (
     ) AS deliver
   FROM json_each(:conversations) AS item
 ) AS c
-WHERE true
+-- `stamp_and_claim` has seen to those that have its nonce.
+WHERE :nonce IS NULL
+  OR NOT EXISTS (SELECT 1 FROM inorder_conversations WHERE id = c.id AND claim_nonce = :nonce)
 ON CONFLICT DO UPDATE SET
   version = version + (NOT excluded.deliver),
   stream = :stream,
@@ -177,6 +191,7 @@ SELECT 1
 FROM json_each(:conversations) AS assumed
 LEFT JOIN inorder_conversations AS c ON c.id = assumed.value ->> 'id'
 WHERE c.stamping = 'here'
+  OR {{may_not_begin(assumed.value ->> 'rightToBegin')}}
   -- It has been truncated or forgotten.
   OR coalesce(c.head_seq, 0) < assumed.value ->> 'headAsRead'
   OR c.erased_through >= assumed.value ->> '$.late[0]'
@@ -222,6 +237,8 @@ UPDATE inorder_gaps SET
   late = inorder_gaps.late + arrivals.late,
   awaited = awaited - filling,
   given_up = given_up - rescued,
+  -- Nobody has seen a message that comes after the dismissal.
+  dismissed = dismissed AND arrivals.late = 0,
   status = CASE
     WHEN status <> 'open' OR awaited > filling THEN status
     WHEN given_up > rescued THEN 'skipped'
@@ -299,6 +316,8 @@ SELECT value ->> 'id', 'here', 1, value ->> 'count', value ->> 'count', :now, :n
 FROM json_each(:conversations)
 WHERE true
 ON CONFLICT DO UPDATE SET
+  version = version + (deliver IS 0),
+  lock_expires_at = iif(lock_expires_at > :now, lock_expires_at, NULL),
   stamping = 'here',
   deliver = coalesce(deliver, 1),
   head_seq = head_seq + excluded.head_seq,
@@ -327,6 +346,11 @@ UPDATE inorder_conversations SET
   lock_expires_at = min(:now + coalesce(:lease, lock_ms), lock_ceiling)
 WHERE id = :id AND {{live_lock(inorder_conversations)}} = :token
 RETURNING json_object('token', lock_token, 'expiresAt', lock_expires_at, 'headSeq', head_seq) AS json;
+
+-- name: lock_guard
+INSERT INTO inorder_guard
+SELECT 1 FROM (SELECT 1) LEFT JOIN inorder_conversations AS c ON c.id = :id
+WHERE {{may_not_begin(:right_to_begin)}};
 
 -- name: lock_take
 -- Takes the lock, unless it is held or the conversation is not stamped here.

@@ -13,7 +13,7 @@ mod write;
 
 pub use self::facts::Facts;
 pub use self::plan::{Plan, Receipt, Status};
-pub use self::write::Written;
+pub use self::write::{ClaimedAtOnce, LoneMessage, Written};
 use crate::invocation::Invocation;
 use crate::model::envelope::Envelope;
 use crate::model::problem::Result;
@@ -44,4 +44,10 @@ pub async fn append(
         Ok(Appended { receipts: receipts.map(|receipts| written.finalize(receipts)), written })
     })
     .await
+}
+
+/// Whether [`append`] would accept `envelopes` just now. It writes nothing.
+pub async fn check(invocation: &Invocation, envelopes: &[Envelope]) -> Result<()> {
+    let facts = Facts::read(invocation, envelopes).await?;
+    Plan::new(&facts, &invocation.settings, invocation.now()).admit(envelopes).map(drop)
 }

@@ -17,6 +17,7 @@ use crate::model::limits;
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::tally::Tally;
 use crate::model::time::Time;
+use crate::placement;
 
 /// What became of an appended message.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,6 +66,7 @@ pub(super) struct Ledger {
     pub is_changed: bool,
     /// A seq that was taken for a duplicate with no stored body to compare it with.
     pub unverified: Option<Seq>,
+    pub right_to_begin: usize,
 }
 
 pub(super) struct NewMessage<'a> {
@@ -112,11 +114,17 @@ impl<'a> Plan<'a> {
 
     /// A problem carries the index of the envelope at fault, and leaves the plan as it was.
     pub fn admit(&mut self, request: &'a [Envelope]) -> Result<Vec<Receipt>> {
+        self.admit_under(self.settings.databases.len(), request)
+    }
+
+    /// As [`Self::admit`], for a request that was placed by code that knows of `layout` databases.
+    pub fn admit_under(&mut self, layout: usize, request: &'a [Envelope]) -> Result<Vec<Receipt>> {
         let first = self.messages.len();
         let mut touched = BTreeMap::new();
         let mut judge = |(index, envelope): (usize, &'a Envelope)| {
             let id = &envelope.conversation;
-            let ledger = touched.entry(id.clone()).or_insert_with(|| self.ledger(id));
+            let ledger = touched.entry(id.clone()).or_insert_with(|| self.ledger(id, layout));
+            self.require_home(ledger, layout).map_err(|problem| problem.at_index(Some(index)))?;
             let (seq, status) = match &envelope.content {
                 Content::Unstamped(message) => self.stamp(id, ledger, message, first),
                 Content::Stamped(message) => self.buffer(id, ledger, message),
@@ -230,7 +238,7 @@ impl<'a> Plan<'a> {
         // Passed and absent: skipped in a gap, unless it has been erased or has expired.
         let is_late = seq <= state.cursor;
         if is_late && (seq <= state.erased_through || !self.known.contains_key(&identity)) {
-            ledger.unverified = Some(seq);
+            ledger.unverified.get_or_insert(seq);
             return Ok((seq, Status::Duplicate));
         }
 
@@ -297,7 +305,17 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
-    fn ledger(&self, id: &ConversationId) -> Ledger {
+    /// Where nothing was read, the guard checks this.
+    fn require_home(&self, ledger: &Ledger, layout: usize) -> Result<()> {
+        let is_new = !self.facts.conversations.contains_key(&ledger.state.id);
+        self.facts
+            .record
+            .iter()
+            .filter(|_| is_new)
+            .try_for_each(|it| it.admit(ledger.right_to_begin, layout))
+    }
+
+    fn ledger(&self, id: &ConversationId, layout: usize) -> Ledger {
         self.ledgers.get(id).cloned().unwrap_or_else(|| {
             let state = self.facts.of(id);
             Ledger {
@@ -308,6 +326,7 @@ impl<'a> Plan<'a> {
                 sets_start: false,
                 is_changed: false,
                 unverified: None,
+                right_to_begin: placement::right_to_begin(id, self.facts.database, layout),
             }
         })
     }
@@ -325,7 +344,7 @@ impl<'a> Plan<'a> {
             Known::Stored(seq, stored)
                 if matches!(stored, Stored::Erased) || seq <= ledger.state.erased_through =>
             {
-                ledger.unverified = Some(seq);
+                ledger.unverified.get_or_insert(seq);
                 Some((seq, true))
             }
             Known::Admitted(index) => {

@@ -13,7 +13,7 @@ use crate::model::body::Body;
 use crate::model::ids::{ConversationId, Seq};
 use crate::model::tally::Tally;
 use crate::model::time::Span;
-use crate::store::Query;
+
 use crate::store::{Batch, Rows, Slot, StoreError, sql};
 
 /// A write that has been added to a batch.
@@ -34,6 +34,18 @@ pub struct Written {
     stamped: BTreeMap<ConversationId, Planned>,
 }
 
+/// The only message that a write brings to its conversation, and the size of its body.
+pub type LoneMessage<'a> = (&'a ConversationId, usize);
+
+/// A statement that has moved the heads of some conversations, and left its nonce on them.
+pub struct ClaimedAtOnce {
+    pub heads: Slot,
+    pub nonce: String,
+}
+
+/// Is offered a stream's lone messages, once they are inserted and before their heads are moved.
+type ClaimAtOnce<'a> = &'a dyn Fn(&mut Batch, &Stream, Vec<LoneMessage>) -> Option<ClaimedAtOnce>;
+
 struct Planned {
     head_as_read: Seq,
     count: i64,
@@ -42,7 +54,9 @@ struct Planned {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct StampedConversation<'a> {
+    right_to_begin: usize,
     id: &'a ConversationId,
     count: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -60,6 +74,7 @@ struct BufferedConversation<'a> {
     start: Seq,
     sets_start: bool,
     seeks_start: bool,
+    right_to_begin: usize,
     head_as_read: Seq,
     head: Seq,
     /// The highest seq up to `head` that this write does not bring.
@@ -88,15 +103,19 @@ enum Position {
 }
 
 impl Plan<'_> {
-    pub fn write(mut self, batch: &mut Batch) -> Pending {
+    pub fn write(self, batch: &mut Batch) -> Pending {
+        self.write_claiming(batch, &|_, _, _| None)
+    }
+
+    pub fn write_claiming(mut self, batch: &mut Batch, claim: ClaimAtOnce) -> Pending {
         self.tally.appended = self.messages.len() as i64;
         self.tally.late = self.messages.iter().filter(|message| message.is_late).count() as i64;
         self.write_buffered(batch);
         self.alert_unverified(batch);
-        self.write_stamped(batch)
+        self.write_stamped(batch, claim)
     }
 
-    fn write_stamped(&self, batch: &mut Batch) -> Pending {
+    fn write_stamped(&self, batch: &mut Batch, claim: ClaimAtOnce) -> Pending {
         let conversations: Vec<_> = self
             .changed(Stamping::Here)
             .map(|ledger| StampedConversation {
@@ -105,6 +124,7 @@ impl Plan<'_> {
                 head: ledger.needs_exact_head.then_some(ledger.head_as_read),
                 lock: ledger.state.lock.as_ref().map(|lock| lock.token.as_str()),
                 deliver: ledger.stated_deliver,
+                right_to_begin: ledger.right_to_begin,
             })
             .collect();
         let messages = self.messages_of(Stamping::Here).map(|(ledger, message)| {
@@ -115,20 +135,22 @@ impl Plan<'_> {
         batch.add_for_each(&conversations, |conversations| sql!(stamp_guard, now, conversations));
         batch.add_for_each(messages, |messages| sql!(stamp_messages, now, messages));
 
-        let heads = self.by_stream(
-            batch,
-            &conversations,
-            |it| it.id,
-            |conversations, stream| {
+        let mut heads = Vec::new();
+        for (stream, conversations) in self.by_stream(&conversations, |it| it.id) {
+            let claimed = claim(batch, stream, self.lone_messages(stream));
+            let nonce = claimed.as_ref().map(|it| &it.nonce);
+            heads.push(batch.add_for_each(conversations, |conversations| {
                 sql!(
                     stamp_conversations,
                     conversations,
                     now,
+                    nonce,
                     stream = &stream.name,
                     quiet = stream.turns.if_quiet()
                 )
-            },
-        );
+            }));
+            heads.extend(claimed.map(|it| it.heads));
+        }
 
         let planned = |ledger: &Ledger| {
             let (head_as_read, head) = (ledger.head_as_read, ledger.state.head);
@@ -166,11 +188,8 @@ impl Plan<'_> {
             sql!(buffer_evidence, conversations, now)
         });
         batch.add_for_each(&conversations, |conversations| sql!(buffer_gaps, conversations));
-        self.by_stream(
-            batch,
-            &conversations,
-            |it| it.id,
-            |conversations, stream| {
+        for (stream, conversations) in self.by_stream(&conversations, |it| it.id) {
+            batch.add_for_each(conversations, |conversations| {
                 sql!(
                     buffer_conversations,
                     conversations,
@@ -178,9 +197,8 @@ impl Plan<'_> {
                     stream = &stream.name,
                     quiet = stream.turns.if_quiet()
                 )
-            },
-        );
-
+            });
+        }
         let late: Vec<_> = conversations.iter().filter_map(BufferedConversation::alert).collect();
         alerts::raise(batch, &late, now);
     }
@@ -203,21 +221,29 @@ impl Plan<'_> {
         batch.add_for_each(alerts, |alerts| sql!(alert_stale, alerts, now, since));
     }
 
-    /// Adds `query` once for each stream that `items` are in.
-    fn by_stream<T: Serialize>(
-        &self,
-        batch: &mut Batch,
-        items: &[T],
+    fn lone_messages(&self, stream: &Stream) -> Vec<LoneMessage<'_>> {
+        let is_lone = |(ledger, message): &(&Ledger, &NewMessage)| {
+            let is_alone =
+                ledger.state.head - ledger.head_as_read == 1 && ledger.state.deliver == Some(true);
+            is_alone && std::ptr::eq(self.stream_of(message.id), stream)
+        };
+        self.messages_of(Stamping::Here)
+            .filter(is_lone)
+            .map(|(_, it)| (it.id, it.body.as_str().len()))
+            .collect()
+    }
+
+    fn by_stream<'a, T>(
+        &'a self,
+        items: &'a [T],
         id: impl Fn(&T) -> &ConversationId,
-        query: impl Fn(String, &Stream) -> Query,
-    ) -> Vec<Slot> {
+    ) -> impl Iterator<Item = (&'a Stream, Vec<&'a T>)> {
         let mut grouped = BTreeMap::new();
         for item in items {
             let stream = self.stream_of(id(item));
             grouped.entry(&stream.name).or_insert((stream, Vec::new())).1.push(item);
         }
-        let add = |(stream, items)| batch.add_for_each(items, |items| query(items, stream));
-        grouped.into_values().map(add).collect()
+        grouped.into_values()
     }
 
     /// A producer Worker delivers nothing, so it keeps every conversation in the default stream.
@@ -254,6 +280,7 @@ impl<'a> BufferedConversation<'a> {
             start: ledger.state.start,
             sets_start: ledger.sets_start,
             seeks_start: ledger.state.seeks_start,
+            right_to_begin: ledger.right_to_begin,
             head_as_read: ledger.head_as_read,
             head: ledger.state.head,
             hole_through: ledger.state.head,

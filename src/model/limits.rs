@@ -21,6 +21,7 @@ pub const REPLAY_SEQS: i64 = 100_000;
 pub const REPLAY_TURNS: usize = 10_000;
 pub const CLAIM_WAIT: Span = Span::seconds(25);
 pub const RETRY_AFTER: Span = Span::days(1);
+pub const DATABASES: usize = 64;
 pub const STREAMS: usize = 32;
 pub const STREAM_NAME_BYTES: usize = 64;
 

@@ -78,6 +78,8 @@ pub struct Details {
     pub missed: Option<Box<RawValue>>,
     /// The message that first had a reused idempotency key.
     pub seq: Option<Seq>,
+    /// The envelopes that were stored all the same, of a batch that spans databases.
+    pub committed: Option<Vec<usize>>,
     pub retry_after: Option<Span>,
     /// For logs and for the Worker's own code; never sent to a client.
     pub cause: Option<String>,
@@ -93,6 +95,7 @@ impl Problem {
             head_seq: None,
             missed: None,
             seq: None,
+            committed: None,
             retry_after: (code.status() == 503).then_some(Span::seconds(1)),
             cause: None,
         }))
@@ -138,6 +141,19 @@ impl Problem {
     pub fn with_head(mut self, head_seq: Seq, missed: Option<Box<RawValue>>) -> Self {
         self.0.head_seq = Some(head_seq);
         self.0.missed = missed;
+        self
+    }
+
+    pub fn with_committed(mut self, indexes: Vec<usize>) -> Self {
+        self.0.detail += " That is true of only a part of this batch: the envelopes at the indexes in \
+                          `committed` are in another database, and were stored.";
+        self.0.committed = Some(indexes);
+        self
+    }
+
+    /// Says which of several databases it is about.
+    pub fn in_database(mut self, binding: &str) -> Self {
+        self.0.detail = format!("In the database {binding}: {}", self.0.detail);
         self
     }
 

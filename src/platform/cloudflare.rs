@@ -13,10 +13,12 @@ use worker::wasm_bindgen_futures::future_to_promise;
 use super::js::{self, HttpMessage};
 use super::{d1, http, queue};
 use crate::config::{Deployment, Settings, StreamCode, Target};
+use crate::host::object_name;
 use crate::host::{Answer, Call, Chunks, Host, OwnCode, Post};
 use crate::invocation::{Invocation, Isolate};
+use crate::model::limits;
 use crate::model::time::{Span, Time};
-use crate::store::{Rows, Statement, Store};
+use crate::store::{Rows, Statement, Store, UNBOUND};
 
 /// `setTimeout` takes a 32-bit delay, and fires at once beyond that.
 const LONGEST_TIMER: Span = Span(i32::MAX as i64);
@@ -27,6 +29,7 @@ thread_local! {
     static ISOLATE: Rc<Isolate> = Rc::default();
 }
 
+#[derive(Clone)]
 pub struct Cloudflare {
     pub env: JsValue,
     pub lifetime: js::Lifetime,
@@ -34,6 +37,8 @@ pub struct Cloudflare {
     pub code: Option<Rc<dyn WorkerCode>>,
     /// Those of its first invocation. They say where the Durable Objects are.
     pub settings: OnceCell<Rc<Settings>>,
+    /// The database that it works on, once that has been worked out.
+    pub database: OnceCell<usize>,
 }
 
 /// The names of the bindings that a user may choose.
@@ -64,6 +69,7 @@ impl Cloudflare {
             names,
             code: None,
             settings: OnceCell::new(),
+            database: OnceCell::new(),
         }
     }
 
@@ -77,12 +83,15 @@ impl Cloudflare {
         Invocation::new(self.clone(), settings, ISOLATE.with(Rc::clone))
     }
 
-    /// Whether this Durable Object is the dispatcher that calls now reach. After a change of
-    /// `OBJECT_LOCATION` or `OBJECT_JURISDICTION`, the old one is not.
-    fn is_current_dispatcher(&self) -> bool {
-        let Ok((_, id)) = self.object_id("INORDER_DISPATCHER", "dispatcher") else { return true };
-        let own = js::property(&self.lifetime, "id");
-        own.is_undefined() || js::to_text(&own) == js::to_text(&id)
+    /// The database whose dispatcher this Durable Object is. After a change of `OBJECT_LOCATION` or
+    /// `OBJECT_JURISDICTION`, an old dispatcher is that of none.
+    fn dispatched_database(&self) -> Option<usize> {
+        let own = Some(js::property(&self.lifetime, "id")).filter(JsValue::is_object)?;
+        let is_own = |&database: &usize| {
+            let id = self.object_id("INORDER_DISPATCHER", &object_name("dispatcher", database));
+            id.is_ok_and(|(_, id)| js::to_text(&id) == js::to_text(&own))
+        };
+        (0..limits::DATABASES).find(is_own)
     }
 
     fn object_id(&self, binding: &str, name: &str) -> Result<(js::Namespace, JsValue), String> {
@@ -103,7 +112,7 @@ impl Cloudflare {
     fn binding<T: JsCast>(&self, name: &str) -> Result<T, String> {
         let value = js::property(&self.env, name);
         match value.is_undefined() || value.is_null() {
-            true => Err(format!("the binding {name} is missing")),
+            true => Err(format!("{UNBOUND} {name}. Add it to its Wrangler configuration.")),
             false => Ok(value.unchecked_into()),
         }
     }
@@ -130,6 +139,10 @@ impl Deployment for Cloudflare {
         is_ours && self.binding::<JsValue>(name).is_ok()
     }
 
+    fn only_database(&self) -> &str {
+        &self.names.database
+    }
+
     fn code_for(&self, stream: &str) -> StreamCode {
         self.code.as_ref().map(|code| code.for_stream(stream)).unwrap_or_default()
     }
@@ -137,11 +150,24 @@ impl Deployment for Cloudflare {
 
 impl Store for Cloudflare {
     fn batch<'a>(&'a self, statements: &'a [Statement]) -> Call<'a, Rows> {
-        Box::pin(async { d1::batch(&self.binding(&self.names.database)?, statements).await })
+        Box::pin(async {
+            let name = self.settings.get().and_then(|it| it.databases.get(self.database()));
+            let name =
+                name.ok_or_else(|| format!("{UNBOUND} for this database in INORDER_DATABASES."))?;
+            d1::batch(&self.binding(name)?, statements).await
+        })
     }
 }
 
 impl Host for Cloudflare {
+    fn database(&self) -> usize {
+        *self.database.get_or_init(|| self.dispatched_database().unwrap_or(0))
+    }
+
+    fn on_database(&self, index: usize) -> Rc<dyn Host> {
+        Rc::new(Self { database: index.into(), ..self.clone() })
+    }
+
     fn now(&self) -> Time {
         Time(worker::js_sys::Date::now() as i64)
     }
@@ -205,7 +231,16 @@ impl Host for Cloudflare {
 
     fn call_dispatcher(&self, request: String) -> Call<'_, String> {
         Box::pin(async {
-            http::text(&self.call_object("INORDER_DISPATCHER", "dispatcher", request).await?).await
+            http::text(
+                &self
+                    .call_object(
+                        "INORDER_DISPATCHER",
+                        &object_name("dispatcher", self.database()),
+                        request,
+                    )
+                    .await?,
+            )
+            .await
         })
     }
 
@@ -216,7 +251,7 @@ impl Host for Cloudflare {
     }
 
     fn set_alarm(&self, at: Time) {
-        if !self.is_current_dispatcher() {
+        if self.dispatched_database().is_none() {
             return;
         }
         let call = self.lifetime.storage().set_alarm(at.0 as f64);

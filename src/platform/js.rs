@@ -61,6 +61,7 @@ extern "C" {
     pub fn fetch(this: &Fetcher, url: &str, init: &Init) -> Result<Promise, JsValue>;
 
     /// An execution context or a Durable Object's state.
+    #[derive(Clone)]
     pub type Lifetime;
     #[wasm_bindgen(method, catch, js_name = waitUntil)]
     pub fn wait_until(this: &Lifetime, task: &Promise) -> Result<(), JsValue>;

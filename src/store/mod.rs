@@ -14,6 +14,9 @@ pub(crate) use self::statement::sql;
 pub use self::statement::{Batch, Parameter, Query, Slot, Statement, statements};
 use crate::model::problem::{Code, Problem};
 
+/// How a platform's message starts when a binding is missing.
+pub const UNBOUND: &str = "This Worker has no binding";
+
 pub trait Store {
     /// Runs the statements in one transaction. An error is the database's own message.
     fn batch<'a>(&'a self, statements: &'a [Statement])
@@ -35,6 +38,8 @@ pub enum StoreError {
     /// The database has no room, so nothing was written.
     Full,
     NotMigrated,
+    /// The Worker has no such binding. This is the whole sentence.
+    Unbound(String),
     /// SQLite refused a statement, so nothing was written. The same batch would be refused again.
     Refused(String),
     /// Anything else. The batch may have committed all the same.
@@ -89,6 +94,7 @@ impl StoreError {
         match () {
             () if says(&GUARDS) => Self::Stale,
             () if says(&FULL) => Self::Full,
+            () if message.starts_with(UNBOUND) => Self::Unbound(message),
             () if lacks_our_schema => Self::NotMigrated,
             () if says(&REFUSALS) => Self::Refused(message),
             () => Self::Unknown(message),
@@ -115,6 +121,7 @@ impl From<StoreError> for Problem {
                  migrations apply DB`, with `--local` or `--remote`, and your binding's name if it \
                  is not DB. With `inorder/worker`, run `npx inorder init` first.",
             ),
+            StoreError::Unbound(detail) => Self::new(Code::Misconfigured, detail),
             StoreError::Refused(cause) => Self::new(
                 Code::Unavailable,
                 "The database refused the write, so nothing was stored. The Worker's log has its \

@@ -70,6 +70,10 @@ pub struct Batch {
 pub struct Slot(pub(super) Range<usize>);
 
 impl Batch {
+    pub fn of(query: Query) -> Self {
+        Self { statements: vec![Statement::Own(query)] }
+    }
+
     pub fn add(&mut self, query: Query) -> Slot {
         self.statements.push(Statement::Own(query));
         Slot(self.statements.len() - 1..self.statements.len())

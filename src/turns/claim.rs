@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::due_work::{most_running, ready_by};
-use crate::config::{Level, Settings, Stream};
+use crate::config::{Level, Stream};
 use crate::conversation::state::{Conversation, Skipped, Turn};
 use crate::invocation::Invocation;
+use crate::log::{ClaimedAtOnce, LoneMessage};
 use crate::model::body::Body;
 use crate::model::ids::{ConversationId, Seq, TurnId};
 use crate::model::tally::Tally;
@@ -28,8 +29,10 @@ pub struct ClaimRoom {
     pub retries: usize,
     /// The same, while first attempts are waiting.
     pub contested_retries: usize,
-    /// Turns after the first are taken only while all of them come to no more than this.
+    /// Turns are taken only while all of them come to no more than this.
     pub bytes: i64,
+    /// Whether the first is taken whatever its size.
+    pub takes_any_first: bool,
     /// The stream is held, and this claim is to find out whether its handler is back.
     pub is_probe: bool,
     /// Whether the stream's outage and pace have been read, and so allowed for.
@@ -47,6 +50,7 @@ pub struct Claim {
 
 /// Where a batch's result has the turns of a claim.
 pub struct ClaimSlots {
+    database: String,
     stream: Rc<Stream>,
     now: Time,
     turns: Slot,
@@ -105,6 +109,8 @@ pub struct TurnView<'a> {
     stream: &'a str,
     /// The conversation's id without its stream's prefix.
     key: &'a str,
+    /// The binding of the conversation's database, where a handler's statements run.
+    database: &'a str,
     /// Counts from 1.
     #[cfg_attr(test, schemars(range(min = 1)))]
     attempt: i64,
@@ -137,19 +143,21 @@ struct EarlierTurn {
 
 /// A statement that uses the SQL part `picked`, with the values for that part.
 macro_rules! picking {
-    ($name:ident, $claim:expr, $settings:expr, $room:expr $(, $($more:tt)*)?) => {
+    ($name:ident, $claim:expr, $invocation:expr, $room:expr $(, $($more:tt)*)?) => {
         sql!(
             $name,
             stream = &$claim.stream.name,
-            prefixes = $settings.streams.prefixes(),
+            prefixes = $invocation.settings.streams.prefixes(),
             now = $claim.now,
             ready_by = ready_by(&$claim.stream, $claim.now),
-            most_running = most_running(&$claim.stream),
+            most_running = most_running($invocation, &$claim.stream),
             slots = $room.slots,
             retries = $room.retries,
             contested_retries = $room.contested_retries,
             is_probe = $room.is_probe,
-            knows_stream = $room.knows_stream
+            knows_stream = $room.knows_stream,
+            nonce = &$claim.nonce,
+            expires_at = $claim.now + $claim.lease
             $(, $($more)*)?
         )
     };
@@ -168,7 +176,7 @@ impl Claim {
     pub fn take(
         &self,
         batch: &mut Batch,
-        settings: &Settings,
+        invocation: &Invocation,
         room: ClaimRoom,
         worker: Option<&str>,
     ) {
@@ -177,7 +185,7 @@ impl Claim {
         batch.add(picking!(
             claim,
             self,
-            settings,
+            invocation,
             room,
             policy = turns.for_sql(),
             history = turns.history,
@@ -186,11 +194,13 @@ impl Claim {
             answer_bytes = room.bytes,
             salt = TurnId::salt(nonce),
             ceiling = now + turns.timeout,
-            nonce,
             lease,
-            worker
+            worker,
+            takes_any_first = room.takes_any_first
         ));
-        if stream.handler.rate.is_some_and(|rate| rate.period / rate.count > PACE_IN_MEMORY) {
+        let rate =
+            stream.handler.rate.map(|rate| rate.shared_by(invocation.settings.databases.len()));
+        if rate.is_some_and(|rate| rate.period / rate.count > PACE_IN_MEMORY) {
             batch.add(sql!(
                 note_start,
                 stream = &stream.name,
@@ -201,18 +211,54 @@ impl Claim {
         }
     }
 
+    /// Goes ahead of [`Self::take`], and leases the `lone` messages of idle conversations as they are
+    /// stamped. It does nothing where a turn is more than its message, or has to wait.
+    pub fn take_at_once(
+        &self,
+        batch: &mut Batch,
+        invocation: &Invocation,
+        room: ClaimRoom,
+        mut lone: Vec<LoneMessage>,
+    ) -> Option<ClaimedAtOnce> {
+        let Self { stream, nonce, now, lease } = self;
+        let (turns, now, lease) = (&stream.turns, *now, *lease);
+        if lone.is_empty() || room.is_probe || turns.history > 0 || turns.quiet > Span::ZERO {
+            return None;
+        }
+        lone.truncate(room.slots);
+        let heads = batch.add_for_each(lone, |messages| {
+            sql!(
+                stamp_and_claim,
+                messages,
+                stream = &stream.name,
+                prefixes = invocation.settings.streams.prefixes(),
+                ready_by = ready_by(stream, now),
+                knows_stream = room.knows_stream,
+                overhead = limits::MESSAGE_OVERHEAD,
+                salt = TurnId::salt(nonce),
+                expires_at = now + lease,
+                ceiling = now + turns.timeout,
+                now,
+                nonce,
+                lease
+            )
+        });
+        Some(ClaimedAtOnce { heads, nonce: nonce.clone() })
+    }
+
     /// The conversation that [`Self::take`] would take first.
     pub async fn first_in_line(
         &self,
         invocation: &Invocation,
         room: ClaimRoom,
     ) -> Result<Option<ConversationId>, StoreError> {
-        invocation.first(picking!(first_picked, self, invocation.settings, room)).await
+        invocation.first(picking!(first_picked, self, invocation, room)).await
     }
 
-    pub fn read(&self, batch: &mut Batch) -> ClaimSlots {
+    pub fn read(&self, batch: &mut Batch, invocation: &Invocation) -> ClaimSlots {
         let (stream, expires_at, nonce) = (&self.stream.name, self.now + self.lease, &self.nonce);
         ClaimSlots {
+            database: invocation.binding().into(),
             stream: self.stream.clone(),
             now: self.now,
             turns: batch.add(sql!(claimed, stream, expires_at, nonce)),
@@ -265,6 +311,7 @@ impl ClaimSlots {
             id: turn.id(&conversation.id).to_string(),
             conversation_id: &conversation.id,
             stream: &self.stream.name,
+            database: &self.database,
             key: self.stream.key_of(&conversation.id),
             attempt: turn.attempt,
             token: turn.token(&conversation.id, turn.holder),

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::{Settings, Stream};
+use crate::config::Stream;
+use crate::invocation::Invocation;
 use crate::model::ids::ConversationId;
 use crate::model::limits;
 use crate::model::time::Time;
@@ -47,12 +48,13 @@ struct Wanted<'a> {
 
 impl DueWork {
     /// Gives a row for each stream whose settings are sound.
-    pub fn query(settings: &Settings, now: Time) -> Query {
+    pub fn query(invocation: &Invocation, now: Time) -> Query {
+        let settings = &invocation.settings;
         let sound = || settings.streams.iter().filter(|stream| stream.is_sound());
         let wanted = sound().map(|stream| Wanted {
             name: &stream.name,
             ready_by: ready_by(stream, now),
-            most_running: most_running(stream),
+            most_running: most_running(invocation, stream),
             restart: stream.turns.if_restarting(),
         });
         let count = if sound().all(|it| it.handler.delivery.is_push()) { 1 } else { PULLED_COUNT };
@@ -78,6 +80,11 @@ pub(super) fn ready_by(stream: &Stream, now: Time) -> Time {
     stream.turns.quiet.nonzero().map_or(Time(limits::MAX_SEQ), |_| now)
 }
 
-pub(super) fn most_running(Stream { handler, .. }: &Stream) -> Option<usize> {
-    handler.limits_pulls.then_some(handler.concurrency)
+pub(super) fn most_running(
+    invocation: &Invocation,
+    Stream { handler, .. }: &Stream,
+) -> Option<usize> {
+    handler
+        .limits_pulls
+        .then(|| invocation.settings.share(handler.concurrency, invocation.database))
 }

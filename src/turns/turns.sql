@@ -11,6 +11,13 @@ WHERE c.phase = 'ready' AND c.stream = $1 AND c.due_at <= $2 AND {{is_workable}}
 SELECT c.id, c.due_at FROM inorder_conversations AS c
 WHERE c.phase = 'retrying' AND c.stream = $1 AND c.due_at <= :now AND {{is_workable}}
 
+-- part: is_closed
+-- A dispatcher that has just started does not know yet whether the stream is held or paced.
+coalesce((
+  SELECT paused OR NOT :knows_stream AND coalesce(held_since, started_at) IS NOT NULL
+  FROM inorder_streams WHERE name = :stream
+), 0)
+
 -- part: picked
 -- The conversations that a claim takes: those that have been ready longest. A running conversation
 -- is in another phase, so it is never picked, and its waiting messages take no slot.
@@ -29,17 +36,12 @@ picked AS (
     LIMIT iif(EXISTS ({{ready(:stream, :ready_by)}}), :contested_retries, :retries)
   )
   ORDER BY due_at
-  LIMIT CASE
-    -- A dispatcher that has just started does not know yet whether the stream is held or paced.
-    WHEN (
-      SELECT paused OR NOT :knows_stream AND coalesce(held_since, started_at) IS NOT NULL
-      FROM inorder_streams WHERE name = :stream
-    ) THEN 0
-    WHEN :most_running IS NULL THEN :slots
-    ELSE max(0, min(:slots, :most_running - (
+  LIMIT iif({{is_closed}}, 0, max(0, min(
+    :slots - (SELECT count(*) FROM inorder_conversations AS c WHERE {{is_of_claim}}),
+    iif(:most_running IS NULL, :slots, :most_running - (
       SELECT count(*) FROM inorder_conversations WHERE phase = 'running' AND stream = :stream
-    )))
-  END
+    ))
+  )))
 )
 
 -- name: first_picked
@@ -103,10 +105,50 @@ UPDATE inorder_conversations AS c SET
   claim_nonce = :nonce,
   ready_since = sized.due_at
 FROM sized
-WHERE c.id = sized.id AND (sized.place = 1 OR sized.answer_bytes <= :answer_bytes);
+WHERE c.id = sized.id AND (sized.place = 1 AND :takes_any_first OR sized.answer_bytes <= :answer_bytes);
 
 -- part: is_of_claim
 (c.phase = 'running' AND c.stream = :stream AND c.due_at = :expires_at AND c.claim_nonce = :nonce)
+
+-- name: stamp_and_claim
+-- For a conversation that is idle and gets one message while nothing waits for a slot, does what
+-- `stamp_conversations` and then `claim` would. Writing its row once saves two of a message's seven
+-- rows. :messages is [[id, the body's bytes]]. Returns [id, head].
+INSERT INTO inorder_conversations AS c (
+  id, version, stream, stamping, deliver, head_seq, applied_seq, backlog,
+  last_at, next_at, waiting_since, ready_since,
+  turns_made, turn_number, turn_status, turn_from, turn_to, turn_bytes, turn_replay, turn_salt,
+  turn_attempt, turn_leases, turn_holder, turn_started_at, turn_due_at,
+  lease_ms, lease_ceiling, claim_nonce
+)
+SELECT id, {{first_version}}, :stream, 'here', 1, seq, seq - 1, 1,
+  :now, :now, :now, :now,
+  number, number, 'running', seq, seq, bytes, 0, :salt,
+  1, 1, 1, :now, :expires_at,
+  :lease, :ceiling, :nonce
+FROM (
+  SELECT lone.value ->> 0 AS id, coalesce(idle.head_seq, 0) + 1 AS seq,
+    coalesce(idle.turns_made, 0) + 1 AS number, (lone.value ->> 1) + :overhead AS bytes
+  FROM json_each(:messages) AS lone
+  LEFT JOIN inorder_conversations AS idle ON idle.id = lone.value ->> 0
+  WHERE idle.phase IS NULL AND idle.deliver IS NOT 0
+    AND NOT EXISTS (SELECT 1 FROM inorder_parked WHERE conversation = idle.id AND until > :now)
+    AND NOT {{is_closed}}
+    AND NOT EXISTS ({{ready(:stream, :ready_by)}}) AND NOT EXISTS ({{retries(:stream)}})
+)
+WHERE true
+ON CONFLICT DO UPDATE SET
+  version = version + 1,
+  lock_expires_at = iif({{live_lock(c)}} IS NULL, NULL, lock_expires_at),
+  (stream, stamping, deliver, head_seq, backlog) = (:stream, 'here', 1, excluded.head_seq, 1),
+  (last_at, next_at, waiting_since, ready_since) = (:now, :now, :now, :now),
+  (turns_made, turn_number) = (excluded.turns_made, excluded.turn_number),
+  (turn_from, turn_to, turn_bytes) = (excluded.turn_from, excluded.turn_to, excluded.turn_bytes),
+  (turn_status, turn_replay, turn_salt) = ('running', 0, :salt),
+  (turn_attempt, turn_leases, turn_holder, turn_patient_until) = (1, 1, 1, NULL),
+  (turn_started_at, turn_due_at) = (:now, :expires_at),
+  (lease_ms, lease_ceiling, claim_nonce) = (:lease, :ceiling, :nonce)
+RETURNING json_array(id, head_seq) AS json;
 
 -- name: note_start
 -- Keeps a slow TURN_RATE across the dispatcher's evictions, if the claim took anything.

@@ -9,7 +9,6 @@ use crate::model::ids::TurnId;
 use crate::model::news::News;
 use crate::model::problem::Result;
 use crate::model::time::{Span, Time};
-use crate::model::{excerpt, limits};
 
 /// A worker's attempt at a turn. Each call also returns what the dispatcher must be told, if any.
 pub struct Work<'a> {
@@ -37,11 +36,10 @@ impl Work<'_> {
     pub async fn complete(
         &self,
         reply: Option<Body>,
-        note: Option<&str>,
+        note: Option<String>,
     ) -> Result<(TurnStatus, Option<News>)> {
-        let note = || note.map(|note| excerpt(note, limits::ERROR_CHARS));
         self.settle(&|change, number, lease, _| {
-            change.complete(number, lease, reply.clone(), note()).map(drop)
+            change.complete(number, lease, reply.clone(), note.clone()).map(drop)
         })
         .await
     }

@@ -12,9 +12,9 @@ use serde::Deserialize;
 
 use self::backlog::Backlogs;
 use self::canary::Canary;
+use crate::alerts::AlertKind;
 use crate::invocation::Invocation;
 use crate::model::problem::Result;
-use crate::alerts::AlertKind;
 use crate::store::{Batch, Query, bit, sql};
 
 /// Where upkeep has got to. It is in D1, so that the dispatcher has nothing to lose.

@@ -387,6 +387,10 @@ export interface Turn {
    */
   conversationId: string;
   /**
+   * The binding of the conversation's database, where a handler's statements run.
+   */
+  database: string;
+  /**
    * Up to `HISTORY_TURNS` earlier turns, oldest first, read when the attempt starts.
    */
   history: PastTurn[];

@@ -72,6 +72,8 @@ SELECT value ->> 'id', 'here', 1, value ->> 'count', value ->> 'count', ?1, ?1, 
 FROM json_each(?2)
 WHERE true
 ON CONFLICT DO UPDATE SET
+  version = version + (deliver IS 0),
+  lock_expires_at = iif(lock_expires_at > ?1, lock_expires_at, NULL),
   stamping = 'here',
   deliver = coalesce(deliver, 1),
   head_seq = head_seq + excluded.head_seq,
@@ -91,9 +93,9 @@ SELECT 1
 FROM json_each(?1) AS assumed
 LEFT JOIN inorder_conversations AS c ON c.id = assumed.value ->> 'id'
 WHERE c.stamping = 'producer'
-  OR coalesce(c.head_seq, 0) <> assumed.value ->> 'head'
-  OR iif(c.lock_expires_at > ?2, c.lock_token, NULL) IS NOT assumed.value ->> 'lock'
-  OR c.deliver <> assumed.value ->> 'deliver'`,
+OR coalesce(c.head_seq, 0) <> assumed.value ->> 'head'
+OR iif(c.lock_expires_at > ?2, c.lock_token, NULL) IS NOT assumed.value ->> 'lock'
+OR c.deliver <> assumed.value ->> 'deliver'`,
   values: [values.conversations, values.now],
 });
 

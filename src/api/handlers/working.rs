@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 use super::turns::TurnOutcome;
 use crate::api::input::{LeaseMs, Name, Prose, Whole, input};
 use crate::api::request::Request;
+use crate::conversation::state::TurnStatus;
 use crate::delivery::link::{self, Pull};
 use crate::host::Failure;
 use crate::model::body::Body;
@@ -99,6 +100,7 @@ pub async fn claim_turns(request: &Request<'_>, body: ClaimRequest) -> Result<Cl
         wait: body.wait.min(limits::CLAIM_WAIT),
         worker,
         stream: request.stream(body.stream)?.map(|stream| stream.name.clone()),
+        bytes_in_hand: 0,
     };
     let turns = link::claim(request.invocation, pull, &|| request.incoming.has_hung_up()).await?;
     Ok(Claim { turns })
@@ -128,8 +130,8 @@ pub async fn complete_turn(
     body: CompleteRequest,
 ) -> Result<TurnOutcome> {
     let note = body.note.as_ref().map(|Prose(note)| note.as_str());
-    let completed = work(request, &id, &body.token).complete(body.reply, note).await?;
-    Ok(TurnOutcome::new(&id, told(request, completed)))
+    link::complete(&work(request, &id, &body.token), body.reply, note).await?;
+    Ok(TurnOutcome::new(&id, TurnStatus::Done))
 }
 
 pub async fn fail_turn(

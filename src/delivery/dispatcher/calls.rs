@@ -71,7 +71,7 @@ impl Calls {
         self.open.get(&call)
     }
 
-    pub fn open(&mut self, claimed: Claimed, stream: &Rc<Stream>) -> Job {
+    pub fn open(&mut self, claimed: Claimed, stream: &Rc<Stream>, database: usize) -> Job {
         let Claimed { conversation, turn, json, .. } = claimed;
         let (id, lease) = (turn.id(&conversation.id), turn.holder);
         self.made += 1;
@@ -89,7 +89,7 @@ impl Calls {
             parked_until: None,
         };
         self.open.insert(self.made, call);
-        Job { call: self.made, id, lease, timeout: Span::ZERO, turn: json }
+        Job { call: self.made, id, lease, timeout: Span::ZERO, turn: json, database }
     }
 
     /// Shares out jobs, lowest-numbered runner first, so that the idle ones sleep.

@@ -6,6 +6,7 @@ use super::Dispatcher;
 use super::schedule::Chore;
 use crate::alerts;
 use crate::config::Role;
+use crate::consumer::postponed;
 use crate::gaps::overdue;
 use crate::invocation::Invocation;
 use crate::model::problem::Result;
@@ -40,6 +41,10 @@ impl Dispatcher {
                 }
                 Ok(soon_if(more))
             }
+            Chore::Postponed => match postponed::resume(invocation).await? {
+                Some(news) => self.wake(invocation, news).await.map(|()| soon_if(true)),
+                None => Ok(None),
+            },
             Chore::Relay | Chore::Heads if invocation.settings.check().is_err() => Ok(None),
             Chore::Relay => relay::send_unsent(invocation).await.map(again_if),
             Chore::Heads => relay::send_heads(invocation).await.map(again_if),
@@ -67,7 +72,7 @@ impl Dispatcher {
                     .enumerate()
                     .filter(|(_, it)| it.stream.gaps.source.is_some());
                 chores.extend(with_source.map(|(place, _)| Chore::Gaps(place)));
-                chores.extend([Chore::Round, Chore::Relabel]);
+                chores.extend([Chore::Round, Chore::Relabel, Chore::Postponed]);
             }
         }
         chores.into_iter().for_each(|chore| state.schedule.due_by(chore, now));

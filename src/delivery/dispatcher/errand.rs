@@ -3,10 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use super::inbox::WaitingCompletion;
 use crate::config::Streams;
 use crate::conversation::state::Conversation;
 use crate::conversation::{self, Change, Wanted};
 use crate::delivery::handling::Attempt;
+use crate::delivery::link::Completion;
 use crate::delivery::outcome::Outcome;
 use crate::invocation::Invocation;
 use crate::model::ids::ConversationId;
@@ -35,6 +37,8 @@ pub enum Step {
         call: u64,
         attempt: Attempt,
     },
+    /// A worker has finished a turn, and waits to hear whether it has won.
+    Complete(WaitingCompletion),
     Refund(Attempt),
     ApplyDeadlines,
     /// Flags the hole at the cursor, as far as it has been known of since this time.
@@ -68,7 +72,7 @@ impl Errands {
         for (id, errand) in &mut self.0 {
             match errand.at_hand(&invocation.settings.streams) {
                 Some(change) => changes.push(change),
-                None => drop(wanted.insert(id.clone(), errand.renewed_turns())),
+                None => drop(wanted.insert(id.clone(), errand.turns_of_interest())),
             }
         }
         changes.append(&mut conversation::load(invocation, &wanted).await?);
@@ -94,9 +98,10 @@ impl Errand {
     }
 
     /// These are read even if they no longer hold the conversation, to learn why not.
-    fn renewed_turns(&self) -> Vec<i64> {
+    fn turns_of_interest(&self) -> Vec<i64> {
         let number = |step: &Step| match step {
             Step::Renew { attempt, .. } => Some(attempt.id.number),
+            Step::Complete(waiting) => Some(waiting.request.turn.number),
             _ => None,
         };
         self.steps.iter().filter_map(number).collect()
@@ -104,7 +109,7 @@ impl Errand {
 }
 
 impl Step {
-    /// The rules refuse an attempt that has lost its turn, and there is nobody to tell.
+    /// The rules refuse an attempt that has lost its turn, and only a worker is told.
     fn apply(&self, invocation: &Invocation, change: &mut Change, now: Time) {
         let (lease_length, timeout) = (change.stream.turns.lease, change.stream.turns.timeout);
         let random = || invocation.host.random();
@@ -129,6 +134,14 @@ impl Step {
                 drop(change.extend(id.number, *lease, Some(lease_length), now))
             }
             Self::Refund(Attempt { id, lease }) => change.refund(id.number, *lease, now),
+            Self::Complete(WaitingCompletion { request, verdict, .. }) => {
+                let Completion { turn, token, reply, note } = request;
+                let lease =
+                    change.require_turn(turn).and_then(|()| change.lease_of(turn.number, token));
+                let complete =
+                    |lease| change.complete(turn.number, lease, reply.clone(), note.clone());
+                *verdict.borrow_mut() = lease.and_then(complete).map(drop);
+            }
             Self::ApplyDeadlines => change.apply_deadlines(now, random()),
             Self::Flag(seen_by) => change.flag_overdue_hole(*seen_by),
         }

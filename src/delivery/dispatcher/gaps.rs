@@ -75,7 +75,10 @@ impl GapWatch {
     /// Keeps the holes whose deadline has passed, unless that is found so late that it means nothing.
     fn keep_overdue(&mut self, holes: &mut Vec<OverdueHole>, stream: &Stream, now: Time) {
         let due_since = |hole: &OverdueHole| {
-            self.deadline(hole, stream).max(hole.reached_at).max(self.looked_at)
+            self.deadline(hole, stream)
+                .max(hole.reached_at)
+                .max(self.looked_at)
+                .max(self.rest_until)
         };
         if holes.iter().any(|hole| now - due_since(hole) > LATE) {
             self.note_absence(stream, now);
@@ -253,7 +256,8 @@ impl Dispatcher {
     ) -> Vec<(usize, Option<bool>)> {
         let wanted: Vec<_> =
             wanted.map(|(id, seqs)| Wanted { conversation_id: id.clone(), seqs }).collect();
-        let (count, request) = (wanted.len(), to_json(&Command::Ask { wanted, limit }));
+        let (count, request) =
+            (wanted.len(), to_json(&Command::Ask { wanted, limit, database: invocation.database }));
         invocation.spend(1);
         let answer = call_runner(invocation, format!("source-{}", stream.name), request).await;
         let longest = Span(ASKING_TIME.0 + limit.0 + limits::BATCH_TIMEOUT.0);

@@ -36,7 +36,7 @@ impl Health {
         self.failing_since.take().is_some_and(|since| now - since > HICCUP)
     }
 
-    fn is_stuck(&self, now: Time) -> bool {
+    pub fn is_stuck(&self, now: Time) -> bool {
         self.failing_since.is_some_and(|since| now - since > HICCUP)
             || self.busy_since.is_some_and(|since| now - since > SLOWEST_ROUND)
     }

@@ -1,11 +1,14 @@
-//! The appends that wait for the next round.
+//! The appends and the workers' completions that wait for the next round.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 
 use futures_channel::oneshot;
 
+use crate::delivery::link::Completion;
 use crate::log::Receipt;
 use crate::model::envelope::Envelope;
+use crate::model::ids::ConversationId;
 use crate::model::limits::{self, Bounds};
 use crate::model::problem::{Problem, Result};
 
@@ -15,28 +18,76 @@ const REQUEST_OVERHEAD: usize = 2_000;
 #[derive(Default)]
 pub struct Inbox {
     appends: VecDeque<WaitingAppend>,
+    completions: VecDeque<WaitingCompletion>,
     bytes: usize,
 }
 
 pub struct WaitingAppend {
     pub envelopes: Vec<Envelope>,
+    /// How many databases the Worker that placed them knows of.
+    pub layout: usize,
     pub answer: oneshot::Sender<Result<Vec<Receipt>>>,
     bytes: usize,
 }
 
+pub struct WaitingCompletion {
+    pub request: Completion,
+    /// What the rule said, which holds once the round has committed.
+    pub verdict: RefCell<Result<()>>,
+    answer: oneshot::Sender<Result<()>>,
+    bytes: usize,
+}
+
+impl WaitingCompletion {
+    pub fn answer(self) {
+        self.answer.send(self.verdict.into_inner()).ok();
+    }
+
+    pub fn fail(self, problem: Problem) {
+        self.answer.send(Err(problem)).ok();
+    }
+}
+
 impl Inbox {
+    pub fn add_completion(
+        &mut self,
+        request: Completion,
+        bounds: &Bounds,
+    ) -> Result<oneshot::Receiver<Result<()>>> {
+        let bytes =
+            self.make_room(request.reply.as_ref().map_or(0, |it| it.as_str().len()), bounds)?;
+        let (answer, answered) = oneshot::channel();
+        // This stands if the conversation is not there.
+        let verdict = RefCell::new(Err(Problem::not_found("turn")));
+        self.completions.push_back(WaitingCompletion { request, verdict, answer, bytes });
+        Ok(answered)
+    }
+
+    pub fn take_completions(&mut self, bounds: &Bounds) -> Vec<WaitingCompletion> {
+        let (mut taken, mut bytes) = (Vec::new(), 0);
+        while taken.len() < bounds.outcomes_per_round && bytes < limits::REQUEST_BYTES {
+            let Some(completion) = self.completions.pop_front() else { break };
+            bytes += completion.bytes;
+            taken.push(completion);
+        }
+        self.bytes -= bytes;
+        taken
+    }
+
+    /// Those whose completions are still waiting. Their leases must not lapse meanwhile.
+    pub fn completing(&self) -> impl Iterator<Item = &ConversationId> {
+        self.completions.iter().map(|it| &it.request.turn.conversation)
+    }
+
     pub fn add(
         &mut self,
         envelopes: Vec<Envelope>,
+        layout: usize,
         bounds: &Bounds,
     ) -> Result<oneshot::Receiver<Result<Vec<Receipt>>>> {
-        let bytes = envelopes.iter().map(Envelope::size).sum::<usize>() + REQUEST_OVERHEAD;
-        if self.bytes + bytes > bounds.waiting_append_bytes && !self.appends.is_empty() {
-            return Err(Problem::overloaded());
-        }
+        let bytes = self.make_room(envelopes.iter().map(Envelope::size).sum(), bounds)?;
         let (answer, answered) = oneshot::channel();
-        self.bytes += bytes;
-        self.appends.push_back(WaitingAppend { envelopes, answer, bytes });
+        self.appends.push_back(WaitingAppend { envelopes, layout, answer, bytes });
         Ok(answered)
     }
 
@@ -54,6 +105,16 @@ impl Inbox {
     }
 
     pub fn count(&self) -> usize {
-        self.appends.len()
+        self.appends.len() + self.completions.len()
+    }
+
+    /// Returns what a request with this much content is counted as.
+    fn make_room(&mut self, content: usize, bounds: &Bounds) -> Result<usize> {
+        let bytes = content + REQUEST_OVERHEAD;
+        if self.bytes > 0 && self.bytes + bytes > bounds.waiting_append_bytes {
+            return Err(Problem::overloaded());
+        }
+        self.bytes += bytes;
+        Ok(bytes)
     }
 }

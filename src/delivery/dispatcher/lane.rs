@@ -5,7 +5,8 @@ use std::rc::Rc;
 
 use super::gaps::GapWatch;
 use super::outage::Outage;
-use crate::config::{Rate, Settings, Stream};
+use crate::config::{Rate, Stream};
+use crate::invocation::Invocation;
 use crate::model::ids::ConversationId;
 use crate::model::time::{Span, Time};
 use crate::turns::claim::Claim;
@@ -20,6 +21,9 @@ pub struct Lanes(Vec<Lane>);
 
 pub struct Lane {
     pub stream: Rc<Stream>,
+    /// This dispatcher's shares of `CONCURRENCY` and `TURN_RATE`.
+    pub slots: usize,
+    pub rate: Option<Rate>,
     /// As the last round found it.
     pub due: DueWork,
     /// Something has been written in it since that round.
@@ -35,9 +39,11 @@ pub struct Lane {
 }
 
 impl Lanes {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(Invocation { settings, database, .. }: &Invocation) -> Self {
         let lane = |stream: &Rc<Stream>| Lane {
             stream: stream.clone(),
+            slots: settings.share(stream.handler.concurrency, *database),
+            rate: stream.handler.rate.map(|rate| rate.shared_by(settings.databases.len())),
             due: DueWork::default(),
             may_have_work: false,
             is_known: false,
@@ -96,7 +102,7 @@ impl Lane {
 
     /// How many attempts they let start now.
     pub fn allowance(&self, now: Time) -> usize {
-        match self.stream.handler.rate {
+        match self.rate {
             _ if self.opens_at(now) > now => 0,
             _ if self.is_held(now) => 1,
             Some(rate) => 1 + ((now.0 as f64 - self.pace_from(now)) / interval(rate)) as usize,
@@ -112,7 +118,7 @@ impl Lane {
         if self.is_held(now) {
             self.outage.note_probe(now);
         }
-        if let Some(rate) = self.stream.handler.rate {
+        if let Some(rate) = self.rate {
             self.next_start = self.pace_from(claimed_at) + count as f64 * interval(rate);
         }
     }
@@ -120,9 +126,7 @@ impl Lane {
     /// Takes in what a round that began at `read_at` has found.
     pub fn learn(&mut self, due: DueWork, read_at: Time) {
         self.outage.adopt(due.held_since, read_at);
-        if let Some((at, rate)) =
-            due.started_at.zip(self.stream.handler.rate).filter(|_| !self.is_known)
-        {
+        if let Some((at, rate)) = due.started_at.zip(self.rate).filter(|_| !self.is_known) {
             self.next_start = self.next_start.max(at.0 as f64 + interval(rate));
         }
         (self.due, self.is_known) = (due, true);

@@ -10,7 +10,7 @@ use super::{Dispatcher, State};
 use crate::config::Delivery;
 use crate::delivery::outcome::Outcome;
 use crate::delivery::runner::{Command, Event, Job};
-use crate::host::Chunks;
+use crate::host::{Chunks, object_name};
 use crate::invocation::Invocation;
 use crate::model::limits::{self, Bounds};
 use crate::model::problem::Problem;
@@ -275,6 +275,7 @@ impl State {
 
 /// A call that fails, or is not answered in time, is a stream of one error.
 pub async fn call_runner(invocation: &Invocation, name: String, request: String) -> Chunks {
+    let name = object_name(&name, invocation.database);
     let call = invocation.within(limits::BATCH_TIMEOUT, invocation.host.call_runner(name, request));
     let answer = call.await.unwrap_or_else(|| Err("the runner did not answer".into()));
     answer.unwrap_or_else(|error| stream::once(future::ready(Err(error))).boxed_local())

@@ -36,8 +36,8 @@ use self::pulls::Pulls;
 use self::replies::Replies;
 use self::schedule::{Chore, Schedule, Wakeup};
 use super::handling::Attempt;
-use super::link::{Pull, Pulled, Request, Watch};
-use crate::config::{Role, Settings};
+use super::link::{Completion, Pull, Pulled, Request, Watch};
+use crate::config::Role;
 use crate::invocation::Invocation;
 use crate::log::Receipt;
 use crate::model::envelope::Envelope;
@@ -81,16 +81,27 @@ struct State {
 impl Dispatcher {
     pub async fn handle(self: &Rc<Self>, invocation: &Invocation, request: &str) -> String {
         let (settings, now) = (&invocation.settings, invocation.now());
-        self.start(settings, now + FIRST_SWEEP_DELAY);
+        self.start(invocation, now + FIRST_SWEEP_DELAY);
         self.state().note_request(now);
         let parsed = serde_json::from_str(request);
         let done = |result: Result<()>| to_json(&result);
-        if !matches!(parsed, Ok(Request::Append(_) | Request::Claim(_) | Request::Wake(_))) {
+        if !matches!(
+            parsed,
+            Ok(Request::Append(_)
+                | Request::AppendUnder(..)
+                | Request::Claim(_)
+                | Request::Complete(_)
+                | Request::Wake(_))
+        ) {
             self.drive(invocation);
         }
         match parsed {
-            Ok(Request::Append(envelopes)) => to_json(&self.append(invocation, envelopes).await),
+            Ok(Request::Append(envelopes)) => to_json(&self.append(invocation, envelopes, 1).await),
+            Ok(Request::AppendUnder(layout, envelopes)) => {
+                to_json(&self.append(invocation, envelopes, layout).await)
+            }
             Ok(Request::Claim(pull)) => to_json(&self.claim(invocation, pull).await),
+            Ok(Request::Complete(completion)) => done(self.complete(invocation, completion).await),
             Ok(Request::Wake(news)) => done(self.wake(invocation, news).await),
             Ok(Request::Watch(watch)) => to_json(&self.watch(invocation, watch).await),
             Ok(Request::Flush) => done(self.write_counts(invocation).await),
@@ -108,7 +119,7 @@ impl Dispatcher {
     }
 
     pub fn alarm(self: &Rc<Self>, invocation: &Invocation) {
-        self.start(&invocation.settings, invocation.now());
+        self.start(invocation, invocation.now());
         self.state().schedule.alarm_rang();
         self.launch_from_the_top(invocation);
         self.drive(invocation);
@@ -118,10 +129,10 @@ impl Dispatcher {
         self.state.borrow_mut()
     }
 
-    fn start(&self, settings: &Settings, first_sweep: Time) {
+    fn start(&self, invocation: &Invocation, first_sweep: Time) {
         let mut state = self.state();
         if !std::mem::replace(&mut state.is_started, true) {
-            state.lanes = Lanes::new(settings);
+            state.lanes = Lanes::new(invocation);
             state.schedule.due_by(Chore::Sweep, first_sweep);
         }
     }
@@ -130,8 +141,9 @@ impl Dispatcher {
         self: &Rc<Self>,
         invocation: &Invocation,
         envelopes: Vec<Envelope>,
+        layout: usize,
     ) -> Result<Vec<Receipt>> {
-        let answered = self.state().inbox.add(envelopes, &invocation.settings.bounds)?;
+        let answered = self.state().inbox.add(envelopes, layout, &invocation.settings.bounds)?;
         self.run_now(invocation, Chore::Round);
         answered.await.map_err(|_| Problem::unavailable("the append was dropped"))?
     }
@@ -139,21 +151,43 @@ impl Dispatcher {
     async fn claim(self: &Rc<Self>, invocation: &Invocation, pull: Pull) -> Result<Pulled> {
         let streams = pulls::streams_for(&pull, &invocation.settings)?;
         let deadline = invocation.now() + pull.wait;
-        let answered = self.state().pulls.add(pull, streams.clone())?;
-        self.run_now(invocation, Chore::Round);
-        let turns = answered.await.map_err(|_| Problem::unavailable("the claim was dropped"))??;
-        let Some(wait) = (deadline - invocation.now()).nonzero().filter(|_| turns.is_empty())
-        else {
-            return Ok(Pulled::Turns(turns));
-        };
+        // With several databases the worker has others to ask, and should not wait for this one.
+        if invocation.settings.databases.len() > 1 && self.state().health.is_stuck(invocation.now())
+        {
+            return Err(Problem::unavailable("rounds are not committing"));
+        }
+        let only_watches = pull.max == 0;
+        if !only_watches {
+            let answered = self.state().pulls.add(pull, streams.clone())?;
+            self.run_now(invocation, Chore::Round);
+            let turns =
+                answered.await.map_err(|_| Problem::unavailable("the claim was dropped"))??;
+            if !turns.is_empty() || invocation.now() >= deadline {
+                return Ok(Pulled::Turns(turns));
+            }
+        }
 
-        let work_arrived = self.state().pulls.watch(streams, invocation.now());
-        self.state().expect_paced_turns(invocation.now());
+        let now = invocation.now();
+        let work_arrived = self.state().pulls.watch(streams, now)?;
+        self.state().expect_watchers(now);
         self.drive(invocation);
-        Ok(match invocation.within(wait, work_arrived).await {
+        Ok(match invocation.within(deadline - now, work_arrived).await {
             Some(Ok(())) => Pulled::AskAgain,
-            _ => Pulled::Turns(turns),
+            _ => Pulled::Turns(Vec::new()),
         })
+    }
+
+    async fn complete(
+        self: &Rc<Self>,
+        invocation: &Invocation,
+        completion: Completion,
+    ) -> Result<()> {
+        // A stream with a bad setting has no rounds.
+        invocation.settings.streams.of(&completion.turn.conversation).check()?;
+        let answered =
+            self.state().inbox.add_completion(completion, &invocation.settings.bounds)?;
+        self.run_now(invocation, Chore::Round);
+        answered.await.map_err(|_| Problem::unavailable("the completion was dropped"))?
     }
 
     async fn watch(&self, invocation: &Invocation, watch: Watch) -> Result<Option<u64>> {
@@ -245,12 +279,10 @@ impl State {
         self.note_delays(news, now)
     }
 
-    /// Turns that wait only for `TURN_RATE` need a round when it next lets one start.
-    fn expect_paced_turns(&mut self, now: Time) {
-        let waiting = self
-            .lanes
-            .iter()
-            .filter(|it| it.stream.handler.rate.is_some() && it.due.claimable() > 0);
+    /// Turns that are claimable already need a round to wake a long poll, once `TURN_RATE` allows.
+    fn expect_watchers(&mut self, now: Time) {
+        let is_pulled = |lane: &&lane::Lane| !lane.stream.handler.delivery.is_push();
+        let waiting = self.lanes.iter().filter(is_pulled).filter(|lane| lane.due.claimable() > 0);
         if let Some(at) = waiting.map(|lane| lane.opens_at(now)).min() {
             self.schedule.due_by(Chore::Round, at);
         }

@@ -10,21 +10,23 @@ use serde_json::value::RawValue;
 use super::lane::{Lane, Lanes};
 use super::transaction::ClaimRequest;
 use crate::config::{Role, Settings, Stream};
-use crate::delivery::link::Pull;
+use crate::delivery::link::{self, ENOUGH_BYTES, Pull};
 use crate::invocation::Invocation;
 use crate::model::limits;
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::{Span, Time};
 use crate::turns::claim::{Claim, ClaimRoom, Claimed};
 
-/// Each may bring back 4 MB.
-const CLAIMS_PER_ROUND: usize = 4;
+const CLAIMS_PER_ROUND: usize = 64;
+/// A round's first claims may each bring back 4 MB. The others take only small turns, and wait for a
+/// later round if those are not to be had.
+const LARGE_CLAIMS: usize = 2;
+const SMALL_CLAIM_BYTES: i64 = 32_000;
 /// Rounds that a claim may spend on work that then goes to others, before it is told of none.
 const CLAIM_ROUNDS: u32 = 8;
 /// Claims and long polls, at some 2 KB each.
 const MOST_WAITING: usize = 5_000;
-/// With more than this in hand, the largest turn of another stream might not fit the answer.
-const ENOUGH_BYTES: i64 = 1_000_000;
+
 /// If the watchers that were woken have hung up, the next are woken after this.
 const WATCHER_PATIENCE: Span = Span(200);
 
@@ -95,10 +97,7 @@ impl Pulls {
         pull: Pull,
         mut streams: VecDeque<Rc<Stream>>,
     ) -> Result<oneshot::Receiver<Result<Turns>>> {
-        self.watchers.retain(|watcher| !watcher.wake.is_canceled());
-        if self.waiting.len() + self.watchers.len() >= MOST_WAITING {
-            return Err(Problem::overloaded());
-        }
+        self.require_room()?;
         let (answer, answered) = oneshot::channel();
         self.made += 1;
         self.rotation += usize::from(streams.len() > 1);
@@ -117,10 +116,21 @@ impl Pulls {
     }
 
     /// Resolves when there may be work in one of `streams`.
-    pub fn watch(&mut self, streams: VecDeque<Rc<Stream>>, since: Time) -> oneshot::Receiver<()> {
+    pub fn watch(
+        &mut self,
+        streams: VecDeque<Rc<Stream>>,
+        since: Time,
+    ) -> Result<oneshot::Receiver<()>> {
+        self.require_room()?;
         let (wake, work_arrived) = oneshot::channel();
         self.watchers.push(Watcher { streams, since, wake });
-        work_arrived
+        Ok(work_arrived)
+    }
+
+    fn require_room(&mut self) -> Result<()> {
+        self.watchers.retain(|watcher| !watcher.wake.is_canceled());
+        let has_room = self.waiting.len() + self.watchers.len() < MOST_WAITING;
+        has_room.then_some(()).ok_or_else(Problem::overloaded)
     }
 
     /// A lease that was given at `leased_at` has lapsed, perhaps because it went to a long poll whose
@@ -136,6 +146,10 @@ impl Pulls {
         let allowance =
             |lane: &Lane| if lanes.is_worth_a_claim(lane, now) { lane.allowance(now) } else { 0 };
         let mut allowances: Vec<_> = lanes.iter().map(|lane| (lane, allowance(lane))).collect();
+        // Claims beyond the turns that were last seen would most likely find nothing.
+        let worthwhile =
+            lanes.iter().map(|lane| lane.due.claimable()).sum::<usize>() + LARGE_CLAIMS;
+        let mut made = 0;
         let request = |(&number, waiting): (&u64, &mut WaitingClaim)| {
             let puller = Some((number, waiting.pull.worker.clone()));
             if let Some(claim) = waiting.unsure.take() {
@@ -150,14 +164,18 @@ impl Pulls {
             let (lane, left) = allowances.get_mut(place)?;
             let slots = (waiting.pull.max - waiting.found.len()).min(*left);
             *left -= slots;
-            waiting.rounds += 1;
-            let bytes = limits::ANSWER_BYTES - waiting.bytes();
+            let is_large = made < LARGE_CLAIMS;
+            made += 1;
+            waiting.rounds += u32::from(is_large);
+            let bytes =
+                if is_large { limits::ANSWER_BYTES - waiting.bytes() } else { SMALL_CLAIM_BYTES };
             let room = ClaimRoom {
                 slots,
                 retries: slots,
                 contested_retries: slots,
                 bytes,
                 is_probe: false,
+                takes_any_first: is_large,
                 knows_stream: lane.is_known,
             };
             Some(ClaimRequest {
@@ -166,7 +184,7 @@ impl Pulls {
                 puller,
             })
         };
-        self.waiting.iter_mut().filter_map(request).take(CLAIMS_PER_ROUND).collect()
+        self.waiting.iter_mut().filter_map(request).take(worthwhile.min(CLAIMS_PER_ROUND)).collect()
     }
 
     pub fn found(&mut self, pull: u64, stream: &Rc<Stream>, turns: Vec<Claimed>) {
@@ -236,7 +254,7 @@ impl WaitingClaim {
     }
 
     fn bytes(&self) -> i64 {
-        self.found.iter().map(|turn| turn.get().len() as i64).sum()
+        self.pull.bytes_in_hand + link::bytes_of(&self.found)
     }
 }
 

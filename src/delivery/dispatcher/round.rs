@@ -123,9 +123,11 @@ impl Dispatcher {
             }
             match puller {
                 Some((pull, _)) => state.pulls.found(pull, &claim.stream, turns),
-                None => {
-                    jobs.extend(turns.into_iter().map(|it| state.calls.open(it, &claim.stream)))
-                }
+                None => jobs.extend(
+                    turns
+                        .into_iter()
+                        .map(|it| state.calls.open(it, &claim.stream, invocation.database)),
+                ),
             }
         }
         state.count(written.tally, now);
@@ -187,6 +189,16 @@ impl State {
 
         let overdue = self.lanes.iter_mut().flat_map(|lane| std::mem::take(&mut lane.due.overdue));
         let mut overdue: BTreeSet<_> = overdue.collect();
+        for completion in self.inbox.take_completions(&settings.bounds) {
+            work.errands.add(
+                &completion.request.turn.conversation.clone(),
+                Step::Complete(completion),
+                None,
+            );
+        }
+        for id in self.inbox.completing() {
+            overdue.remove(id);
+        }
         self.calls.add_errands(&mut work.errands, &mut overdue, &settings.bounds, now);
         for attempt in std::mem::take(&mut self.refunds) {
             work.errands.add(&attempt.id.conversation.clone(), Step::Refund(attempt), None);
@@ -246,11 +258,12 @@ impl State {
         }
         let (taken, retrying) = self.calls.load(&lane.stream, freed);
         let retries_up_to = |share: usize| share.max(1).saturating_sub(retrying);
-        (taken < handler.concurrency).then(|| ClaimRoom {
-            slots: (handler.concurrency - taken).min(lane.allowance(now)),
-            retries: retries_up_to(handler.concurrency * 3 / 4),
-            contested_retries: retries_up_to(handler.concurrency / 2),
+        (taken < lane.slots).then(|| ClaimRoom {
+            slots: (lane.slots - taken).min(lane.allowance(now)),
+            retries: retries_up_to(lane.slots * 3 / 4),
+            contested_retries: retries_up_to(lane.slots / 2),
             bytes: PUSHED_BYTES,
+            takes_any_first: true,
             is_probe: lane.is_held(now),
             knows_stream: lane.is_known,
         })
@@ -292,6 +305,7 @@ impl State {
                     withdrawn.extend(runner.filter(|_| !is_wanted).map(|runner| (runner, call)));
                 }
                 Step::Flag(_) => self.lanes.iter_mut().for_each(|lane| lane.gaps.flagged(now)),
+                Step::Complete(completion) => completion.answer(),
                 Step::Refund(_) | Step::ApplyDeadlines => {}
             }
         }
@@ -305,8 +319,10 @@ impl State {
             append.answer.send(Err(problem.clone())).ok();
         }
         for step in work.errands.0.into_values().flat_map(|errand| errand.steps) {
-            if let (Step::Refund(attempt), false) = (step, is_refused) {
-                self.refunds.push(attempt);
+            match step {
+                Step::Refund(attempt) if !is_refused => self.refunds.push(attempt),
+                Step::Complete(completion) => completion.fail(problem.clone()),
+                _ => {}
             }
         }
         for ClaimRequest { claim, room, puller } in work.claims {

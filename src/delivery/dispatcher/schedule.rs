@@ -24,6 +24,8 @@ pub enum Chore {
     Launch,
     /// Move conversations to their new streams.
     Relabel,
+    /// Consume the queue messages that were kept while their stream had a bad setting.
+    Postponed,
     /// Producer role only: send stored messages that have not reached the queue yet.
     Relay,
     /// Producer role only: send the `headSeq` of each conversation that has gone quiet.

@@ -58,14 +58,23 @@ impl Work {
 
             let (mut batch, now) = (Batch::default(), invocation.now());
             let mut plan = Plan::new(&facts, settings, now);
-            let receipts = appends.iter().map(|append| plan.admit(&append.envelopes)).collect();
+            let receipts = appends
+                .iter()
+                .map(|append| plan.admit_under(append.layout, &append.envelopes))
+                .collect();
             // Changes go first: their guard must not take this round's own appends for interference.
             conversation::save(&mut batch, &changes, now);
-            let pending = plan.write(&mut batch);
-            let slots: Vec<_> =
-                claims.iter_mut().map(|it| it.add_to(&mut batch, invocation)).collect();
+            // A lease starts with this batch, however long the round has taken to come to it.
+            claims.iter_mut().filter(|it| it.room.is_some()).for_each(|it| it.claim.now = now);
+            let pending = plan.write_claiming(&mut batch, &|batch, stream, lone| {
+                let request = claims
+                    .iter()
+                    .find(|it| it.puller.is_none() && it.claim.stream.name == stream.name)?;
+                request.claim.take_at_once(batch, invocation, request.room?, lone)
+            });
+            let slots: Vec<_> = claims.iter().map(|it| it.add_to(&mut batch, invocation)).collect();
             let due_work = match reads_due_work {
-                true => batch.add(DueWork::query(settings, now)),
+                true => batch.add(DueWork::query(invocation, now)),
                 false => Slot::default(),
             };
 
@@ -112,13 +121,11 @@ impl Work {
 }
 
 impl ClaimRequest {
-    fn add_to(&mut self, batch: &mut Batch, invocation: &Invocation) -> ClaimSlots {
+    fn add_to(&self, batch: &mut Batch, invocation: &Invocation) -> ClaimSlots {
         if let Some(room) = self.room {
-            // Its lease starts with this batch, however long the round has taken to come to it.
-            self.claim.now = invocation.now();
             let worker = self.puller.as_ref().and_then(|(_, worker)| worker.as_deref());
-            self.claim.take(batch, &invocation.settings, room, worker);
+            self.claim.take(batch, invocation, room, worker);
         }
-        self.claim.read(batch)
+        self.claim.read(batch, invocation)
     }
 }

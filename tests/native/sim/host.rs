@@ -118,6 +118,14 @@ fn record_writes(world: &World, site: &Site) {
 }
 
 impl Host for SimHost {
+    fn database(&self) -> usize {
+        0
+    }
+
+    fn on_database(&self, _: usize) -> Rc<dyn Host> {
+        unimplemented!("the simulation has one database")
+    }
+
     fn now(&self) -> Time {
         Time(self.world.now() + self.instance.process.skew)
     }
