@@ -33,6 +33,7 @@ impl Dispatcher {
         self.linger(invocation).await;
         let started = invocation.now();
         let mut work = self.state().gather(invocation);
+        let only_looks = work.claims.iter().any(|request| request.room.is_none());
         // After a failure the appends go apart, so that a fault in one part cannot stop the other.
         let appends =
             self.state().schedule.has_failed(Chore::Round).then(|| work.split_off_appends());
@@ -71,7 +72,14 @@ impl Dispatcher {
                 None => failure = self.give_up(invocation, work, error).await.err().or(failure),
             }
         }
-        self.state().end_round(invocation, started, failure, has_changed)
+        let mut state = self.state();
+        match (&failure, only_looks) {
+            (Some(_), _) => state.health.round_failed(started),
+            // Looking for what a failed claim took is a read, and does not show that writes work again.
+            (None, true) => state.schedule.due_by(Chore::Round, invocation.now()),
+            (None, false) => state.note_committed(invocation.now()),
+        }
+        state.end_round(invocation, failure, has_changed)
     }
 
     /// A round trip costs far more than one more item in it. A lone message does not wait.
@@ -337,11 +345,16 @@ impl State {
         }
     }
 
+    fn note_committed(&mut self, now: Time) {
+        if self.health.round_committed(now) {
+            self.lanes.iter_mut().for_each(|lane| lane.gaps.note_absence(&lane.stream, now));
+        }
+    }
+
     /// Returns when the next round is due.
     fn end_round(
         &mut self,
         invocation: &Invocation,
-        started: Time,
         failure: Option<Problem>,
         has_changed: bool,
     ) -> Result<Option<Time>> {
@@ -354,13 +367,10 @@ impl State {
             self.schedule.due_by(Chore::Round, now);
         }
         if let Some(problem) = failure {
-            self.health.round_failed(started);
             self.pulls.fail_round(&problem);
             return Err(problem);
         }
-        if self.health.round_committed(now) {
-            self.lanes.iter_mut().for_each(|lane| lane.gaps.note_absence(&lane.stream, now));
-        }
+
         self.schedule_gaps(now);
 
         let mut next = vec![self.calls.next_errand(), self.pulls.end_round(&self.lanes, now)];
