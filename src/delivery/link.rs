@@ -2,107 +2,41 @@
 
 use std::collections::BTreeMap;
 
-use futures_util::future::{join_all, select_ok};
+use futures_util::future::join_all;
 use serde::de::{DeserializeOwned, IgnoredAny};
-use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
+pub use super::pulling::{claim, complete};
+pub use super::requests::Pull;
+use super::requests::{Request, Watch};
 use super::spanning::{self, Parts};
 use crate::config::{Delivery, Role};
 use crate::invocation::Invocation;
 use crate::log::{self, Appended, Receipt, Written};
-use crate::model::body::Body;
 use crate::model::envelope::Envelope;
 use crate::model::ids::{ConversationId, Seq, TurnId};
 use crate::model::news::News;
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::Span;
-use crate::model::{excerpt, limits, to_json};
+use crate::model::{limits, to_json};
 use crate::outbox::queue;
 use crate::store::{Batch, StoreError};
 use crate::turns;
-use crate::turns::working::Work;
 
 /// A larger append fills a round trip by itself, so it gains nothing from sharing one.
 const GROUPED_APPEND_BYTES: usize = 256_000;
 /// A wake or a flush only hastens what the sweep would do, so nobody waits long for one.
-const COURTESY_TIMEOUT: Span = Span::seconds(5);
+pub(super) const COURTESY_TIMEOUT: Span = Span::seconds(5);
 /// For a call that needs a round: time for the one in flight to time out, and then its own.
-const ROUND_TIMEOUT: Span = Span(limits::BATCH_TIMEOUT.0 * 5 / 2);
+pub(super) const ROUND_TIMEOUT: Span = Span(limits::BATCH_TIMEOUT.0 * 5 / 2);
 /// Each call of a long poll counts this much, which keeps one within the Free plan's 50 calls.
-const POLL_COST: usize = 10;
+pub(super) const POLL_COST: usize = 10;
 /// Word that messages were put off is all that keeps them from being taken for lost.
 const PUT_OFF_TRIES: usize = 3;
-
-/// With more than this in hand, the largest turn from elsewhere might not fit the answer.
-pub(super) const ENOUGH_BYTES: i64 = 1_000_000;
-
-/// During a deploy, old and new code exchange this. Add to it, and change nothing.
-#[derive(Serialize, Deserialize)]
-pub(super) enum Request<E> {
-    /// Makes sure that the alarm is set, and asks how the default stream's turns are delivered.
-    Ping,
-    /// Asks that of every stream.
-    Deliveries,
-    /// Something has changed in D1.
-    Wake(News),
-    Append(E),
-    /// An append from a Worker that knows of this many databases.
-    AppendUnder(usize, E),
-    Claim(Pull),
-    Complete(Completion),
-    Watch(Watch),
-    /// Writes the counts that the dispatcher holds.
-    Flush,
-    Health,
-    Distance,
-}
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Pull {
-    /// With 0, it only waits for there to be work.
-    pub max: usize,
-    pub lease: Span,
-    pub wait: Span,
-    pub worker: Option<String>,
-    /// `None` takes from every stream that is pulled.
-    #[serde(default)]
-    pub stream: Option<String>,
-    /// Of the turns that other databases have given for the same answer.
-    #[serde(default)]
-    pub bytes_in_hand: i64,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) enum Pulled {
-    Turns(Vec<Box<RawValue>>),
-    /// Work has arrived. Asking again proves that the worker is still there to take it.
-    AskAgain,
-}
-
-#[derive(Serialize, Deserialize)]
-pub(super) struct Completion {
-    pub turn: TurnId,
-    pub token: String,
-    pub reply: Option<Body>,
-    pub note: Option<String>,
-}
-
-/// Waits until a turn may have ended `seq`. It is answered with a new `seen`, or with `None` if
-/// nothing has happened.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Watch {
-    pub conversation: ConversationId,
-    pub seq: Seq,
-    pub wait: Span,
-    /// The number of the last change that the caller has looked at.
-    pub seen: u64,
-}
 
 type Borrowed<'a> = Request<&'a [Envelope]>;
 
 /// The outer error is a failed call, and the inner one is the dispatcher's answer.
-async fn call<T: DeserializeOwned>(
+pub(super) async fn call<T: DeserializeOwned>(
     invocation: &Invocation,
     request: &Borrowed<'_>,
     limit: Span,
@@ -234,91 +168,6 @@ pub fn announce(
         });
     }
     receipts.inspect(|receipts| Written::log(invocation, receipts))
-}
-
-/// Claims turns, waiting for some as long as `pull` allows and the caller is there.
-pub async fn claim(
-    invocation: &Invocation,
-    mut pull: Pull,
-    has_hung_up: &dyn Fn() -> bool,
-) -> Result<Vec<Box<RawValue>>> {
-    let deadline = invocation.now() + pull.wait;
-    while !has_hung_up() && !invocation.is_spent() {
-        invocation.spend(POLL_COST);
-        let pulled = match invocation.settings.databases.len() {
-            1 => ask_for_turns(invocation, pull.clone()).await?,
-            _ => claim_across(invocation, &pull).await?,
-        };
-        match pulled {
-            Pulled::Turns(turns) => return Ok(turns),
-            Pulled::AskAgain => pull.wait = deadline - invocation.now(),
-        }
-    }
-    Ok(Vec::new())
-}
-
-async fn ask_for_turns(invocation: &Invocation, pull: Pull) -> Result<Pulled> {
-    let limit = Span(pull.wait.0 + ROUND_TIMEOUT.0);
-    call(invocation, &Request::Claim(pull), limit).await?
-}
-
-/// Asks the databases in turn, from a random one, so that no more than `max` turns are leased. If
-/// none has any, it waits on all of them. It fails only if they all do.
-async fn claim_across(invocation: &Invocation, pull: &Pull) -> Result<Pulled> {
-    let (deadline, mut databases) =
-        (invocation.now() + pull.wait, Vec::from_iter(invocation.databases()));
-    let first = invocation.host.random() % databases.len() as u128;
-    databases.rotate_left(first as usize);
-    let (mut turns, mut failures) = (Vec::new(), Vec::new());
-    for there in &databases {
-        let (max, bytes_in_hand) = (pull.max - turns.len(), bytes_of(&turns));
-        if max == 0 || bytes_in_hand > ENOUGH_BYTES {
-            break;
-        }
-        match ask_for_turns(there, Pull { max, bytes_in_hand, wait: Span::ZERO, ..pull.clone() })
-            .await
-        {
-            Ok(Pulled::Turns(mut found)) => turns.append(&mut found),
-            Ok(Pulled::AskAgain) => {}
-            Err(problem) => failures.push(problem),
-        }
-    }
-    if failures.len() == databases.len() {
-        failures.into_iter().try_for_each(Err)?;
-    }
-    let wait = deadline - invocation.now();
-    if !turns.is_empty() || wait == Span::ZERO {
-        return Ok(Pulled::Turns(turns));
-    }
-    let watch = |there| Box::pin(ask_for_turns(there, Pull { max: 0, wait, ..pull.clone() }));
-    select_ok(databases.iter().map(watch)).await.map(|(pulled, _)| pulled)
-}
-
-pub(super) fn bytes_of(turns: &[Box<RawValue>]) -> i64 {
-    turns.iter().map(|turn| turn.get().len() as i64).sum()
-}
-
-/// Completes a turn in the dispatcher's next round, which many share. `note` is kept as its last error.
-pub async fn complete(work: &Work<'_>, reply: Option<Body>, note: Option<&str>) -> Result<()> {
-    let Work { invocation, turn, token } = *work;
-    let note = note.map(|note| excerpt(note, limits::ERROR_CHARS));
-    let completion = Completion {
-        turn: turn.clone(),
-        token: token.into(),
-        reply: reply.clone(),
-        note: note.clone(),
-    };
-    if invocation.settings.role == Role::All {
-        match call(invocation, &Request::Complete(completion), COURTESY_TIMEOUT).await {
-            Ok(Err(problem)) if problem.code.status() < 500 => return Err(problem),
-            Ok(Ok(())) => return Ok(()),
-            // The work is done and this is safe to repeat, so it does not depend on the dispatcher.
-            _ => {}
-        }
-    }
-    let (_, news) = work.complete(reply, note).await?;
-    news.into_iter().for_each(|news| wake_soon(invocation, news));
-    Ok(())
 }
 
 /// The turn that applied or gave up `seq`, waiting up to `wait` for there to be one. It reads D1

@@ -8,5 +8,7 @@ pub mod dispatcher;
 mod handling;
 pub mod link;
 mod outcome;
+mod pulling;
+mod requests;
 pub mod runner;
 mod spanning;

@@ -2,19 +2,19 @@
 //! them, and leaves the rest for the next round to flag. It runs beside the rounds, so a slow source
 //! holds up no turn.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use futures_util::TryStreamExt;
 
 use super::errand::{Errands, Step};
+use super::gap_watch::{ASK_TIMEOUT, Asks, GapWatch, LATE};
 use super::launch::call_runner;
 use super::schedule::Chore;
 use super::{Dispatcher, State};
 use crate::config::Stream;
 use crate::delivery::runner::{ASKING_TIME, Asked, Command};
 use crate::gaps::clock::GapClock;
-use crate::gaps::overdue::{self, ASKS_PER_STEP, Missing, OpenGap, OverdueHole};
+use crate::gaps::overdue::{self, Missing, OpenGap, OverdueHole};
 use crate::gaps::repair::Wanted;
 use crate::invocation::Invocation;
 use crate::model::ids::{ConversationId, SeqRange};
@@ -24,111 +24,7 @@ use crate::model::problem::Result;
 use crate::model::time::{Span, Time};
 use crate::model::to_json;
 
-/// A deadline that is found later than this shows that inorder or D1 was away. An ordinary wake from
-/// eviction is well within it.
-const LATE: Span = Span::seconds(1);
 const QUEUE_TIMEOUT: Span = Span(500);
-/// The bounds of the time that a source has to answer.
-const ASK_TIMEOUT: (Span, Span) = (Span(250), Span::seconds(10));
-/// The bounds of the wait before a source that has failed is asked again.
-const ASK_PAUSE: (Span, Span) = (Span(100), Span::seconds(5));
-
-#[derive(Default)]
-pub struct GapWatch {
-    clock: GapClock,
-    saved_clock: GapClock,
-    has_recalled: bool,
-    /// The latest time until which the consumer has put messages off.
-    put_off_until: Time,
-    /// When holes were last dealt with. A deadline that passed before then was waiting its turn.
-    looked_at: Time,
-    /// The oldest holes wait for their source, so until then their deadline is no reason to look.
-    rest_until: Time,
-    /// For the next round.
-    to_flag: Vec<ConversationId>,
-    is_flagging: bool,
-    /// When the source last failed for each of the holes in hand, and for all that it was asked.
-    failed_at: BTreeMap<ConversationId, Time>,
-    all_failed_at: Option<Time>,
-}
-
-impl GapWatch {
-    pub fn note_absence(&mut self, stream: &Stream, now: Time) {
-        self.clock.note_absence(now, &stream.gaps);
-    }
-
-    pub fn flagged(&mut self, now: Time) {
-        if std::mem::take(&mut self.is_flagging) {
-            self.looked_at = now;
-        }
-    }
-
-    /// The clock, if D1 does not have it yet.
-    pub fn unsaved_clock(&self) -> Option<&GapClock> {
-        Some(&self.clock).filter(|clock| self.has_recalled && **clock != self.saved_clock)
-    }
-
-    pub fn saved(&mut self, clock: GapClock) {
-        self.saved_clock = clock;
-    }
-
-    /// Keeps the holes whose deadline has passed, unless that is found so late that it means nothing.
-    fn keep_overdue(&mut self, holes: &mut Vec<OverdueHole>, stream: &Stream, now: Time) {
-        let due_since = |hole: &OverdueHole| {
-            self.deadline(hole, stream)
-                .max(hole.reached_at)
-                .max(self.looked_at)
-                .max(self.rest_until)
-        };
-        if holes.iter().any(|hole| now - due_since(hole) > LATE) {
-            self.note_absence(stream, now);
-        }
-        holes.retain(|hole| self.deadline(hole, stream) <= now);
-    }
-
-    fn deadline(&self, hole: &OverdueHole, stream: &Stream) -> Time {
-        self.clock.deadline(hole.seen_at, &stream.gaps).0
-    }
-
-    /// Sorts holes into those to flag, those to ask for now, and those to ask for later. Returns
-    /// the second kind, the time by which the source must answer, and when the third kind is due.
-    fn choose_asks(
-        &mut self,
-        holes: Vec<OverdueHole>,
-        stream: &Stream,
-        now: Time,
-    ) -> (Vec<OverdueHole>, Time, Option<Time>) {
-        let timeout = stream.gaps.timeout;
-        let pause = (timeout / 4).clamp(ASK_PAUSE.0, ASK_PAUSE.1);
-        let is_source_down =
-            self.all_failed_at.is_some_and(|at| now - at <= Span(pause.0 + LATE.0));
-        self.failed_at.retain(|id, _| holes.iter().any(|hole| hole.id == *id));
-        let (mut asks, mut answer_by, mut later) =
-            (Vec::new(), now + timeout.clamp(ASK_TIMEOUT.0, ASK_TIMEOUT.1), None::<Time>);
-        for hole in holes {
-            let (failed_at, last_chance) =
-                (self.failed_at.get(&hole.id), self.deadline(&hole, stream) + timeout);
-            let is_failing = is_source_down || failed_at.is_some();
-            let ask_at = failed_at
-                .copied()
-                .max(self.all_failed_at.filter(|_| is_source_down))
-                .map_or(now, |at| at + pause);
-            // What lies below the first message under START_SEQ=lowest is not wanted back.
-            if stream.gaps.source.is_none() || hole.seeks_start || is_failing && now >= last_chance
-            {
-                self.to_flag.push(hole.id);
-            } else if ask_at > now {
-                later = later.into_iter().chain([ask_at.min(last_chance)]).min();
-            } else {
-                answer_by = answer_by.min(if is_failing { last_chance } else { answer_by });
-                asks.push(hole);
-            }
-        }
-        asks.sort_by_key(|hole| self.failed_at.get(&hole.id).copied());
-        asks.truncate(ASKS_PER_STEP);
-        (asks, answer_by, later)
-    }
-}
 
 impl Dispatcher {
     pub(super) async fn tend_gaps(
@@ -154,7 +50,7 @@ impl Dispatcher {
         }
 
         let now = invocation.now();
-        let (asks, answer_by, later) =
+        let Asks { holes: asks, answer_by, later } =
             self.with_watch(place, |watch| watch.choose_asks(holes, &stream, now));
         let has_flags = self.with_watch(place, |watch| !watch.to_flag.is_empty());
         if has_flags {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 
 use futures_channel::oneshot;
 
-use crate::delivery::link::Completion;
+use crate::delivery::requests::Completion;
 use crate::log::Receipt;
 use crate::model::envelope::Envelope;
 use crate::model::ids::ConversationId;

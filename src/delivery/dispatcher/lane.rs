@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 
-use super::gaps::GapWatch;
+use super::gap_watch::GapWatch;
 use super::outage::Outage;
 use crate::config::{Rate, Stream};
 use crate::invocation::Invocation;

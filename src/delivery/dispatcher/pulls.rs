@@ -10,7 +10,8 @@ use serde_json::value::RawValue;
 use super::lane::{Lane, Lanes};
 use super::transaction::ClaimRequest;
 use crate::config::{Role, Settings, Stream};
-use crate::delivery::link::{self, ENOUGH_BYTES, Pull};
+use crate::delivery::pulling::{self, ENOUGH_BYTES};
+use crate::delivery::requests::Pull;
 use crate::invocation::Invocation;
 use crate::model::limits;
 use crate::model::problem::{Code, Problem, Result};
@@ -254,7 +255,7 @@ impl WaitingClaim {
     }
 
     fn bytes(&self) -> i64 {
-        self.pull.bytes_in_hand + link::bytes_of(&self.found)
+        self.pull.bytes_in_hand + pulling::bytes_of(&self.found)
     }
 }
 

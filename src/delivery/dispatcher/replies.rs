@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use futures_channel::oneshot;
 
-use crate::delivery::link::Watch;
+use crate::delivery::requests::Watch;
 use crate::model::ids::{ConversationId, Seq};
 use crate::model::limits;
 use crate::model::problem::{Problem, Result};
