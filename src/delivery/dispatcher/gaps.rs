@@ -37,6 +37,10 @@ impl Dispatcher {
         };
         let Missing { clock, mut holes, open_gaps } = overdue::read(invocation, &stream).await?;
         self.recall(invocation, place, &stream, clock).await;
+        // This read may be the first thing to get through after an outage.
+        if self.state().health.has_been_failing(invocation.now()) {
+            self.with_watch(place, |watch| watch.note_absence(&stream, invocation.now()));
+        }
         self.with_watch(place, |watch| watch.keep_overdue(&mut holes, &stream, invocation.now()));
         if !holes.is_empty() && stream.gaps.patience > Span::ZERO {
             let oldest = invocation.within(QUEUE_TIMEOUT, invocation.host.oldest_in_queue()).await;

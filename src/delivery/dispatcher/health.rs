@@ -33,11 +33,17 @@ impl Health {
 
     /// Returns whether this ends an outage.
     pub fn round_committed(&mut self, now: Time) -> bool {
-        self.failing_since.take().is_some_and(|since| now - since > HICCUP)
+        let ends_outage = self.has_been_failing(now);
+        self.failing_since = None;
+        ends_outage
+    }
+
+    pub fn has_been_failing(&self, now: Time) -> bool {
+        self.failing_since.is_some_and(|since| now - since > HICCUP)
     }
 
     pub fn is_stuck(&self, now: Time) -> bool {
-        self.failing_since.is_some_and(|since| now - since > HICCUP)
+        self.has_been_failing(now)
             || self.busy_since.is_some_and(|since| now - since > SLOWEST_ROUND)
     }
 }
