@@ -28,7 +28,8 @@ impl Error {
     /// The stable code that the HTTP API would give, such as `conversation_changed`.
     ///
     /// With `unavailable` the outcome is unknown, and only an idempotency key makes it safe to
-    /// try again. With any other code, nothing was written.
+    /// try again. With any other code, nothing was written but what
+    /// [`committed`](Self::committed) lists.
     pub fn code(&self) -> &'static str {
         self.problem.code.name()
     }
@@ -41,6 +42,12 @@ impl Error {
     /// The place of the envelope at fault, from 0.
     pub fn index(&self) -> Option<usize> {
         self.problem.index
+    }
+
+    /// The places of the envelopes that were stored all the same, when an append that spans several
+    /// databases has failed in only some.
+    pub fn committed(&self) -> &[usize] {
+        self.problem.committed.as_deref().unwrap_or_default()
     }
 
     /// With `conversation_changed`, where the conversation's head is now.

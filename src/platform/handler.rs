@@ -60,11 +60,11 @@ pub struct Turn {
     /// The conversation that it belongs to.
     pub conversation_id: String,
     /// The stream that the conversation is in: `default`, unless `INORDER_STREAMS` names another.
-    #[serde(default)]
     pub stream: String,
     /// The conversation's id without the stream's prefix.
-    #[serde(default)]
     pub key: String,
+    /// The binding of the conversation's database: `DB`, unless `INORDER_DATABASES` lists several.
+    pub database: String,
     /// From 1.
     pub attempt: u32,
     /// Whether an operator is delivering messages that the cursor has already passed. They may
@@ -147,8 +147,9 @@ impl Done {
         Ok(self)
     }
 
-    /// Adds statements on the `DB` binding. They run in order, in the transaction that moves the
-    /// cursor. If one fails, none has any effect and the attempt fails.
+    /// Adds statements. They run in order in the turn's [`database`](Turn::database), in the
+    /// transaction that moves the cursor. If one fails, none has any effect and the attempt
+    /// fails.
     pub fn statements(mut self, statements: impl IntoIterator<Item = D1PreparedStatement>) -> Self {
         self.0.statements.extend(statements.into_iter().map(|it| Rc::new(it) as _));
         self

@@ -21,9 +21,10 @@ use crate::invocation::Invocation;
 use crate::log::{self, Status};
 use crate::model::body::Body;
 use crate::model::envelope::{self, Content, Source};
-use crate::model::ids::{Seq, check_name};
+use crate::model::ids::{ConversationId, Seq, check_name};
 use crate::model::problem::{Code, Problem};
 use crate::model::{limits, to_raw};
+use crate::placement;
 use crate::store::{Batch, StoreError};
 
 #[wasm_bindgen(module = "cloudflare:workers")]
@@ -133,8 +134,16 @@ impl Inorder {
         Ok(format!("{}{key}", stream.prefix))
     }
 
+    /// The binding of the database that a conversation is in, or would begin in. It is `DB`, unless
+    /// `INORDER_DATABASES` lists several.
+    pub async fn database(&self, conversation_id: &str) -> Result<String, Error> {
+        let id = ConversationId::new(conversation_id).map_err(Error::new)?;
+        let home = placement::home_of(&self.invocation, &id).await.map_err(Error::new)?;
+        Ok(home.binding().into())
+    }
+
     /// Appends up to 1,000 envelopes, all or none, and stamps them in order. There is one receipt
-    /// for each.
+    /// for each. With several databases it is all or none in each: see [`Error::committed`].
     pub async fn append(
         &self,
         envelopes: impl IntoIterator<Item = Envelope>,
@@ -142,8 +151,9 @@ impl Inorder {
         receipts(link::append(&self.invocation, &checked(envelopes)?).await)
     }
 
-    /// As [`append`](Self::append), in one transaction with your own `statements` on the `DB`
-    /// binding: both happen, or neither.
+    /// As [`append`](Self::append), in one transaction with your own `statements`: both happen,
+    /// or neither. They run in the conversations' [`database`](Self::database), whichever binding
+    /// prepared them, so envelopes that span several databases are refused.
     ///
     /// If every envelope is a duplicate, the statements have run before, and are left out. If a
     /// statement fails, the error's code is `statement_failed`. One that changes no row has not
@@ -172,10 +182,8 @@ impl Inorder {
                 batch.add_foreign(&statements);
             }
         };
-        let appended = log::append(&self.invocation, &checked(envelopes)?, &also).await;
-        receipts(
-            appended.map_err(blame).and_then(|appended| link::announce(&self.invocation, appended)),
-        )
+        let appended = link::append_with(&self.invocation, &checked(envelopes)?, &also).await;
+        receipts(appended.map_err(blame).flatten())
     }
 }
 

@@ -13,14 +13,19 @@ after(project.remove);
 
 const effect = (name) => `INSERT INTO rooms VALUES ('${name}', '')`;
 
-async function start(t, settings, script = () => ({})) {
+async function start(t, settings, script = () => ({}), options = {}) {
   const turns = [];
   const SCRIPT = async (request) => {
     const turn = await request.json();
     turns.push(turn);
     return Response.json(await script(turn));
   };
-  const inorder = await startInorder({ ...project.options, settings, overrides: { serviceBindings: { SCRIPT } } });
+  const inorder = await startInorder({
+    ...project.options,
+    ...options,
+    settings,
+    overrides: { serviceBindings: { SCRIPT } },
+  });
   t.after(() => inorder.stop());
   const append = (drafts, sql) => inorder.api.act('/append', { append: drafts, sql });
   const effects = async () => (await inorder.sql('SELECT id FROM rooms ORDER BY rowid')).map(({ id }) => id);
@@ -41,6 +46,7 @@ test('a turn has its bodies as they were sent, what was skipped, and earlier rep
     conversationId: 'c',
     stream: 'default',
     key: 'c',
+    database: 'DB',
     attempt: 1,
     replay: false,
     messages: messages(6),
@@ -223,4 +229,19 @@ test('a reply can be waited for, and a turn cancelled', async (t) => {
   assert.deepEqual(await call({ reply: ['sms/ü ?', 3, 25_000] }), { turn: ['to 3', 'done', 3] });
   assert.deepEqual(await effects(), ['3']);
   assert.equal((await call({ cancel: ['nobody', false] })).code, 'not_found');
+});
+
+test("with several databases, statements run in the conversation's own, and cannot span two", async (t) => {
+  const { inorder, turns, append } = await start(t, { INORDER_DATABASES: 'DB,DB_1' }, undefined, { databases: 2 });
+  const idIn = {};
+  for (const id of range(1, 8).map(String)) idIn[(await inorder.api.act('/call', { database: id })).database] = id;
+  const draft = (binding) => ({ id: idIn[binding], body: 1 });
+
+  const refusal = await append([draft('DB'), draft('DB_1')], [effect('both')]);
+  assert.match(refusal.text, /only one database/);
+  await append([draft('DB_1')], [effect('second')]);
+  await until(() => turns.length === 1);
+  assert.equal(turns[0].database, 'DB_1');
+  assert.deepEqual(await inorder.sql('SELECT id FROM rooms'), []);
+  assert.equal((await append([draft('DB_1')], [effect('second')])).code, 'statement_failed');
 });

@@ -248,6 +248,20 @@ describe('the mounted API', () => {
   });
 });
 
+test("with several databases, statements run in the key's own, which the turn and the stream name", async (t) => {
+  const spread = await startApp({ INORDER_DATABASES: 'APP_DB,APP_DB_1' });
+  t.after(() => spread.stop());
+  const homes = new Set();
+  for (const key of range(1, 8).map(String)) {
+    const home = await spread.do('database', 'chat', key);
+    homes.add(home);
+    await spread.do('append', 'chat', key, { do: 'reply', n: 1 }, { rows: [2] });
+    assert.equal((await spread.do('reply', 'chat', key, 1)).reply.database, home);
+    assert.deepEqual([await spread.rows(key, home), await spread.rows(`${key} own`, home)], [[1], [2]]);
+  }
+  assert.equal(homes.size, 2);
+});
+
 test('the pieces work without `wrap`, under Hono and in a WorkerEntrypoint', async (t) => {
   const { url, events, stop } = await startApp({}, 'pieces.ts');
   t.after(stop);
@@ -256,5 +270,8 @@ test('the pieces work without `wrap`, under Hono and in a WorkerEntrypoint', asy
   assert.equal(await (await fetch(`${url}/reply/a`)).json(), 2);
   assert.equal((await events.scheduled({ cron: '* * * * *' })).outcome, 'ok');
   const stats = await fetch(`${url}/inorder/v1/stats`, { headers: { authorization: 'Bearer secret' } });
-  assert.equal((await stats.json()).backlog, 0);
+  assert.deepEqual(
+    (await stats.json()).databases.map(({ binding }) => binding),
+    ['APP_DB', 'APP_DB_1'],
+  );
 });

@@ -17,6 +17,7 @@ export function makeTurn<Event, Reply = unknown>(
     stream,
     key,
     conversationId: `${stream}:${key}`,
+    database: 'DB',
     attempt: 1,
     token: 'test',
     leaseExpiresAt: new Date(now + 30_000).toISOString(),

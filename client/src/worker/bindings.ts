@@ -3,14 +3,15 @@ import { InorderError } from '../errors.ts';
 import { DEAD_LETTER_SUFFIX, OWN_QUEUE_SUFFIX, SPARE_QUEUE_BINDING } from '../wiring.ts';
 
 export interface Bindings {
-  /** The D1 database. Default `DB`. */
-  db?: string;
+  /** The D1 database. Default `DB`. A list spreads conversations over several, and may only grow, at its end. */
+  db?: string | readonly string[];
   /** The producer binding of inorder's own queue. Default `INORDER_QUEUE` if there is one, and otherwise `QUEUE`. */
   queue?: string;
 }
 
+/** The first of them, if there are several. */
 export function databaseBinding(chosen: Bindings): string {
-  return chosen.db ?? 'DB';
+  return [chosen.db].flat()[0] ?? 'DB';
 }
 
 export function queueBinding(chosen: Bindings, env: unknown): string {

@@ -30,6 +30,10 @@ export function streamOf(engineFor: EngineFor, stream: string): Stream<unknown, 
       const request = JSON.stringify({ ...options, key, event });
       return JSON.parse(await engineFor(env).append(stream, request, checkedStatements(statements), env).catch(refuse));
     },
+    database: async (env, key) =>
+      engineFor(env)
+        .database(await idOf(env, key), env)
+        .catch(refuse),
     reply: async (env, key, seq, options) => clientOf(engineFor, env).reply(await idOf(env, key), seq, options),
     cancel: async (env, key, options) => clientOf(engineFor, env).cancel(await idOf(env, key), options),
   };

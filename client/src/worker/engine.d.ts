@@ -42,6 +42,8 @@ export class EmbeddedWorker {
   start(env: unknown): void;
   /** `request` is `{key}`. Rejects with a `Refusal`. */
   conversationId(stream: string, request: string, env: unknown): Promise<string>;
+  /** Gives the name of a binding, or rejects with a `Refusal`. */
+  database(conversationId: string, env: unknown): Promise<string>;
   /** `request` is `{key, event}` and the options. Gives the receipt, or rejects with a `Refusal`. */
   append(stream: string, request: string, statements: D1PreparedStatement[], env: unknown): Promise<string>;
 }

@@ -66,7 +66,11 @@ export function createInorder<Streams extends AnyStreams>(options: InorderOption
   const eachStream = <Value>(make: (stream: AnyStreams[string], name: string) => Value): Record<string, Value> =>
     Object.fromEntries(Object.entries(streams).map(([name, stream]) => [name, make(stream, name)]));
 
-  const settings = { ...normalized(options), inorderStreams: JSON.stringify(eachStream(normalized)) };
+  const settings = {
+    ...normalized(options),
+    inorderStreams: JSON.stringify(eachStream(normalized)),
+    inorderDatabases: Array.isArray(bindings.db) ? bindings.db : undefined,
+  };
   const setup: Setup = {
     database: () => databaseBinding(bindings),
     queue: (env) => queueBinding(bindings, env),

@@ -92,6 +92,7 @@ export function normalized<Options extends StreamSettings>(options: Options): Op
 /** The text of the setting `name`, such as `GAP_TIMEOUT`. */
 export function readSetting(settings: Settings, env: unknown, name: string): string | undefined {
   const option = name.toLowerCase().replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
-  const value = Reflect.get(settings, option) ?? Reflect.get(Object(env), `INORDER_${name}`);
+  const variable = name.replace(/^(INORDER_)?/, 'INORDER_');
+  const value = Reflect.get(settings, option) ?? Reflect.get(Object(env), variable);
   return value === undefined || value === null ? undefined : String(value);
 }

@@ -6,11 +6,11 @@ import type { StreamSettings } from './settings.ts';
 type Awaitable<Value> = Value | Promise<Value>;
 
 /** Consecutive events of one key. `key` is the conversation's id without the stream's prefix. */
-export type StreamTurn<Event = unknown, Reply = unknown> = Turn<Event, Reply> & { stream: string; key: string };
+export type StreamTurn<Event = unknown, Reply = unknown> = Turn<Event, Reply> & { key: string };
 
 /** What commits together with the cursor: exactly once. */
 export interface Handled<Reply = unknown> {
-  /** Prepared on inorder's database, and not yet run. If one fails, none has any effect and the attempt fails. */
+  /** Prepared, and not yet run. They run in `turn.database`. If one fails, none has any effect and the attempt fails. */
   statements?: readonly D1PreparedStatement[];
   reply?: Reply;
 }
@@ -66,6 +66,8 @@ export interface AppendOptions {
 export interface Stream<Event = unknown, Env = Cloudflare.Env, Reply = unknown> {
   /** Stores an event, with the number that `seq` gives or else with the next one. It is tried once. */
   append(env: Env, key: string, event: Event, options?: AppendOptions): Promise<Api.Receipt>;
+  /** The binding of the database that the key is in, where its statements run. Of use where `bindings.db` lists several. */
+  database(env: Env, key: string): Promise<string>;
   /** The turn that applied or gave up `seq`, as soon as there is one, or null after `waitMs`. */
   reply(
     env: Env,

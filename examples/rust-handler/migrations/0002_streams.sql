@@ -60,6 +60,14 @@ ALTER TABLE inorder_upkeep ADD COLUMN gap_clock TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE inorder_upkeep ADD COLUMN prefixes TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE inorder_upkeep ADD COLUMN prefixes_since INTEGER;
 ALTER TABLE inorder_upkeep ADD COLUMN labelled_at INTEGER;
+-- With several databases: whose this one is, and its place in their list. Each is set once.
+ALTER TABLE inorder_upkeep ADD COLUMN installation TEXT;
+ALTER TABLE inorder_upkeep ADD COLUMN position INTEGER;
+-- Each length that the list has had. Only a writer that knows the last may begin a conversation.
+ALTER TABLE inorder_upkeep ADD COLUMN layouts TEXT NOT NULL DEFAULT '[1]';
+-- The names in the latest list, and the latest length that every database has recorded.
+ALTER TABLE inorder_upkeep ADD COLUMN bindings TEXT;
+ALTER TABLE inorder_upkeep ADD COLUMN settled_layout INTEGER NOT NULL DEFAULT 1;
 
 -- Counts behind the stats that are too large to take at every request. Safe to empty.
 CREATE TABLE inorder_counts (

@@ -80,6 +80,11 @@ impl EmbeddedWorker {
         refusable(async move { inorder.conversation_id(&stream, &Request::read(&request)?.key) })
     }
 
+    pub fn database(&self, conversation_id: String, env: JsValue) -> Promise {
+        let inorder = self.inorder(env);
+        refusable(async move { inorder.database(&conversation_id).await })
+    }
+
     pub fn append(
         &self,
         stream: String,

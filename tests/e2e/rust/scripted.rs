@@ -42,6 +42,7 @@ struct Draft {
 enum Call {
     Reply(String, u64, u64),
     Cancel(String, bool),
+    Database(String),
 }
 
 struct Scripted;
@@ -98,6 +99,7 @@ async fn call(inorder: Inorder, call: Call) -> Result<Value, inorder::Error> {
             let turn = inorder.reply(&id, seq, Duration::from_millis(wait_ms)).await?;
             json!({ "turn": turn.map(|it| (it.reply::<Value>().unwrap(), it.status, it.to_seq)) })
         }
+        Call::Database(id) => json!({ "database": inorder.database(&id).await? }),
         Call::Cancel(id, drop_backlog) => {
             let cancelled = inorder.cancel(&id, drop_backlog).await?;
             json!({ "turnId": cancelled.turn_id, "dropped": cancelled.dropped })
@@ -149,6 +151,7 @@ fn describe(turn: &Turn) -> serde_json::Result<Value> {
         "conversationId": turn.conversation_id,
         "stream": turn.stream,
         "key": turn.key,
+        "database": turn.database,
         "attempt": turn.attempt,
         "replay": turn.replay,
         "messages": messages(&turn.messages)?,

@@ -95,6 +95,7 @@ const actions = {
     return ordered.streams[name].append(env, key, event, { ...options, statements });
   },
   reply: (env, name, ...args) => ordered.streams[name].reply(env, ...args),
+  database: (env, name, key) => ordered.streams[name].database(env, key),
   cancel: (env, name, ...args) => ordered.streams[name].cancel(env, ...args),
   client: (env, method, ...args) => ordered.client(env)[method](...args),
   deliver: (env, ...args) => deliver(ordered, env, ...args),

@@ -7,7 +7,7 @@ type Env = { APP_DB: D1Database };
 type Event = { id: string; n: number };
 
 const ordered = createInorder({
-  bindings: { db: 'APP_DB' },
+  bindings: { db: ['APP_DB', 'APP_DB_1'] },
   apiToken: 'secret',
   streams: {
     counts: stream<Event, Env, number>({

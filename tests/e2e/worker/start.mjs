@@ -34,7 +34,7 @@ export async function startApp(bindings = {}, entry = 'app.mjs') {
     ],
     bindings,
     // DB, QUEUE and HANDLER are the user's own, and none of inorder's business.
-    d1Databases: { APP_DB: 'app', DB: 'other' },
+    d1Databases: { APP_DB: 'app', APP_DB_1: 'app-1', DB: 'other' },
     queueProducers: { INORDER_QUEUE: { queueName: 'app-inorder' }, QUEUE: { queueName: 'other' } },
     queueConsumers: { 'app-inorder': { maxBatchTimeout: 0 }, other: { maxBatchTimeout: 0 } },
     serviceBindings: { HANDLER: () => new Response('not a handler of turns') },
@@ -42,12 +42,16 @@ export async function startApp(bindings = {}, entry = 'app.mjs') {
   };
   const onLog = ({ message }) => process.env.E2E_LOGS && console.log(message);
   const { miniflare, origins } = await startRuntime({ workers: [worker], stateDir: scratchDir(), onLog });
-  const db = await miniflare.getD1Database('APP_DB', 'app');
   const schema = [
     ...readMigrations(path.join(installed, 'migrations/producer')),
     'CREATE TABLE rows (key, value NOT NULL)',
   ];
-  await db.batch(schema.map((sql) => db.prepare(sql)));
+  const databases = {};
+  for (const binding of ['APP_DB', 'APP_DB_1']) {
+    const db = await miniflare.getD1Database(binding, 'app');
+    await db.batch(schema.map((sql) => db.prepare(sql)));
+    databases[binding] = db;
+  }
 
   const post = async (route, body) =>
     (await fetch(origins.app + route, { method: 'POST', body: JSON.stringify(body) })).json();
@@ -58,8 +62,8 @@ export async function startApp(bindings = {}, entry = 'app.mjs') {
     events: await miniflare.getWorker('app'),
     stop: () => miniflare.dispose(),
     /** The values that were written for `key`, in the order of writing. */
-    rows: async (key) =>
-      (await db.prepare('SELECT value FROM rows WHERE key = ? ORDER BY rowid').bind(key).raw()).flat(),
+    rows: async (key, binding = 'APP_DB') =>
+      (await databases[binding].prepare('SELECT value FROM rows WHERE key = ? ORDER BY rowid').bind(key).raw()).flat(),
     async do(...call) {
       const { value, error } = await post('/do', call);
       if (error) throw Object.assign(new Error(), error);
