@@ -2,6 +2,7 @@
 
 mod appending;
 mod arrival_orders;
+mod databases;
 mod delivery;
 mod gaps;
 mod growth;

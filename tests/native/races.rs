@@ -21,7 +21,7 @@ fn a_lock_holders_slow_write_loses_to_one_that_passed_its_lapsed_lock() {
 
         world.sleep(2_000).await;
         // Or the rival would wait behind the round that is held up.
-        world.main.supplant_dispatcher();
+        world.main.objects.seats[0].supplant();
         assert_eq!(api.post("/v1/messages", json!({ "conversationId": "c" })).await.ok()["seq"], 1);
         assert_eq!(holder.await.unwrap().code(), "lock_lost");
     });
@@ -55,7 +55,7 @@ fn a_message_that_shares_a_round_with_its_own_deadline_is_in_time() {
         append(2).await;
         world.sleep(500).await;
         // The round that finds the gap overdue is held up, so the next has both to deal with.
-        world.main.hold.set(Some(("'overdue'", 1_000)));
+        world.main.hold.set(Some(("reachedAt", 1_000)));
         world.sleep(1_000).await;
         assert_eq!(append(1).await["status"], "stored");
         assert!(world.api().items("/v1/gaps").await.is_empty());

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::tests::sim::script::Reaction;
-use crate::tests::sim::site::Mode::Binding;
+use crate::tests::sim::site::Mode::{Binding, Webhook};
 use crate::tests::sim::stage::{HOUR, MINUTE, SECOND, Stage, echo, ids, intervals, play};
 
 async fn fail_in(stage: &Stage, ids: &[String], reaction: Reaction) {
@@ -44,7 +44,7 @@ fn only_answers_that_speak_of_the_whole_handler_hold_it() {
     let statuses =
         [429, 502, 503, 504, 400, 500].map(|it| (Reaction::status(it), it != 400 && it != 500));
     for (reaction, holds) in statuses.into_iter().chain([(Reaction::unreachable(), true)]) {
-        play(Binding, &[], async |stage| {
+        play(Webhook, &[], async |stage| {
             fail_in(stage, &ids("c", 12), reaction.clone()).await;
             assert_eq!(state(stage).await == "held", holds, "after {reaction:?}");
         });

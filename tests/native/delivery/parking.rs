@@ -102,6 +102,7 @@ fn a_message_that_shares_its_queue_batch_is_stored() {
         stage.sleep(500).await;
         assert_eq!(stage.delivered("good"), [1]);
         stage.main.database.stop_refusing();
+        stage.post("/v1/rejects/retry", json!({})).await;
         stage.sleep(5 * MINUTE).await;
         assert_eq!(stage.delivered("bad"), [1, 2]);
     });

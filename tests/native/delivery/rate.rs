@@ -57,8 +57,8 @@ fn retries_count_too() {
 fn a_slow_rate_outlives_the_dispatcher() {
     play(Binding, &[("TURN_RATE", "30/h")], async |stage| {
         stage.say_in(&ids("c", 10)).await;
-        for _ in 0..20 {
-            stage.sleep(15 * SECOND).await;
+        for _ in 0..18 {
+            stage.sleep(17 * SECOND).await;
             stage.main.evict(stage);
         }
         assert_eq!(stage.handler.calls().len(), 3);

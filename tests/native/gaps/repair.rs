@@ -137,7 +137,10 @@ fn a_producer_worker_gives_back_what_the_queue_dropped() {
         for queue_drops in [1.0, 0.0, 1.0, 1.0, 0.0] {
             let platform = Platform { queue_drops, ..Platform::default() };
             stage.faults.set(Faults { platform, ..Faults::default() });
-            stage.stamping_api().append_all(json!([{ "conversationId": "c", "body": {} }])).await;
+            stage
+                .stamping_api()
+                .append_all(json!([{ "conversationId": "c", "body": { "n": stage.new_label() } }]))
+                .await;
             stage.sleep(SECOND).await;
         }
         stage.sleep(2 * TIMEOUT).await;

@@ -88,6 +88,11 @@ impl Database {
         database
     }
 
+    /// A new database, with a journal if this has one.
+    pub fn another(&self) -> Self {
+        if self.connection.is_autocommit() { Self::new() } else { Self::with_journal() }
+    }
+
     fn of(connection: Connection) -> Self {
         let connection = Lent(Some(connection));
         Self { connection, steps: Cell::default() }

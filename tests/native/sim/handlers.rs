@@ -10,7 +10,8 @@ use super::history::{Attempt, Delivery, Ending, Event, Label, Seq};
 use super::http::{Reply, list, number, text};
 use super::script::Reaction;
 use super::world::World;
-use crate::host::{Answer, Failure, Handled};
+use crate::config::Target;
+use crate::host::{Answer, Failure, Handled, Post};
 use crate::model::ids::{ConversationId, TurnId};
 use crate::model::time::Span;
 
@@ -118,12 +119,14 @@ impl Drop for Work {
     }
 }
 
-pub async fn webhook(world: &Rc<World>, post: &str) -> Result<Answer, String> {
-    let turn = serde_json::from_str::<Value>(post).unwrap()["data"].take();
+pub async fn webhook(world: &Rc<World>, post: Post) -> Result<Answer, String> {
+    let turn = serde_json::from_str::<Value>(&post.body).unwrap()["data"].take();
     let mut work = Work::begin(world, turn, true);
     let reaction = if world.is_handler_down.get() {
         work.ending = Some(Ending::Unavailable);
-        if world.chance(0.5) { Reaction::status(503) } else { Reaction::unreachable() }
+        // Over a binding, a call that fails is the handler throwing.
+        let is_bound = matches!(post.target, Target::Binding { .. });
+        if is_bound || world.chance(0.5) { Reaction::status(503) } else { Reaction::unreachable() }
     } else if world.strikes("handler defers", world.faults.get().handlers.defer) {
         work.record(Event::Deferred(work.attempt));
         world.spawn(async |_| work.run_pulled(None).await);

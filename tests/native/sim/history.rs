@@ -39,8 +39,8 @@ pub enum Event {
     /// The consumer has handed the copy back. The queue's metrics leave it out.
     PutOff(u64),
     Dequeued(u64),
-    /// Of no one conversation: the dispatcher has taken a call from a consumer that put messages
-    /// off until this time.
+    /// The dispatcher has taken a call from a consumer that put messages off until this time.
+    /// Under no conversation's name, it holds for them all.
     DelayHeard(i64),
     /// The gap source has been asked for this range, and has answered or failed.
     SourceAnswered(Seq, Seq),
@@ -49,6 +49,10 @@ pub enum Event {
     /// From now on, SQL may refuse to write the conversation.
     Refused,
 
+    /// The conversation's row has been made in this database.
+    Begun(usize),
+    /// Under a stream's name: what this database now says of it.
+    Stream(usize, StreamState),
     /// What one transaction wrote.
     Committed(Vec<Write>),
     /// The same, in the database of a producer that runs apart.
@@ -98,7 +102,8 @@ pub enum Write {
     Forgotten,
     /// The dispatcher leaves the conversation alone until this time.
     Parked(i64),
-    /// Recorded under the stream's name.
+    /// This and the next become events of their own.
+    Begun,
     Stream(StreamState),
     Cursor(Seq),
     Paused(bool),

@@ -7,16 +7,16 @@ use std::rc::Rc;
 use futures_util::future::LocalBoxFuture;
 use futures_util::{StreamExt, stream};
 
-use super::database::REFUSAL;
-use super::history::Event;
+use super::history::{Event, Write};
+use super::objects::{Instance, Seat};
 use super::script::Reaction;
-use super::site::{ALERT_URL, Instance, SOURCE_URL, Site};
+use super::site::{ALERT_URL, SOURCE_URL, Site};
 use super::world::World;
 use super::{handlers, queue, source};
-use crate::config::Target;
+use crate::config::{Settings, Target};
 use crate::host::{Answer, Call, Chunks, Failure, Handled, Host, OwnCode, Post};
 use crate::model::time::{Span, Time};
-use crate::store::{Rows, Statement, Store, StoreError};
+use crate::store::{Rows, Statement, Store, UNBOUND};
 
 /// A batch counts as one.
 const QUERIES_PER_INVOCATION: usize = 1_000;
@@ -24,21 +24,58 @@ const CALLS_PER_RUNNER: usize = 5;
 /// A sweep takes about ten. A loop that never waits would send well over a hundred.
 const FRUITLESS_BATCHES_PER_SECOND: u32 = 50;
 
+#[derive(Clone)]
 pub struct SimHost {
     world: Rc<World>,
     site: Rc<Site>,
     instance: Rc<Instance>,
-    queries: Cell<usize>,
+    settings: Rc<Settings>,
+    database: usize,
+    queries: Rc<Cell<usize>>,
 }
 
 /// Counts a call to a handler or a gap source until it ends or is dropped.
 struct OpenCall<'a>(&'a Instance);
 
 impl SimHost {
-    pub fn new(world: &Rc<World>, site: &Rc<Site>, instance: &Rc<Instance>) -> Rc<Self> {
+    pub fn new(
+        world: &Rc<World>,
+        site: &Rc<Site>,
+        instance: &Rc<Instance>,
+        settings: &Rc<Settings>,
+        database: usize,
+    ) -> Rc<Self> {
         let (world, site, instance) = (world.clone(), site.clone(), instance.clone());
         instance.fruitless.take();
-        Rc::new(Self { world, site, instance, queries: Cell::new(0) })
+        Rc::new(Self {
+            world,
+            site,
+            instance,
+            settings: settings.clone(),
+            database,
+            queries: Rc::default(),
+        })
+    }
+
+    fn seat(&self) -> &Seat {
+        &self.site.objects.seats[self.database]
+    }
+
+    /// Tells the checker what a transaction wrote.
+    fn record(&self, writes: Vec<(String, Write)>) {
+        let mut by_conversation = BTreeMap::<_, Vec<_>>::new();
+        for (name, write) in writes {
+            match write {
+                Write::Stream(_) | Write::Begun if self.site.is_producer => {}
+                Write::Stream(state) => {
+                    self.world.record(&name, Event::Stream(self.database, state))
+                }
+                Write::Begun => self.world.record(&name, Event::Begun(self.database)),
+                write => by_conversation.entry(name).or_default().push(write),
+            }
+        }
+        let event = if self.site.is_producer { Event::CommittedApart } else { Event::Committed };
+        by_conversation.into_iter().for_each(|(id, writes)| self.world.record(&id, event(writes)));
     }
 
     fn count_batch(&self) {
@@ -70,60 +107,29 @@ impl Drop for OpenCall<'_> {
 impl Store for SimHost {
     fn batch<'a>(&'a self, statements: &'a [Statement]) -> Call<'a, Rows> {
         self.count_batch();
-        self.site.batches.update(|count| count + 1);
-        let statements = statements.to_vec();
-        let (site, sender) = (self.site.clone(), self.instance.clone());
+        let Some(binding) = self.settings.databases.get(self.database).cloned() else {
+            return Box::pin(async { Err(format!("{UNBOUND} for this database.")) });
+        };
+        let (host, statements) = (self.clone(), statements.to_vec());
         Box::pin(self.world.call("D1", self.world.platform().d1, async move |world| {
-            let is_failing =
-                site.are_writes_failing.get() && site.database.would_write(&statements);
-            if site.is_down.get() || is_failing {
-                return Err("D1_ERROR: D1 DB is overloaded.".into());
-            }
-            if let Some((_, millis)) = site.hold.get().filter(|(sql, _)| has(&statements, sql)) {
-                site.hold.take();
-                world.sleep(millis).await;
-            }
-            let changes = site.database.connection.total_changes();
-            let rows = site.database.batch(&statements).inspect_err(|error| judge(world, error))?;
-            if site.database.connection.total_changes() > changes {
-                sender.fruitless.take();
-                record_writes(world, &site);
+            let d1 = host.site.d1(&binding);
+            let (rows, has_written) = d1.run(world, &binding, &statements).await?;
+            if has_written {
+                host.instance.fruitless.take();
+                host.record(d1.database.take_writes());
             }
             Ok(rows)
         }))
     }
 }
 
-fn has(statements: &[Statement], sql: &str) -> bool {
-    statements.iter().any(|it| matches!(it, Statement::Own(query) if query.sql.text.contains(sql)))
-}
-
-/// SQLite itself may refuse a batch only for a guard, for a handler's bad statement, or on purpose.
-fn judge(world: &World, error: &str) {
-    match StoreError::new(error.to_owned(), &[]) {
-        StoreError::Stale => world.see("a guard aborts a batch"),
-        StoreError::Full => world.see("the database is full"),
-        _ if error.contains(REFUSAL) => world.see("SQL refuses a batch"),
-        _ => world.require(error.contains("effects"), error),
-    }
-}
-
-fn record_writes(world: &World, site: &Site) {
-    let mut by_conversation = BTreeMap::<_, Vec<_>>::new();
-    for (conversation, write) in site.database.take_writes() {
-        by_conversation.entry(conversation).or_default().push(write);
-    }
-    let event = if site.is_producer { Event::CommittedApart } else { Event::Committed };
-    by_conversation.into_iter().for_each(|(id, writes)| world.record(&id, event(writes)));
-}
-
 impl Host for SimHost {
     fn database(&self) -> usize {
-        0
+        self.database
     }
 
-    fn on_database(&self, _: usize) -> Rc<dyn Host> {
-        unimplemented!("the simulation has one database")
+    fn on_database(&self, database: usize) -> Rc<dyn Host> {
+        Rc::new(Self { database, ..self.clone() })
     }
 
     fn now(&self) -> Time {
@@ -145,7 +151,8 @@ impl Host for SimHost {
     fn log(&self, line: &str) {
         let world = &self.world;
         world.trace(format_args!("log {line}"));
-        let is_error = line.contains(r#""level":"error""#);
+        // Small bounds turn requests away even where all is sound.
+        let is_error = line.contains(r#""level":"error""#) && !line.contains("turned away");
         world.require(
             !line.contains("unreadable") && (!is_error || world.has_had_faults.get()),
             line,
@@ -180,7 +187,7 @@ impl Host for SimHost {
                 true if world.source.is_set() => world.source.answer(world, post).await,
                 true => source::answer(world, post).await,
                 false if world.handler.is_set() => world.handler.answer(world, post).await,
-                false => handlers::webhook(world, &post.body).await,
+                false => handlers::webhook(world, post).await,
             }
         })
     }
@@ -194,31 +201,31 @@ impl Host for SimHost {
     }
 
     fn remember(&self, time: Time) -> Call<'_, ()> {
-        if self.site.is_dispatcher(&self.instance) {
-            self.site.remembered.set(Some(time));
+        if self.seat().is_taken_by(&self.instance) {
+            self.seat().remembered.set(Some(time));
         }
         Box::pin(async { Ok(()) })
     }
 
     fn recall(&self) -> Call<'_, Option<Time>> {
-        Box::pin(async { Ok(self.site.remembered.get()) })
+        Box::pin(async { Ok(self.seat().remembered.get()) })
     }
 
     fn call_dispatcher(&self, request: String) -> Call<'_, String> {
-        let site = self.site.clone();
+        let (site, database) = (self.site.clone(), self.database);
         let call =
             self.world.call("dispatcher", self.world.platform().objects, async move |world| {
-                let object = site.dispatcher(world);
+                let object = site.dispatcher(world, database);
                 let (invocation, dispatcher) =
-                    (site.enter(world, &object.instance), object.machine.clone());
+                    (site.enter(world, &object, database), object.machine.clone());
                 let handle = async move { dispatcher.handle(&invocation, &request).await };
                 let answer = world.executor.start(&object.instance.process, handle);
                 answer.await.map_err(|_| "The Durable Object was reset.".to_owned())
             });
         Box::pin(async move {
-            self.instance.was_heard.set(false);
+            self.instance.heard_by.borrow_mut().insert(database, false);
             let answer = call.await?;
-            self.instance.was_heard.set(answer.starts_with(r#"{"Ok""#));
+            self.instance.heard_by.borrow_mut().insert(database, answer.starts_with(r#"{"Ok""#));
             Ok(answer)
         })
     }
@@ -226,15 +233,18 @@ impl Host for SimHost {
     fn call_runner(&self, runner: String, request: String) -> Call<'_, Chunks> {
         let site = self.site.clone();
         Box::pin(self.world.call("runner", self.world.platform().objects, async move |world| {
-            let runner = site.runner(world, runner);
-            let lines = runner.machine.start(&site.enter(world, &runner.instance), &request);
+            let runner = site.objects.runner(world, runner, site.object_settings(world));
+            let lines = runner.machine.start(&site.enter(world, &runner, 0), &request);
             let world = world.clone();
             Ok(lines.flat_map(move |line| in_pieces(&world, line)).boxed_local())
         }))
     }
 
     fn set_alarm(&self, at: Time) {
-        self.site.set_alarm(&self.world, &self.instance, at.0);
+        self.world.trace(format_args!("alarm in {} ms", (at - self.now()).0));
+        if self.seat().is_taken_by(&self.instance) {
+            self.site.set_alarm(&self.world, self.database, at.0 - self.instance.process.skew);
+        }
     }
 }
 

@@ -81,6 +81,14 @@ WHEN new.head_seq < old.head_seq BEGIN
   INSERT INTO journal VALUES (new.id, json_object('HeadLowered', new.head_seq));
 END;
 
+CREATE TEMP TRIGGER begun AFTER INSERT ON inorder_conversations BEGIN
+  INSERT INTO journal VALUES (new.id, '"Begun"');
+  INSERT INTO journal SELECT new.id, json_object('Leased', json_array(
+    json_array(new.turn_number, new.turn_holder), new.turn_due_at
+  ))
+  WHERE new.turn_status = 'running';
+END;
+
 CREATE TEMP TRIGGER forgotten AFTER DELETE ON inorder_conversations BEGIN
   INSERT INTO journal VALUES (old.id, '"Forgotten"');
 END;

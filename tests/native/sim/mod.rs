@@ -2,9 +2,12 @@
 //! clock and faults. One seed picks everything, so it replays the run.
 //!
 //! `INORDER_SEEDS=0..20000` picks the seeds. `INORDER_SEEDS=17` runs one, and prints its trace.
+//! `INORDER_STOP_AT_FAILURE=1` starts no seed after one has failed.
 //! `INORDER_TRACE=1` prints the trace of a scripted test.
 
 mod checker;
+mod config;
+pub mod d1;
 pub mod database;
 pub mod executor;
 pub mod faults;
@@ -12,6 +15,7 @@ mod handlers;
 pub mod history;
 mod host;
 pub mod http;
+mod objects;
 mod operator;
 mod producers;
 pub mod queue;
@@ -54,6 +58,7 @@ const EXPECTED: &[&str] = &[
     "source answers in part", "source strays", "a seq is wild", "a head is lowered",
     "gaps replay: ok", "gaps dismiss: ok", "a conversation is forgotten", "a message expires",
     "the streams change", "streams pause: ok", "a turn is superseded", "a turn is cancelled",
+    "a conversation is in a later database", "the databases grow", "a rollout has two versions",
 ];
 
 #[test]
@@ -76,6 +81,9 @@ fn the_promises_hold_under_faults() {
             if let Some(failure) = failure {
                 println!("seed {seed} {failure}");
                 failed.lock().unwrap().insert(seed);
+                if std::env::var_os("INORDER_STOP_AT_FAILURE").is_some() {
+                    *pending.lock().unwrap() = 0..0;
+                }
             }
         }
     };

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use serde_json::Value;
 
 use super::history::{Event, Label, Seq};
-use super::site::Instance;
+use super::objects::Instance;
 use super::world::World;
 use crate::consumer::{self, Payload, QueueBatch, QueueMessage};
 use crate::delivery::link;
@@ -172,9 +172,13 @@ async fn consume(world: &Rc<World>, batch: Vec<Message>) {
             Some(Verdict::Retry(delay, until)) => {
                 world.queue.listed.borrow_mut().remove(&message.copy);
                 message.record(world, |_| Event::PutOff(message.copy));
-                if instance.was_heard.get() {
+                if instance.was_heard() {
                     world.see("a put-off is heard");
-                    world.record("", Event::DelayHeard(until));
+                    match world.main.settings().databases.len() {
+                        1 => world.record("", Event::DelayHeard(until)),
+                        // The dispatchers of other databases need not be told.
+                        _ => message.record(world, |_| Event::DelayHeard(until)),
+                    }
                 }
                 offer(world, again, delay);
             }

@@ -22,7 +22,7 @@ pub fn rules(scenario: &Scenario, deployments: &[Settings]) -> BTreeMap<String, 
 fn under(scenario: &Scenario, stream: &Stream, kind: Kind) -> Rules {
     let Stream { handler, turns, retries, gaps, .. } = stream;
     let faults = scenario.faults.platform;
-    let is_steady = scenario.later_streams.is_none();
+    let is_steady = scenario.changes.is_empty();
     let is_sound_push = is_steady && faults == Platform::default() && handler.delivery.is_push();
     let keeps_track = is_steady && faults.has_sound_objects();
     let leg = faults.d1.longest_leg();

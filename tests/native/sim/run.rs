@@ -11,7 +11,7 @@ use super::faults::{LONGEST_HANG, Platform};
 use super::history::{Entry, Event, Final};
 use super::http::{conversation_path, number, text};
 use super::producers::Kind;
-use super::scenario::Scenario;
+use super::scenario::{DATABASES, Scenario};
 use super::site::{Config, Site};
 use super::world::{Sim, World};
 use super::{checker, handlers, operator, producers, queue, rules, storm};
@@ -84,7 +84,7 @@ async fn play(world: &Rc<World>, scenario: &Scenario, deployments: &[Settings]) 
     if platform.has_refusal && !uses_queue {
         finish(world, scenario, &streams, writers.split_off(1), Some(first)).await;
     }
-    world.main.database.stop_refusing();
+    DATABASES.iter().for_each(|binding| world.main.d1(binding).database.stop_refusing());
     finish(world, scenario, &streams, writers, None).await;
 }
 

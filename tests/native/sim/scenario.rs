@@ -17,6 +17,8 @@ const IDS: [&str; 13] = [
 /// Each with its prefix.
 const STREAMS: [(&str, &str); 2] = [("x", "x:"), ("y", "y%_")];
 
+pub const DATABASES: [&str; 4] = ["DB", "DB_1", "DB_2", "DB_3"];
+
 const INSTALLATION: [(&str, &[&str]); 3] = [
     ("SWEEP_INTERVAL", &["10s", "30s"]),
     ("ALERT_URL", &["", "", ALERT_URL]),
@@ -25,7 +27,7 @@ const INSTALLATION: [(&str, &[&str]); 3] = [
 
 /// What a stream can have for itself, with its name there.
 const POLICY: [(&str, &str, &[&str]); 20] = [
-    ("CONCURRENCY", "concurrency", &["1", "2", "3", "7", "32", "32"]),
+    ("CONCURRENCY", "concurrency", &["1", "2", "4", "7", "32", "32"]),
     ("TURN_RATE", "turnRate", &["none", "none", "none", "none", "none", "5/s", "3000/m"]),
     ("GAP_TIMEOUT", "gapTimeout", &["500ms", "3s", "10s"]),
     ("GAP_PATIENCE", "gapPatience", &["0", "5s", "1h", "1h"]),
@@ -50,8 +52,8 @@ const POLICY: [(&str, &str, &[&str]); 20] = [
 #[derive(Debug)]
 pub struct Scenario {
     pub config: Config,
-    /// The `INORDER_STREAMS` that is deployed in the middle of the run.
-    pub later_streams: Option<String>,
+    /// The variables that a deploy changes in the middle of the run.
+    pub changes: Vec<(&'static str, String)>,
     pub faults: Faults,
     pub metrics: Metrics,
     pub conversations: Vec<(&'static str, Kind)>,
@@ -63,6 +65,9 @@ impl Scenario {
     pub fn pick(rng: &mut Rng) -> Self {
         use {Kind::*, Metrics::*, Mode::*};
         let faults = Faults::pick(rng);
+        let growths = [(1, 4), (1, 4), (1, 2), (2, 3), (3, 3)];
+        let (databases, later_databases) =
+            if rng.u8(..5) == 0 { rng.choice(growths).unwrap() } else { (1, 1) };
         let options =
             INSTALLATION.into_iter().chain(POLICY.map(|(name, _, options)| (name, options)));
         let is_apart = rng.u8(..3) == 0;
@@ -70,11 +75,21 @@ impl Scenario {
             mode: rng.choice([Webhook, Webhook, Binding, Rust, Rust, Pull, Pull]).unwrap(),
             is_apart,
             asks_producer: is_apart && rng.bool(),
-            variables: options.map(|(name, it)| (name, one_of(rng, it).into())).collect(),
+            variables: options
+                .map(|(name, it)| (name, one_of(rng, name, it, later_databases).into()))
+                .collect(),
             bounds: if rng.u8(..3) == 0 { small_bounds(rng) } else { Bounds::default() },
         };
         if rng.u8(..3) == 0 {
-            config.variables.insert("INORDER_STREAMS", streams(rng));
+            config.variables.insert("INORDER_STREAMS", streams(rng, later_databases));
+        }
+        config.variables.insert("INORDER_DATABASES", DATABASES[..databases].join(","));
+        let mut changes = Vec::new();
+        if later_databases > databases {
+            changes.push(("INORDER_DATABASES", DATABASES[..later_databases].join(",")));
+        }
+        if rng.u8(..8) == 0 {
+            changes.push(("INORDER_STREAMS", streams(rng, later_databases)));
         }
 
         let kinds = [Chat, Chat, Chat, Optimistic, Log, Locked, OwnSeq(0), OwnSeq(1), OwnSeq(500)];
@@ -90,7 +105,7 @@ impl Scenario {
         };
         Self {
             conversations: ids[..count].iter().map(with_kind).collect(),
-            later_streams: (rng.u8(..6) == 0).then(|| streams(rng)),
+            changes,
             metrics: rng.choice([Absent, Given, Given, Flaky]).unwrap(),
             meddling: rng.choice([0.0, 0.3, 1.0]).unwrap(),
             config,
@@ -100,26 +115,34 @@ impl Scenario {
 
     /// The deployments of the run, in order.
     pub fn configs(&self) -> Vec<Config> {
-        let later = self.later_streams.iter().map(|streams| {
-            let mut config = self.config.clone();
-            config.variables.insert("INORDER_STREAMS", streams.clone());
-            config
-        });
-        [self.config.clone()].into_iter().chain(later).collect()
+        let mut later = self.config.clone();
+        later.variables.extend(self.changes.clone());
+        [self.config.clone()]
+            .into_iter()
+            .chain((!self.changes.is_empty()).then_some(later))
+            .collect()
     }
 }
 
-fn one_of(rng: &mut Rng, options: &[&'static str]) -> &'static str {
-    options[rng.usize(..options.len())]
+fn one_of(
+    rng: &mut Rng,
+    variable: &str,
+    options: &[&'static str],
+    databases: usize,
+) -> &'static str {
+    // Each database needs a slot.
+    let is_allowed =
+        |it: &&str| variable != "CONCURRENCY" || it.parse::<usize>().unwrap() >= databases;
+    rng.choice(Vec::from_iter(options.iter().copied().filter(is_allowed))).unwrap()
 }
 
-fn streams(rng: &mut Rng) -> String {
+fn streams(rng: &mut Rng, databases: usize) -> String {
     let mut streams = json!({});
     for (name, prefix) in STREAMS {
         let mut own = json!({ "prefix": prefix, "pull": rng.u8(..4) == 0 });
-        for (_, setting, options) in POLICY {
+        for (variable, setting, options) in POLICY {
             if rng.bool() {
-                own[setting] = Value::from(one_of(rng, options));
+                own[setting] = Value::from(one_of(rng, variable, options, databases));
             }
         }
         if rng.u8(..4) > 0 {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::history::Event;
 use super::producers::TRAFFIC;
-use super::scenario::Scenario;
+use super::scenario::{DATABASES, Scenario};
 use super::world::World;
 use super::{operator, queue};
 
@@ -15,11 +15,17 @@ pub async fn blow(world: &Rc<World>, scenario: &Scenario) {
         let from = start + world.between(0..=TRAFFIC * 2 / 3);
         from..from + length
     };
-    let (outage, down) = (spell(faults.outage), world.choose(&sites).unwrap());
+    let bindings = scenario.configs().pop().unwrap().settings().databases;
+    let down = world.choose(&sites).unwrap().d1(world.choose(&bindings).unwrap());
+    let outage = spell(faults.outage);
     let (backlog, handler_outage) =
         (spell(faults.queue_backlog), spell(scenario.faults.handlers.outage));
     let mut refusal = faults.has_refusal.then(|| spell(0).start);
-    let mut deploy = scenario.later_streams.as_ref().map(|streams| (spell(0).start, streams));
+    if !scenario.changes.is_empty() {
+        let (changes, rollout) =
+            (scenario.changes.clone(), spell(*world.choose(&[0, 10_000]).unwrap()));
+        world.spawn(async move |world| deploy(world, &changes, rollout).await);
+    }
     let end = outage.end.max(handler_outage.end).max(start + TRAFFIC) + world.between(0..=10_000);
 
     while world.now() < end {
@@ -34,11 +40,7 @@ pub async fn blow(world: &Rc<World>, scenario: &Scenario) {
         if refusal.take_if(|at| *at <= now).is_some() {
             let (id, _) = scenario.conversations[0];
             world.record(id, Event::Refused);
-            world.main.database.refuse(id);
-        }
-        if let Some((_, streams)) = deploy.take_if(|(at, _)| *at <= now) {
-            world.see("the streams change");
-            world.main.deploy(world, &[("INORDER_STREAMS", streams)]);
+            DATABASES.iter().for_each(|binding| world.main.d1(binding).database.refuse(id));
         }
         strike_objects(world);
         if world.chance(scenario.meddling) && !down.is_down.get() {
@@ -51,19 +53,38 @@ pub async fn blow(world: &Rc<World>, scenario: &Scenario) {
     world.is_handler_down.set(false);
 }
 
+async fn deploy(world: &Rc<World>, changes: &[(&'static str, String)], rollout: Range<i64>) {
+    world.sleep(rollout.start - world.now()).await;
+    for (name, _) in changes {
+        world.see(if *name == "INORDER_STREAMS" {
+            "the streams change"
+        } else {
+            "the databases grow"
+        });
+    }
+    let changes = Vec::from_iter(changes.iter().map(|(name, value)| (*name, &**value)));
+    world.sites().iter().for_each(|site| site.start_rollout(&changes));
+    if !rollout.is_empty() {
+        world.see("a rollout has two versions");
+        world.sleep(rollout.end - rollout.start).await;
+    }
+    world.sites().iter().for_each(|site| site.finish_rollout(world));
+}
+
 fn strike_objects(world: &Rc<World>) {
     let (faults, sites) = (world.platform(), world.sites());
     let site = world.choose(&sites).unwrap();
+    let database = world.between(1..=site.settings().databases.len() as i64) as usize - 1;
     if world.strikes("dispatcher dies", faults.object_deaths) {
-        site.dispatcher(world).instance.process.doom(world.between(0..=12) as u32);
+        site.dispatcher(world, database).instance.process.doom(world.between(0..=12) as u32);
     }
-    if let Some(runner) = world.choose(&site.runners())
+    if let Some(runner) = world.choose(&site.objects.runners())
         && world.strikes("runner dies", faults.object_deaths)
     {
-        runner.process.doom(world.between(0..=4) as u32);
+        runner.doom(world.between(0..=4) as u32);
     }
     if world.strikes("two dispatchers", faults.second_dispatchers)
-        && let Some(old) = site.supplant_dispatcher()
+        && let Some(old) = site.objects.seats[database].supplant()
     {
         world.spawn(async move |world| {
             world.pause(0..=15_000).await;

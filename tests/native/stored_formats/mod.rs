@@ -20,10 +20,13 @@ const SETTINGS: &[(&str, &str)] =
     &[("GAP_TIMEOUT", "1s"), ("GAP_SKIP_MAX", "1"), ("HISTORY_TURNS", "1"), ("RETRY_DELAYS", "1h")];
 
 /// What the release said of the database that lies beside this.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Release {
     /// The SHA-256 of each migration that it had.
     migrations: Vec<String>,
+    /// Its `INORDER_STREAMS`.
+    #[serde(default)]
+    streams: String,
     /// A turn that was handed out and has not ended.
     running: Value,
     answers: BTreeMap<String, Value>,
@@ -31,15 +34,14 @@ struct Release {
 
 #[test]
 fn no_released_migration_has_changed() {
-    let releases: Vec<_> = folders().map(|folder| open(&folder).0.migrations).collect();
+    let releases: Vec<_> = folders().map(|folder| read(&folder).0.migrations).collect();
     assert!(releases.iter().all(|released| checksums().starts_with(released)));
     assert!(releases.contains(&checksums()), "the latest migration has no fixture");
 }
 
 #[test]
 fn every_answer_is_still_given() {
-    for folder in folders() {
-        let (release, world) = open(&folder);
+    for (release, world) in opened() {
         for (target, then) in &release.answers {
             let now = world.executor.block_on(world.api().get(target)).ok();
             assert!(contains(&now, then), "{target} was {then:#}, and is {now:#}");
@@ -49,8 +51,7 @@ fn every_answer_is_still_given() {
 
 #[test]
 fn the_work_goes_on() {
-    for folder in folders() {
-        let (Release { running, .. }, world) = open(&folder);
+    for (Release { running, .. }, world) in opened() {
         let api = world.api();
         world.executor.block_on(async {
             let complete = format!("/v1/turns/{}/complete", text(&running["id"]));
@@ -87,13 +88,28 @@ fn folders() -> impl Iterator<Item = PathBuf> {
     folders.into_iter()
 }
 
-fn open(folder: &Path) -> (Release, Sim) {
+fn read(folder: &Path) -> (Release, String) {
     let read = |name| fs::read_to_string(folder.join(name)).unwrap();
-    let release: Release = serde_json::from_str(&read("release.json")).unwrap();
-    let database = Database::restore(&read("database.sql"), release.migrations.len());
-    let world = Sim::new(0, &Config::new(Mode::Pull, SETTINGS), database);
-    world.executor.block_on(world.sleep(writer::DURATION));
-    (release, world)
+    (serde_json::from_str(&read("release.json")).unwrap(), read("database.sql"))
+}
+
+/// Each release's fixture, and the one that this version would leave: alone, and with three more
+/// databases after it.
+fn opened() -> impl Iterator<Item = (Release, Sim)> {
+    let released = folders().map(|folder| read(&folder));
+    released.chain(std::iter::once_with(writer::fixture)).flat_map(|(release, dump)| {
+        ["DB", "DB,DB_1,DB_2,DB_3"].map(|databases| {
+            let mut config = config(&release.streams);
+            config.variables.insert("INORDER_DATABASES", databases.into());
+            let world = Sim::new(0, &config, Database::restore(&dump, release.migrations.len()));
+            world.executor.block_on(world.sleep(writer::DURATION));
+            (release.clone(), world)
+        })
+    })
+}
+
+fn config(streams: &str) -> Config {
+    Config::new(Mode::Pull, &[SETTINGS, &[("INORDER_STREAMS", streams)]].concat())
 }
 
 fn checksums() -> Vec<String> {

@@ -2,51 +2,107 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::rc::Rc;
 
 use serde_json::{Value, json};
 
-use super::{Release, SETTINGS, checksums, root};
+use super::{Release, checksums, config, root};
 use crate::tests::sim::database::Database;
 use crate::tests::sim::executor::EPOCH;
-use crate::tests::sim::http::text;
+use crate::tests::sim::http::{conversation_path, text};
 use crate::tests::sim::queue;
-use crate::tests::sim::site::Mode;
-use crate::tests::sim::world::{Sim, World};
+use crate::tests::sim::script::Reaction;
+use crate::tests::sim::stage::{SECOND, Stage, ids, play_under};
 
-/// How far the clock has run when the database is dumped.
+/// How far the clock has run when the answers are taken.
 pub const DURATION: i64 = 20_000;
 
-const LISTS: [&str; 6] =
-    ["conversations", "gaps", "rejects", "alerts", "turns?status=failed", "turns?status=retrying"];
+const STREAMS: &str = r#"{
+  "sms": {"onNewMessage": "restart"},
+  "hook": {"handlerUrl": "https://handler.example/", "retryDelays": "0,forever"}
+}"#;
+
+#[rustfmt::skip]
+const LISTS: [&str; 7] = [
+    "conversations", "gaps", "rejects", "alerts", "streams", "turns?status=failed", "turns?status=retrying",
+];
+
+/// One is always empty, and the other only saves counting.
+const MAY_BE_EMPTY: [&str; 2] = ["inorder_guard", "inorder_counts"];
 
 #[test]
 #[ignore = "writes files"]
 fn write_fixture() {
     let Ok(version) = std::env::var("INORDER_WRITE_FIXTURE") else { panic!("name the version") };
-    let world = Sim::sound(Mode::Pull, SETTINGS);
-    let release = world.executor.block_on(async {
-        let running = fill(&world).await;
-        world.sleep(EPOCH + DURATION - world.now()).await;
-        Release { migrations: checksums(), running, answers: answers(&world).await }
-    });
+    let (release, dump) = fixture();
     let folder = root().join(version);
     fs::create_dir(&folder).expect("a released fixture is never written again");
-    fs::write(folder.join("database.sql"), dump(&world.main.database)).unwrap();
+    fs::write(folder.join("database.sql"), dump).unwrap();
     fs::write(folder.join("release.json"), format!("{:#}\n", json!(release))).unwrap();
 }
 
+/// What this version would leave, and the dump of its database.
+pub fn fixture() -> (Release, String) {
+    play_under(&config(STREAMS), 0, async |stage| {
+        fill_streams(stage).await;
+        let running = fill(stage).await;
+        stage.sleep(EPOCH + DURATION - stage.now()).await;
+        let answers = answers(stage).await;
+        postpone_an_event(stage).await;
+        let release =
+            Release { migrations: checksums(), streams: STREAMS.into(), running, answers };
+        (release, dump(&stage.main.database))
+    })
+}
+
+/// Leaves both streams paused, so that nothing in them moves when the fixture is opened.
+async fn fill_streams(stage: &Stage) {
+    stage.say("sms:superseded").await;
+    stage.claim_one().await;
+    stage.say("sms:superseded").await;
+    stage.claim_one().await;
+    stage.post("/v1/conversations/sms%3Asuperseded/cancel", json!({})).await;
+
+    stage.say("sms:skipped").await;
+    let turn = stage.claim_one().await;
+    stage.act(&turn, "fail", json!({ "permanent": true })).await.ok();
+    stage.act(&json!({ "id": turn["id"] }), "skip", json!({})).await.ok();
+
+    stage.arrive("sms:dismissed", &[2]).await;
+    stage.act(&stage.claim_one().await, "complete", json!({})).await.ok();
+    stage.post("/v1/gaps/dismiss", json!({})).await;
+
+    stage.say("sms:parked").await;
+    stage.expect_errors();
+    stage.main.database.refuse("sms:parked");
+    stage.api().post("/v1/turns/claim", json!({ "waitMs": SECOND })).await;
+
+    stage.handler.always(Reaction::status(503));
+    stage.say_in(&ids("hook:", 3)).await;
+    stage.sleep(SECOND).await;
+    for name in ["sms", "hook"] {
+        stage.post(&format!("/v1/streams/{name}/pause"), json!({})).await;
+    }
+}
+
+/// An event waits whole while its stream's settings cannot be read.
+async fn postpone_an_event(stage: &Stage) {
+    let mut streams: Value = serde_json::from_str(STREAMS).unwrap();
+    streams["events"] = json!({ "queue": "inorder", "keyPath": "not a pointer" });
+    stage.deploy(&[("INORDER_STREAMS", &streams.to_string())]);
+    queue::send(stage, json!({ "order": 1 }).to_string());
+    stage.sleep(200).await;
+}
+
 /// Returns the turn that is left running.
-async fn fill(world: &Rc<World>) -> Value {
-    let api = world.api();
+async fn fill(stage: &Stage) -> Value {
+    let api = stage.api();
     let start = async |envelope: Value| {
         api.append_all(envelope).await;
         let claim = json!({ "waitMs": 5_000, "worker": "w" });
         api.post("/v1/turns/claim", claim).await.ok()["turns"][0].take()
     };
-    let end = async |turn: Value, action: &str, mut fields: Value| {
-        fields["token"] = turn["token"].clone();
-        api.post(&format!("/v1/turns/{}/{action}", text(&turn["id"])), fields).await.ok();
+    let end = async |turn: Value, action: &str, fields: Value| {
+        stage.act(&turn, action, fields).await.ok();
     };
 
     let first = json!({ "conversationId": "chat", "idempotencyKey": "k1", "body": "one?" });
@@ -69,19 +125,19 @@ async fn fill(world: &Rc<World>) -> Value {
     .await;
     api.post("/v1/conversations/paused/pause", json!({})).await.ok();
     api.post("/v1/conversations/log/lock", json!({ "leaseMs": 60_000 })).await.ok();
-    queue::send(world, "not JSON".into());
+    queue::send(stage, "not JSON".into());
     running
 }
 
-async fn answers(world: &Rc<World>) -> BTreeMap<String, Value> {
+async fn answers(stage: &Stage) -> BTreeMap<String, Value> {
     let mut targets = LISTS.map(|list| format!("/v1/{list}")).to_vec();
-    for conversation in world.api().items("/v1/conversations").await {
-        let path = format!("/v1/conversations/{}", text(&conversation["conversationId"]));
+    for conversation in stage.list("/v1/conversations").await {
+        let path = conversation_path(text(&conversation["conversationId"]));
         targets.extend(["messages", "turns", "leaves"].map(|list| format!("{path}/{list}")));
     }
     let mut answers = BTreeMap::new();
     for target in targets {
-        answers.insert(target.clone(), world.api().get(&target).await.ok());
+        answers.insert(target.clone(), stage.get(&target).await);
     }
     answers
 }
@@ -95,7 +151,9 @@ fn dump(database: &Database) -> String {
         let values = columns.join(" || ', ' || ");
         let inserts =
             format!("SELECT 'INSERT INTO {table} VALUES (' || {values} || ')' FROM {table}");
-        statements.extend(database.column::<String>(&inserts));
+        let rows = database.column::<String>(&inserts);
+        assert!(!rows.is_empty() || MAY_BE_EMPTY.contains(&&*table), "nothing is put in {table}");
+        statements.extend(rows);
     }
     statements.join(";\n") + ";\n"
 }

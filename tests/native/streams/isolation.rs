@@ -10,6 +10,7 @@ const NO_SWEEPS: (&str, &str) = ("SWEEP_INTERVAL", "1d");
 
 /// The round trips and the steps of SQLite that ten lone messages of the default stream take.
 async fn cost(stage: &Stage) -> (usize, i64) {
+    stage.main.ping(stage).await;
     stage.sleep(20 * SECOND).await;
     let (batches, steps) = (&stage.main.batches, &stage.main.database.steps);
     batches.set(0);

@@ -1,5 +1,7 @@
 //! Hands each event of one conversation to the rules that it bears on.
 
+use std::collections::BTreeMap;
+
 use super::Anomaly::*;
 use super::Judge;
 use super::gaps::Gaps;
@@ -14,6 +16,8 @@ pub struct Conversation {
     pub gaps: Gaps,
     pub leases: Leases,
     pub outcomes: Outcomes,
+    pub home: Option<usize>,
+    stream_by_database: BTreeMap<usize, StreamState>,
     log: Log,
     turns: Turns,
     may_be_forgotten: bool,
@@ -27,7 +31,18 @@ impl Conversation {
         let interruptions = &mut turns.interruptions;
         match *event {
             Event::Final(ref shown) => self.finish(judge, shown),
+            Event::Begun(database) => self.begin(judge, database),
+            Event::Committed(ref writes) if writes.contains(&Write::Forgotten) => {
+                judge.require(self.may_be_forgotten, Lost, "forgotten unasked");
+                judge.notice(true, "a conversation is forgotten");
+                *self = Self { may_be_forgotten: true, is_forgotten: true, ..Self::default() };
+            }
             _ if self.is_forgotten => {}
+            Event::Stream(database, state) => {
+                judge.notice(state.is_held, "a stream is held");
+                self.stream_by_database.insert(database, state);
+                self.follow_stream(judge.at);
+            }
             Event::Opened(start, is_plain) => log.open(start, is_plain),
             Event::Expects(label, seq) => log.expect(label, seq),
             Event::Accepted(seq, label) => {
@@ -83,7 +98,16 @@ impl Conversation {
         }
     }
 
-    pub fn follow_stream(&mut self, now: i64, state: StreamState) {
+    fn begin(&mut self, judge: &mut Judge, database: usize) {
+        judge.require(self.home.is_none(), TwoHomes, (self.home, database));
+        judge.notice(database > 0, "a conversation is in a later database");
+        self.home = Some(database);
+        self.follow_stream(judge.at);
+    }
+
+    fn follow_stream(&mut self, now: i64) {
+        let state =
+            self.home.and_then(|it| self.stream_by_database.get(&it).copied()).unwrap_or_default();
         self.outcomes.is_stream_held = state.is_held;
         self.leases.stream = state;
         self.leases.update_readiness(now, self.log.has_next());
@@ -97,12 +121,6 @@ impl Conversation {
     /// A transaction is one instant, so its notes count before its records, and its records before
     /// the moves that rest on them.
     fn commit(&mut self, judge: &mut Judge, writes: &[Write]) {
-        if writes.contains(&Write::Forgotten) {
-            judge.require(self.may_be_forgotten, Lost, "forgotten unasked");
-            judge.notice(true, "a conversation is forgotten");
-            *self = Self { is_forgotten: true, ..Self::default() };
-            return;
-        }
         writes.iter().for_each(|write| self.take_note(judge, write));
         writes.iter().for_each(|write| self.take_message(judge, write, writes));
         writes.iter().for_each(|write| self.take_record(judge, write, writes));
@@ -217,5 +235,6 @@ impl Conversation {
 fn is_voided(record: &Record, writes: &[Write]) -> bool {
     let later = writes.iter().skip_while(|it| !matches!(it, Write::Turn(it) if it == record));
     let voids = |it: &Record| it.number == record.number && it.status == "void";
-    later.skip(1).any(|write| matches!(write, Write::Turn(it) if voids(it)))
+    record.status != "void"
+        && later.skip(1).any(|write| matches!(write, Write::Turn(it) if voids(it)))
 }

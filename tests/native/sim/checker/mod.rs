@@ -14,7 +14,7 @@ use std::fmt;
 
 use self::conversation::Conversation;
 use super::executor::EPOCH;
-use super::history::{Entry, Event, Write};
+use super::history::{Entry, Event};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Anomaly {
@@ -26,6 +26,8 @@ pub enum Anomaly {
     TwoSeqs,
     /// A message got past another writer's lock or `expectedSeq`.
     Interleaved,
+    /// A conversation has begun in a second database.
+    TwoHomes,
     /// Erased text has come back.
     Resurrected,
     /// A turn came before its time, had a hole or changed, or the cursor went back.
@@ -152,30 +154,23 @@ impl Checker<'_> {
         let mut has_begun = false;
         for (&id, (rules, conversation)) in &mut self.conversations {
             let judge = &mut Judge { rules, at: *at, conversation: id, verdict: &mut self.verdict };
-            match event {
-                Event::Committed(writes) if matches!(writes.last(), Some(Write::Stream(_))) => {
-                    if let Some(&Write::Stream(state)) = writes.last()
-                        && rules.stream.as_ref() == Some(name)
-                    {
-                        judge.notice(state.is_held, "a stream is held");
-                        conversation.follow_stream(*at, state);
-                    }
-                }
-                _ if id == name || matches!(event, Event::DelayHeard(_)) => {
-                    conversation.hear(judge, event);
-                    has_begun |= std::mem::take(&mut conversation.leases.has_begun_turn);
-                }
-                _ => {}
+            let concerns_it = match event {
+                Event::Stream(..) => rules.stream.as_ref() == Some(name),
+                _ => id == name || name.is_empty(),
+            };
+            if concerns_it {
+                conversation.hear(judge, event);
+                has_begun |= std::mem::take(&mut conversation.leases.has_begun_turn);
             }
         }
         has_begun
     }
 
     fn overtake(&mut self, Entry { at, conversation: id, .. }: &Entry) {
-        let rules = self.conversations[&**id].0;
+        let (rules, home) = (self.conversations[&**id].0, self.conversations[&**id].1.home);
         let judge = &mut Judge { rules, at: *at, conversation: id, verdict: &mut self.verdict };
         for (other, (its_rules, waiting)) in &mut self.conversations {
-            if rules.stream.is_some() && its_rules.stream == rules.stream {
+            if rules.stream.is_some() && its_rules.stream == rules.stream && waiting.home == home {
                 waiting.leases.passed_over(judge, other);
             }
         }

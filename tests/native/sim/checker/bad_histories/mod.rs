@@ -78,7 +78,8 @@ impl Story {
     }
 
     fn open(self, conversation: &'static str, seqs: &[Seq]) -> Self {
-        let opened = Self { conversation, ..self }.then(Event::Opened(1, false));
+        let opened =
+            Self { conversation, ..self }.then(Event::Opened(1, false)).then(Event::Begun(0));
         seqs.iter().copied().fold(opened, Self::accept)
     }
 
@@ -92,8 +93,8 @@ impl Story {
 
     fn stream(self, is_held: bool, is_paused: bool) -> Self {
         let conversation = self.conversation;
-        let state = Stream(StreamState { is_held, is_paused });
-        Self { conversation, ..Self { conversation: STREAM, ..self }.commit([state]) }
+        let state = Event::Stream(0, StreamState { is_held, is_paused });
+        Self { conversation, ..Self { conversation: STREAM, ..self }.then(state) }
     }
 
     fn commit(self, writes: impl Into<Vec<Write>>) -> Self {

@@ -178,3 +178,11 @@ fn a_conversation_that_is_forgotten_unasked() {
     accepted(&[1]).then(Event::AskedToForget).commit([Forgotten]).show(false, &[]).trips(Unsettled);
     accepted(&[1]).commit([Forgotten]).trips(Lost);
 }
+
+#[test]
+fn a_conversation_with_two_homes() {
+    let forgotten = || accepted(&[1]).then(Event::AskedToForget).commit([Forgotten]);
+    forgotten().then(Event::Begun(1)).passes();
+    forgotten().then(Event::Begun(1)).then(Event::Begun(0)).trips(TwoHomes);
+    accepted(&[1]).then(Event::Begun(1)).trips(TwoHomes);
+}
