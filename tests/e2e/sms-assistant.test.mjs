@@ -5,8 +5,8 @@ import path from 'node:path';
 import { after, beforeEach, test } from 'node:test';
 import twilio from 'twilio';
 import { copyCheckout, launch, run, SHELL_ENV, serve, workerFrom } from './client/support.mjs';
-import { codeBlocks } from './support/docs.mjs';
-import { gate, range, startInorder, TOKENS, until } from './support/index.mjs';
+import { codeBlocks, readPage } from './support/docs.mjs';
+import { gate, pathOf, pick, range, startInorder, TOKENS, until } from './support/index.mjs';
 import { readBindings } from './support/project.mjs';
 
 const EXAMPLE = 'examples/sms-assistant';
@@ -18,11 +18,17 @@ const cwd = path.join(checkout, EXAMPLE);
 await run('sh', ['-ec', codeBlocks(`${EXAMPLE}/README.md`, 'sh')[0]], { cwd: checkout, env: SHELL_ENV });
 
 const gateway = await workerFrom('gateway', path.join(cwd, 'src/gateway.ts'), {
-  serviceBindings: readBindings(path.join(cwd, 'wrangler.toml')).serviceBindings,
+  ...pick(readBindings(path.join(cwd, 'wrangler.toml')), 'serviceBindings', 'queueProducers', 'queueConsumers'),
   bindings: { INORDER_TOKEN: TOKENS.producer, TWILIO_AUTH_TOKEN: AUTH_TOKEN },
 });
-const settings = { HISTORY_TURNS: '10', ON_FAILURE: 'skip', RETRY_DELAYS: '0,0' };
-const inorder = await startInorder({ delivery: 'pull', settings, workers: [gateway] });
+const documented = readPage(`${EXAMPLE}/README.md`).matchAll(/\| `([A-Z_]+)=(\w+)`/g);
+const settings = {
+  ...Object.fromEntries(Array.from(documented, ([, name, value]) => [name, value])),
+  TURN_QUIET: '0',
+  RETRY_DELAYS: '0,0',
+  PULL_TOKEN: 'pull-sms',
+};
+const inorder = await startInorder({ delivery: 'pull', settings, workers: [gateway], probe: true });
 after(() => inorder.stop());
 
 let prompts, sent, think, carry;
@@ -35,7 +41,10 @@ const services = await serve(async ({ url, headers, body }) => {
   if (url === '/v1/chat/completions' && headers.authorization === 'Bearer model-key') {
     const { model, messages } = JSON.parse(body);
     prompts.push({ model, messages });
-    return Response.json({ choices: [{ message: { role: 'assistant', content: await think(messages) } }] });
+    const content = await think(messages);
+    return content instanceof Response
+      ? content
+      : Response.json({ choices: [{ message: { role: 'assistant', content } }] });
   }
   const signedIn = headers.authorization === `Basic ${btoa(`${ACCOUNT}:${AUTH_TOKEN}`)}`;
   if (url === `/2010-04-01/Accounts/${ACCOUNT}/Messages.json` && signedIn) {
@@ -50,7 +59,7 @@ const MODEL = { MODEL: 'small', MODEL_BASE_URL: `${services.url}/v1/`, MODEL_API
 function startAssistant(t, model = MODEL) {
   const [, ...args] = JSON.parse(fs.readFileSync(path.join(cwd, 'package.json'))).scripts.start.split(' ');
   const twilioEnv = { TWILIO_BASE_URL: services.url, TWILIO_ACCOUNT_SID: ACCOUNT, TWILIO_AUTH_TOKEN: AUTH_TOKEN };
-  const env = { INORDER_URL: inorder.url, INORDER_TOKEN: TOKENS.admin, ...twilioEnv, ...model };
+  const env = { INORDER_URL: inorder.url, INORDER_TOKEN: settings.PULL_TOKEN, ...twilioEnv, ...model };
   const assistant = launch(args, { cwd, env });
   // Not SIGKILL, which could leave a claim waiting for the next test's turn.
   t.after(() => assistant.stop());
@@ -65,6 +74,7 @@ function text(From, Body, { fields, token = AUTH_TOKEN, tamper } = {}) {
   return inorder.apiOf('gateway').post('/sms?via=a%20b', `${new URLSearchParams({ ...form, ...tamper })}`, { headers });
 }
 const answered = (from, appliedSeq) => inorder.reaches(`${OURS}:${from}`, { appliedSeq });
+const turnsOf = (from) => inorder.api.list(pathOf(`${OURS}:${from}`, '/turns'));
 
 test('the gateway stores nothing that Twilio did not sign', async () => {
   assert.equal((await text('+1000', 'hi', { token: 'guess' })).status, 403);
@@ -127,7 +137,7 @@ test('a send that fails is repeated without asking the model again, unless the n
 
   await text('+3002', 'STOP');
   await answered('+3002', 1);
-  const [failed] = await inorder.api.list('/v1/turns', { status: 'failed' });
+  const [failed] = await turnsOf('+3002');
   assert.deepEqual([failed.attempt, failed.lastError], [1, 'Twilio answered HTTP 400, error 21610.']);
 });
 
@@ -137,4 +147,47 @@ test('with no model it echoes, and says so', async (t) => {
   await answered('+4001', 1);
   assert.deepEqual([prompts, sent[0].Body], [[], 'No model is set, so this is an echo:\nanyone there?']);
   assert.match(assistant.output, /MODEL is not set/);
+});
+
+test('a correction restarts the answer, and the stale one is never sent', async (t) => {
+  const stale = gate();
+  think = (messages) =>
+    prompts.length === 1 ? stale.opened.then(() => 'Booked for Monday') : `Re: ${messages.at(-1).content}`;
+  await text('+5001', 'Book Monday');
+  const assistant = startAssistant(t);
+  await until(() => prompts.length === 1);
+  await text('+5001', 'no, Tuesday');
+  stale.open();
+  await answered('+5001', 2);
+  await assistant.stop();
+  assert.deepEqual(
+    sent.map(({ Body }) => Body),
+    ['Re: Book Monday\nno, Tuesday'],
+  );
+  assert.doesNotMatch(assistant.output, /failed/);
+});
+
+test("a model's refusal is not retried, and its overload is", async (t) => {
+  const attempts = { 400: 1, 401: 1, 404: 1, 429: 3, 500: 3 };
+  think = (messages) => new Response(null, { status: Number(messages.at(-1).content) });
+  startAssistant(t);
+  for (const [status, attempt] of Object.entries(attempts)) {
+    await text(`+6${status}`, status);
+    await answered(`+6${status}`, 1);
+    const [turn] = await turnsOf(`+6${status}`);
+    assert.deepEqual(
+      [turn.status, turn.attempt, turn.lastError],
+      ['failed', attempt, `The model answered HTTP ${status}.`],
+    );
+  }
+});
+
+test('a text that comes while D1 is down is answered once it is back', async (t) => {
+  t.after(() => inorder.probe.heal());
+  await inorder.probe.inject('d1-fails');
+  assert.equal((await text('+7001', 'still there?')).status, 200);
+  await inorder.probe.heal();
+  startAssistant(t);
+  await answered('+7001', 1);
+  assert.deepEqual(sent, [{ From: OURS, To: '+7001', Body: 'Re: still there?' }]);
 });

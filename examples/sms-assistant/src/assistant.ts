@@ -36,6 +36,7 @@ await inorder.work({
   slots: 4,
   worker: 'sms-assistant',
   signal: stop.signal,
+  // With ON_NEW_MESSAGE=restart, another text aborts `signal`, and a new turn holds both.
   handle: async (turn, { signal }) => fitText(model ? await ask(model, turn, signal) : echo(turn)),
   // Runs only once the reply is committed, so of two racing attempts only one texts.
   async send(reply, turn, { signal }) {

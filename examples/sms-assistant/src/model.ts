@@ -10,6 +10,8 @@ export interface Model {
 
 const INSTRUCTIONS = 'You answer by SMS. Reply to everything in the last message at once, in a few plain sentences.';
 const TIMEOUT_MS = 60_000;
+/** Any other 4xx is about the request, the key or the model's name, so asking again cannot help. */
+const WORTH_RETRYING = [408, 409, 429];
 
 export function echo(turn: Turn<Text, string>): string {
   return `No model is set, so this is an echo:\n${prompt(turn.messages)}`;
@@ -36,7 +38,8 @@ export async function ask(model: Model, turn: Turn<Text, string>, signal: AbortS
   if (!response.ok) {
     await response.body?.cancel();
     const retryAfterMs = Number(response.headers.get('retry-after')) * 1000 || undefined;
-    throw new TurnFailure(`The model answered HTTP ${response.status}.`, { retryAfterMs });
+    const permanent = response.status < 500 && !WORTH_RETRYING.includes(response.status);
+    throw new TurnFailure(`The model answered HTTP ${response.status}.`, { retryAfterMs, permanent });
   }
   const content: unknown = (await response.json()).choices?.[0]?.message?.content;
   if (typeof content !== 'string' || !content.trim()) throw new Error('The model answered with no text.');
