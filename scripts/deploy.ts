@@ -1,10 +1,10 @@
 // npm run deploy [-- --env NAME] [--dry-run]: creates what is missing, migrates, deploys, and says what is left.
 import { spawnSync } from 'node:child_process';
 import { parseArgs } from 'node:util';
-import { type Unstable_Config as Config, experimental_readRawConfig, unstable_readConfig } from 'wrangler';
-import { CONFIG_FLAG } from './lib/local.ts';
+import type { Unstable_Config as Config } from 'wrangler';
+import { CONFIG_FLAG, readConfig } from './lib/config.ts';
 import { gapSourceAdvice, secretsAdvice } from './lib/secrets.ts';
-import { Failure, inProject, main, ROOT, run, step } from './lib/shell.mjs';
+import { Failure, main, ROOT, run, step } from './lib/shell.mjs';
 import { buildWorker } from './lib/worker.ts';
 
 await main(async () => {
@@ -14,6 +14,7 @@ await main(async () => {
   if (process.env.npm_config_env) throw new Failure('Put `--` before the flags: npm run deploy -- --env producer');
   const env = values.env ?? process.env.CLOUDFLARE_ENV ?? '';
   const config = readConfig(env);
+  checkDatabaseList(config);
   // An empty name means the top-level Worker. Wrangler warns when it is not told.
   const target = [CONFIG_FLAG, `--env=${env}`];
   const queues = queuesOf(config);
@@ -59,13 +60,16 @@ await main(async () => {
   console.log(`\n${advice.filter(Boolean).join('\n\n')}`);
 });
 
-function readConfig(env: string): Config {
-  const config = inProject('wrangler.toml');
-  const known = Object.keys(experimental_readRawConfig({ config }).rawConfig.env ?? {});
-  if (env && !known.includes(env)) {
-    throw new Failure(`wrangler.toml has no environment "${env}". It has: ${known.join(', ')}.`);
+/** Deployed, a list that names a database which is not there would stop the Worker. */
+function checkDatabaseList({ vars, d1_databases }: Config): void {
+  const listed = [vars.INORDER_DATABASES ?? []].flat().flatMap((names) => String(names).split(','));
+  const bound = d1_databases.map(({ binding }: { binding: string }) => binding);
+  const absent = listed.map((name) => name.trim()).find((name) => name && !bound.includes(name));
+  if (absent) {
+    throw new Failure(
+      `INORDER_DATABASES lists ${absent}, but wrangler.toml has no [[d1_databases]] with that binding.`,
+    );
   }
-  return unstable_readConfig({ config, env }, { hideWarnings: true });
 }
 
 /** Wrangler would create a producer's queue by itself, but not one that is only consumed. */

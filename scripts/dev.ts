@@ -6,7 +6,8 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { parseArgs } from 'node:util';
 import { writeBesideConfig } from './lib/beside.ts';
-import { CONFIG_FLAG, ensureLocalToken, migrateLocalDatabase } from './lib/local.ts';
+import { CONFIG_FLAG } from './lib/config.ts';
+import { ensureLocalToken, migrateLocalDatabases } from './lib/local.ts';
 import { Failure, main, ROOT } from './lib/shell.mjs';
 import { buildWorker } from './lib/worker.ts';
 
@@ -30,11 +31,8 @@ await main(async () => {
   const ours = app ? `--config=${writeBesideConfig()}` : CONFIG_FLAG;
   // One `wrangler dev` keeps every Worker's state in the first one's folder, so that is the one to migrate.
   const state = values['persist-to'] ?? (app && path.join(path.dirname(app), '.wrangler/state'));
-  await migrateLocalDatabase([
-    ours,
-    ...(values.env ? [`--env=${values.env}`] : []),
-    ...(state ? [`--persist-to=${state}`] : []),
-  ]);
+  const env = String(values.env ?? process.env.CLOUDFLARE_ENV ?? '');
+  await migrateLocalDatabases(env, [ours, ...(state ? [`--persist-to=${state}`] : [])]);
 
   const configs = app ? [`--config=${app}`, ours] : values.config ? [] : [ours];
   const flags = [...configs, ...('ip' in values ? [] : ['--ip', '127.0.0.1']), ...args];

@@ -1,5 +1,5 @@
 // npm run setup: installs every tool and readies a local run. The other scripts do as much of this as they need.
-import { ensureLocalToken, migrateLocalDatabase } from './lib/local.ts';
+import { ensureLocalToken, migrateLocalDatabases } from './lib/local.ts';
 import { main, step } from './lib/shell.mjs';
 import { ensureBuildTools, ensureLinters } from './lib/toolchain.ts';
 
@@ -7,6 +7,6 @@ await main(async () => {
   await ensureBuildTools();
   await ensureLinters();
   ensureLocalToken();
-  await migrateLocalDatabase();
+  await migrateLocalDatabases();
   step('Set-up is complete');
 });

@@ -1,11 +1,9 @@
 // What a local run needs beside the build: a token and a migrated database.
 import fs from 'node:fs';
+import { CONFIG_FLAG, readConfig } from './config.ts';
 import { inProject, run, step } from './shell.mjs';
 
 export const LOCAL_TOKEN = 'dev';
-
-/** For every Wrangler command. Left to itself, Wrangler prefers the wrangler.jsonc of any folder above this one. */
-export const CONFIG_FLAG = '--config=wrangler.toml';
 
 /** Wrangler reads local settings from .dev.vars. One that exists is the user's, and is left alone. */
 export function ensureLocalToken(): void {
@@ -14,8 +12,10 @@ export function ensureLocalToken(): void {
   fs.writeFileSync(file, `# Settings for \`npm run dev\`. They are never deployed.\nAPI_TOKEN=${LOCAL_TOKEN}\n`);
 }
 
-/** `flags` go to Wrangler, and choose the database. */
-export async function migrateLocalDatabase(flags: string[] = [CONFIG_FLAG]): Promise<void> {
-  step('Migrating the local database');
-  await run('wrangler', ['d1', 'migrations', 'apply', 'DB', '--local', ...flags], { quiet: true });
+/** Migrates every database of this environment. `flags` go to Wrangler, and choose where they are. */
+export async function migrateLocalDatabases(env = '', flags: string[] = [CONFIG_FLAG]): Promise<void> {
+  for (const { binding } of readConfig(env).d1_databases) {
+    step(`Migrating the local database ${binding}`);
+    await run('wrangler', ['d1', 'migrations', 'apply', binding, '--local', `--env=${env}`, ...flags], { quiet: true });
+  }
 }

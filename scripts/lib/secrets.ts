@@ -1,6 +1,6 @@
 // What to tell someone who has just deployed about the secrets and settings that their Worker lacks.
 import type { Unstable_Config as Config } from 'wrangler';
-import { CONFIG_FLAG } from './local.ts';
+import { CONFIG_FLAG } from './config.ts';
 
 const MAKE_SIGNING_SECRET = '  echo "whsec_$(openssl rand -base64 32)"';
 

@@ -254,6 +254,27 @@ test("migrations follow an ORM's layout, and stay with the database that has the
   assert.match(await shop.init(), /^Nothing to change/);
 });
 
+test('further databases are added, and an upgrade reaches each of them', async () => {
+  const upgraded = installCommand();
+  const d1_databases = [
+    { binding: 'DB', migrations_dir: 'db' },
+    { binding: 'DB_1', migrations_dir: 'other' },
+    { binding: 'LOGS' },
+  ];
+  const shop = project(json({ d1_databases }), upgraded);
+  const output = await shop.init('--db', 'DB', '--db', 'DB_1,DB_2');
+  assert.deepEqual(shop.read().d1_databases.slice(3), [
+    { binding: 'DB_2', database_name: 'shop-db-2', migrations_dir: 'db' },
+  ]);
+  assert.deepEqual(output.match(/(?<=d1 create ).*/g), ['shop-db-2']);
+  assert.match(output, /db: \['DB', 'DB_1', 'DB_2'\]/);
+
+  fs.writeFileSync(path.join(upgraded.migrations, '0099_newer.sql'), 'SELECT 99;');
+  assert.deepEqual((await shop.init()).match(/\w+(?= --remote)/g), ['DB', 'DB_1', 'DB_2']);
+  for (const folder of ['db', 'other']) assert.equal(shop.list(folder).length, SHIPPED.length + 1);
+  assert.equal(fs.existsSync(shop.at('migrations')), false);
+});
+
 test('classes are declared in `exports` where the Worker uses that', async () => {
   const shop = project(
     json({ exports: { Cart: { type: 'durable-object', storage: 'sqlite' } }, env: { staging: {} } }),

@@ -6,7 +6,7 @@ import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
 import { run, SHELL_ENV } from './client/support.mjs';
-import { checkoutInsideApp } from './deploy/checkout.mjs';
+import { checkoutInsideApp, SECOND_DATABASE } from './deploy/checkout.mjs';
 import { Api, until } from './support/index.mjs';
 import { ROOT } from './support/project.mjs';
 
@@ -64,6 +64,8 @@ test("it serves inorder and not the user's Worker, on the local database of the 
 
 test("beside the user's Worker, it is reached by a binding and by the queue, and keeps out of their database", async () => {
   const { checkout } = checkoutInsideApp();
+  // With two databases, it is healthy only if each was migrated where `wrangler dev` opens it.
+  fs.appendFileSync(path.join(checkout, 'wrangler.toml'), `${SECOND_DATABASE}[vars]\nINORDER_DATABASES = "DB,DB_1"\n`);
   await withDev(checkout, ['--beside', '../wrangler.jsonc'], async (app) => {
     await until(async () => (await app.get('/healthz')).status === 200);
     await app.append('bound', 'hello');

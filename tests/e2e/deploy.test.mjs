@@ -6,7 +6,7 @@ import path from 'node:path';
 import { test } from 'node:test';
 import { gzipSync } from 'node:zlib';
 import { unstable_readConfig } from 'wrangler';
-import { checkoutInsideApp } from './deploy/checkout.mjs';
+import { checkoutInsideApp, SECOND_DATABASE } from './deploy/checkout.mjs';
 import { pick } from './support/index.mjs';
 import { ROOT } from './support/project.mjs';
 
@@ -38,6 +38,15 @@ function deployToStandIn(account, flags = [], env = {}) {
   for (const call of made) assert.ok(call.includes(CONFIG), `${call} could act on another project's Worker`);
   const calls = made.map((call) => call.replace(CONFIG, ''));
   return { ...result, calls, changes: calls.filter((call) => /create|apply|^deploy/.test(call)) };
+}
+
+/** Until the test ends. */
+function addToConfig(t, text) {
+  const file = path.join(checkout, 'wrangler.toml');
+  const original = fs.readFileSync(file, 'utf8');
+  t.after(() => fs.writeFileSync(file, original));
+  fs.appendFileSync(file, text);
+  return file;
 }
 
 test('a first deploy creates both queues and the database, and migrates before it uploads', () => {
@@ -82,12 +91,9 @@ test('the producer Worker gets a database of its own and shares the queue', () =
 });
 
 test('what is printed for the producer Worker makes it the source of lost messages, and is then not printed again', (t) => {
-  const file = path.join(checkout, 'wrangler.toml');
-  const original = fs.readFileSync(file, 'utf8');
-  t.after(() => fs.writeFileSync(file, original));
   const deployProducer = () => deployToStandIn(PROVISIONED, ['--env', 'producer']).output;
   const [, toPaste] = /add this to wrangler\.toml:\n(.*?)Then deploy/s.exec(deployProducer());
-  fs.appendFileSync(file, toPaste);
+  const file = addToConfig(t, toPaste);
   assert.deepEqual(
     { ...unstable_readConfig({ config: file }, { hideWarnings: true }).services[0] },
     { binding: 'GAP_SOURCE', service: 'inorder-producer' },
@@ -109,6 +115,20 @@ test('staging shares no queue and no database with production, and has the same 
     return JSON.stringify(pick(config, 'queues', 'durable_objects', 'migrations', 'triggers', 'compatibility_flags'));
   };
   assert.equal(settingsOf('staging').replaceAll('-staging', ''), settingsOf(''));
+});
+
+test('each listed database is created and migrated, and one that is not bound stops the deploy', (t) => {
+  const file = addToConfig(t, '[vars]\nINORDER_DATABASES = "DB, DB_1"\n');
+  const refused = deployToStandIn(PROVISIONED);
+  assert.deepEqual([refused.status, refused.calls], [1, []]);
+  assert.match(refused.output, /INORDER_DATABASES lists DB_1/);
+  fs.appendFileSync(file, SECOND_DATABASE);
+  assert.deepEqual(deployToStandIn(PROVISIONED).changes, [
+    'd1 migrations apply DB --remote --force --env=',
+    'd1 create inorder-1 --env=',
+    'd1 migrations apply DB_1 --remote --force --env=',
+    'deploy --env=',
+  ]);
 });
 
 test('a failed migration stops the upload', () => {

@@ -1,14 +1,8 @@
 // `inorder doctor`: shows an installation's own diagnosis, or why it cannot be had.
 import { Inorder } from '../client.ts';
 import { InorderError } from '../errors.ts';
+import type { Check } from '../generated/api.ts';
 import { Failure } from './failure.ts';
-
-interface Check {
-  name: string;
-  ok: boolean;
-  detail: string;
-  remedy?: string | null;
-}
 
 const CHECK_THE_URL =
   'Give the URL that Wrangler printed. For inorder inside a Worker of yours, add the `path` that you gave to `wrap`.';
@@ -58,7 +52,7 @@ async function examine(inorder: Inorder): Promise<Check[]> {
     throw new InorderError('bad_answer', 'Something other than inorder answered.');
   } catch (error) {
     if (!(error instanceof InorderError)) throw error;
-    return [{ name: 'connection', ok: false, detail: error.message, remedy: REMEDIES[error.code] }];
+    return [{ name: 'connection', ok: false, detail: error.message, remedy: REMEDIES[error.code] ?? null }];
   }
 }
 

@@ -15,7 +15,8 @@ export function init(options: Wishes & { config?: string }): boolean {
   const configFile = new ConfigFile(file);
   // All is decided before anything is written, so that a refusal changes nothing.
   const plan = planFor(file, configFile.config, options);
-  const migrations = newMigrations(project, plan.database);
+  const byFolder = new Map(plan.databases.map((database) => [path.resolve(folderOf(project, database)), database]));
+  const migrations = [...byFolder.values()].flatMap((database) => newMigrations(project, database));
 
   const isSaved = plan.additions.length === 0 || saveOrShow(file, configFile, plan);
   for (const migration of migrations) {
@@ -26,8 +27,7 @@ export function init(options: Wishes & { config?: string }): boolean {
   const hasChanged = plan.additions.length + migrations.length > 0;
   if (!hasChanged) console.log(`Nothing to change: ${file} and the migrations have all that inorder needs.`);
   for (const note of plan.notes) console.log(`\nNote: ${note}`);
-  if (hasChanged)
-    console.log(nextSteps(plan, ` --config ${shellWord(file)}${options.env ? ` --env ${options.env}` : ''}`));
+  if (hasChanged) console.log(nextSteps(plan, file, options));
   return isSaved;
 }
 
@@ -60,9 +60,14 @@ function saveOrShow(file: string, configFile: ConfigFile, { additions, scope }: 
   return true;
 }
 
-function nextSteps({ additions, database, isDatabaseNew, newQueues }: Plan, flags: string): string {
-  const migrate = (where: string) => `  npx wrangler d1 migrations apply ${database.binding} --${where}${flags}`;
-  const bindings = database.binding === 'DB' ? '' : `bindings: { db: '${database.binding}' }, `;
+function nextSteps({ additions, databases, newDatabases, newQueues }: Plan, file: string, wishes: Wishes): string {
+  const flags = `--config ${shellWord(file)}${wishes.env ? ` --env ${wishes.env}` : ''}`;
+  const migrate = (where: string) =>
+    databases.map(({ binding }) => `  npx wrangler d1 migrations apply ${binding} --${where} ${flags}`);
+  const names = databases.map(({ binding }) => `'${binding}'`);
+  // Sharing a migrations folder does not make a database inorder's, so a list is shown only if it was asked for.
+  const db = wishes.databases.length > 1 ? `[${names.join(', ')}]` : names[0];
+  const bindings = db === "'DB'" ? '' : `bindings: { db: ${db} }, `;
   const code = [
     '',
     "In your Worker's main module:",
@@ -75,12 +80,12 @@ function nextSteps({ additions, database, isDatabaseNew, newQueues }: Plan, flag
     ...(additions.length > 0 ? code : []),
     '',
     'Before `wrangler dev`:',
-    migrate('local'),
+    ...migrate('local'),
     '',
     'Before `wrangler deploy`:',
     ...newQueues.map((queue) => `  npx wrangler queues create ${queue}`),
-    ...(isDatabaseNew ? [`  npx wrangler d1 create ${database.database_name}`] : []),
-    migrate('remote'),
+    ...newDatabases.map(({ database_name }) => `  npx wrangler d1 create ${database_name}`),
+    ...migrate('remote'),
     '',
     'After it, if you gave `wrap` a path and set the secret INORDER_API_TOKEN:',
     '  npx inorder doctor URL',

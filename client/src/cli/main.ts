@@ -6,9 +6,11 @@ import { Failure } from './failure.ts';
 import { init } from './init.ts';
 
 const USAGE = `Usage:
-  inorder init [--db BINDING] [--queue NAME]... [--env NAME] [--config FILE]
+  inorder init [--db BINDING]... [--queue NAME]... [--env NAME] [--config FILE]
       Adds what inorder needs to this project's Wrangler configuration and migrations.
       --db     The D1 binding that inorder's tables go in. The default is DB, or the only one.
+               To spread conversations over several databases, give each, in order. Any after the first is
+               added if it is missing.
       --queue  A queue of yours whose events a stream reads. Give it once for each.
 
   inorder doctor URL [--token TOKEN]
@@ -22,13 +24,18 @@ async function run([command, ...args]: string[]): Promise<boolean> {
   }
   if (command === 'init') {
     const options = {
-      db: { type: 'string' },
+      db: { type: 'string', multiple: true },
       queue: { type: 'string', multiple: true },
       env: { type: 'string', short: 'e' },
       config: { type: 'string', short: 'c' },
     } as const;
-    const { queue = [], env = process.env.CLOUDFLARE_ENV, ...rest } = parseArgs({ args, options }).values;
-    return init({ ...rest, env, queues: [...new Set(queue)] });
+    const { db = [], queue = [], env = process.env.CLOUDFLARE_ENV, ...rest } = parseArgs({ args, options }).values;
+    return init({
+      ...rest,
+      env,
+      databases: [...new Set(db.flatMap((list) => list.split(',')))],
+      queues: [...new Set(queue)],
+    });
   }
   if (command === 'doctor') {
     const { values, positionals } = parseArgs({ args, options: { token: { type: 'string' } }, allowPositionals: true });

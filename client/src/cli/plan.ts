@@ -28,7 +28,8 @@ interface Worker {
 }
 
 export interface Wishes {
-  db?: string | undefined;
+  /** D1 bindings. With none, init chooses. */
+  databases: string[];
   env?: string | undefined;
   queues: string[];
 }
@@ -49,8 +50,8 @@ export class Plan {
   readonly notes: string[] = [];
   /** Queues that the configuration did not name before, and so may not exist yet. */
   readonly newQueues: string[] = [];
-  readonly database: Database;
-  isDatabaseNew = false;
+  readonly databases: Database[];
+  readonly newDatabases: Database[] = [];
   /** Where the Worker's own settings are: the top level, or its environment. */
   readonly scope: Path;
   readonly #worker: Worker;
@@ -59,7 +60,7 @@ export class Plan {
   readonly #name: string;
 
   /** `hasTables` tells whether a database's migrations include inorder's already. */
-  constructor(top: Worker, { db, env, queues }: Wishes, hasTables: (database: Database) => boolean) {
+  constructor(top: Worker, { databases, env, queues }: Wishes, hasTables: (database: Database) => boolean) {
     const environments = Object.keys(top.env ?? {});
     if (env && !environments.includes(env)) {
       throw new Failure(
@@ -73,7 +74,7 @@ export class Plan {
     this.#name = this.#worker.name ?? [top.name ?? 'worker', ...(env ? [env] : [])].join('-');
 
     this.#planFlags();
-    this.database = this.#planDatabase(db, hasTables);
+    this.databases = this.#planDatabases(databases, hasTables);
     this.#planQueues(queues);
     this.#planObjects();
     const crons = this.#inForce.triggers?.crons ?? [];
@@ -105,27 +106,45 @@ export class Plan {
           `To post turns or alerts to another Worker on this zone by URL, add the compatibility flag ${PUBLIC_FETCH}. ` +
             'It was left out because it also changes where your own calls to this zone go.',
         );
-      } else wanted.push(PUBLIC_FETCH);
+      } else {
+        wanted.push(PUBLIC_FETCH);
+        this.notes.push(
+          `The flag ${PUBLIC_FETCH} lets inorder post to another Worker on this zone. If you have given this Worker ` +
+            "a route in Cloudflare's dashboard and it fetches that zone's origin, put global_fetch_private_origin in its place.",
+        );
+      }
     }
     this.#extend(['compatibility_flags'], wanted);
   }
 
-  #planDatabase(binding: string | undefined, hasTables: (database: Database) => boolean): Database {
-    const databases = this.#worker.d1_databases ?? [];
-    if (databases.length === 0) {
-      const database = { binding: binding ?? 'DB', database_name: this.#name };
-      this.#append(['d1_databases'], database);
-      this.isDatabaseNew = true;
-      return database;
+  #planDatabases([binding, ...further]: string[], hasTables: (database: Database) => boolean): Database[] {
+    const bound = this.#worker.d1_databases ?? [];
+    const named = (name: string) => bound.find((database) => database.binding === name);
+    // After an upgrade, every database that has inorder's tables needs the new migrations.
+    if (!binding && bound.some(hasTables)) return bound.filter(hasTables);
+
+    const first =
+      bound.length === 0
+        ? this.#addDatabase({ binding: binding ?? 'DB', database_name: this.#name })
+        : (named(binding ?? 'DB') ?? (!binding && bound.length === 1 ? bound[0] : undefined));
+    if (!first) {
+      const choices = bound.map((database) => `--db ${database.binding}`).join(' or ');
+      const cause = binding ? `There is no D1 binding ${binding}.` : 'There are several databases.';
+      throw new Failure(`${cause} Pass ${choices}.`);
     }
-    const only = (candidates: Database[]) => (candidates.length === 1 ? candidates[0] : undefined);
-    const named = databases.find((database) => database.binding === (binding ?? 'DB'));
-    const found = binding ? named : (only(databases.filter(hasTables)) ?? named ?? only(databases));
-    if (found) return found;
-    const choices = databases.map((database) => `--db ${database.binding}`).join(' or ');
-    throw new Failure(
-      `${binding ? `There is no D1 binding ${binding}.` : 'There are several databases.'} Pass ${choices}.`,
-    );
+    // A handler's statements run in its conversation's database, so a new one needs the user's tables too.
+    const migrations = Object.fromEntries(Object.entries(first).filter(([key]) => key.startsWith('migrations_')));
+    const add = (name: string) =>
+      this.#addDatabase({ binding: name, database_name: slug(`${this.#name}-${name}`), ...migrations });
+    return [first, ...further.map((name) => named(name) ?? add(name))];
+  }
+
+  #addDatabase(database: Database): Database {
+    if (!/^[A-Za-z_]\w*$/.test(database.binding))
+      throw new Failure(`"${database.binding}" cannot be a binding's name.`);
+    this.#append(['d1_databases'], database);
+    this.newDatabases.push(database);
+    return database;
   }
 
   #planQueues(sources: string[]): void {
@@ -138,10 +157,7 @@ export class Plan {
       if (!binding || producers.some((producer) => producer.binding === SPARE_QUEUE_BINDING)) {
         throw new Failure(`${SPARE_QUEUE_BINDING} must be a queue whose name ends in ${OWN_QUEUE_SUFFIX}. Rename it.`);
       }
-      const stem = this.#name
-        .toLowerCase()
-        .replace(/[^a-z0-9]+/g, '-')
-        .slice(0, 45);
+      const stem = slug(this.#name).slice(0, 45);
       // A queue of the user's that is named after the Worker would share its dead-letter queue with inorder's.
       own = `${stem}${sources.includes(stem) || this.#names(stem) ? '-own' : ''}${OWN_QUEUE_SUFFIX}`;
       this.#append(['queues', 'producers'], { binding, queue: own });
@@ -231,6 +247,10 @@ export class Plan {
   #set(path: Path, value: unknown): void {
     this.additions.push({ path: [...this.scope, ...path], value, toList: false });
   }
+}
+
+function slug(name: string): string {
+  return name.toLowerCase().replace(/[^a-z0-9]+/g, '-');
 }
 
 /** Whether a variable, or a binding of any kind, has this name. */

@@ -23,6 +23,8 @@ const APP = `export default {
   },
 };`;
 
+export const SECOND_DATABASE = '[[d1_databases]]\nbinding = "DB_1"\ndatabase_name = "inorder-1"\n';
+
 /** Both are removed when the test, or the file, that asked for them ends. */
 export function checkoutInsideApp() {
   const app = fs.mkdtempSync(path.join(os.tmpdir(), 'inorder-app-'));
