@@ -140,10 +140,7 @@ export class Inorder<Body = unknown, Reply = unknown> extends Operator<Reply> {
   }
 
   /** Takes turns that are ready. `work` does this and the four calls below for you. */
-  async claim({
-    signal,
-    ...body
-  }: CallOptions & Api.ClaimRequest & { stream?: string } = {}): Promise<Turn<Body, Reply>[]> {
+  async claim({ signal, ...body }: CallOptions & Api.ClaimRequest = {}): Promise<Turn<Body, Reply>[]> {
     const call: Call = { method: 'POST', path: '/v1/turns/claim', waitMs: body.waitMs, signal };
     return (await this.#transport.call<{ turns: Turn<Body, Reply>[] }>({ ...call, body })).turns;
   }
@@ -158,9 +155,9 @@ export class Inorder<Body = unknown, Reply = unknown> extends Operator<Reply> {
     await this.#post(turnPath(turn, 'commit'), { token: turn.token, reply }, options);
   }
 
-  /** Finishes the turn, so that the next can start. A loser gets `turn_settled`. */
-  async complete(turn: Attempt, reply?: Reply, options: CallOptions = {}): Promise<void> {
-    await this.#post(turnPath(turn, 'complete'), { token: turn.token, reply }, options);
+  /** Finishes the turn, so that the next can start. A loser gets `turn_settled`. `note` is for operators to see. */
+  async complete(turn: Attempt, reply?: Reply, { signal, note }: CallOptions & { note?: string } = {}): Promise<void> {
+    await this.#post(turnPath(turn, 'complete'), { token: turn.token, reply, note }, { signal });
   }
 
   /** Ends the attempt as failed, or throws `lease_lost` if it has ended already. */

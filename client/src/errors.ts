@@ -7,7 +7,8 @@ import { ERROR_CHARS } from './generated/limits.ts';
  */
 export type ErrorCode = ProblemCode | 'unreachable' | 'bad_answer' | 'bad_signature' | (string & Record<never, never>);
 
-type Details = Partial<Pick<Problem, 'status' | 'field' | 'index' | 'headSeq' | 'missed'>> & {
+type Details = Partial<Pick<Problem, 'status' | 'field' | 'index' | 'seq' | 'headSeq' | 'missed'>> & {
+  committed?: number[];
   retryAfterMs?: number;
   cause?: unknown;
 };
@@ -22,6 +23,10 @@ export class InorderError extends Error {
   readonly field: string | undefined;
   /** The place in the batch of the envelope at fault. */
   readonly index: number | undefined;
+  /** With `idempotency_conflict`: the seq of the message that has this key. */
+  readonly seq: number | undefined;
+  /** For a batch that spans databases and was stored only in part: the places of the envelopes that were. */
+  readonly committed: number[] | undefined;
   /** With `conversation_changed`: the head as it is now. */
   readonly headSeq: number | undefined;
   /** With `conversation_changed`, for a token that may read: what the other writer appended. */
@@ -35,6 +40,8 @@ export class InorderError extends Error {
     this.status = details.status;
     this.field = details.field;
     this.index = details.index;
+    this.seq = details.seq;
+    this.committed = details.committed;
     this.headSeq = details.headSeq;
     this.missed = details.missed;
     this.retryAfterMs = details.retryAfterMs;

@@ -9,17 +9,13 @@ interface Scope extends CallOptions {
   conversationId?: string;
 }
 
-interface RejectFilter extends CallOptions {
-  code?: string;
-  conversationId?: string;
-  /** Leaves alone the rejects that came after this one, which you have not seen. */
-  throughId?: string;
-}
+/** `updatedThrough` is a time. It leaves alone the turns that changed later, which you have not seen. */
+type TurnScope = Scope & { updatedThrough?: string };
 
-/** How many a bulk action took. While `more` is true, call it again. */
-type Bulk = Api.RetryAllOutcome;
-
-/** The part of `Inorder` for operators. Reads are retried; actions are not. */
+/**
+ * The part of `Inorder` for operators. Reads are retried; actions are not. While a bulk action answers
+ * `more`, call it again.
+ */
 export class Operator<Reply> {
   readonly #transport: Transport;
 
@@ -33,36 +29,31 @@ export class Operator<Reply> {
   }
 
   /** The checks behind `inorder doctor`. They reach no handler. */
-  async diagnosis(
-    options: CallOptions = {},
-  ): Promise<{ name: string; ok: boolean; detail: string; remedy: string | null }[]> {
-    return (await this.#read<{ checks: [] }>('/v1/diagnosis', options)).checks;
+  async diagnosis(options: CallOptions = {}): Promise<Api.Check[]> {
+    return (await this.#read<Api.Diagnosis>('/v1/diagnosis', options)).checks;
   }
 
   /** Each stream, with its state and the settings in force. */
-  streams({ signal }: CallOptions = {}): Listing<unknown> {
+  streams({ signal }: CallOptions = {}): Listing<Api.Stream> {
     return this.#transport.list('/v1/streams', {}, signal);
   }
 
   /** Holds back a stream's turns. Appends go on. */
-  async pauseStream(name: string, { signal }: CallOptions = {}): Promise<unknown> {
+  async pauseStream(name: string, { signal }: CallOptions = {}): Promise<Api.Stream> {
     return this.#act(itemPath('streams', name, '/pause'), { signal });
   }
 
-  async resumeStream(name: string, { signal }: CallOptions = {}): Promise<unknown> {
+  async resumeStream(name: string, { signal }: CallOptions = {}): Promise<Api.Stream> {
     return this.#act(itemPath('streams', name, '/resume'), { signal });
   }
 
   /** What became of each seq of a conversation, in ranges. */
-  fates(id: string, { signal, ...query }: CallOptions & { fromSeq?: number; toSeq?: number } = {}): Listing<unknown> {
+  fates(id: string, { signal, ...query }: CallOptions & { fromSeq?: number; toSeq?: number } = {}): Listing<Api.Fate> {
     return this.#transport.list(conversationPath(id, '/fates'), query, signal);
   }
 
   /** Gives up the current turn unless it has committed, and with `dropBacklog` what waits behind it. */
-  async cancel(
-    id: string,
-    options: CallOptions & { dropBacklog?: boolean } = {},
-  ): Promise<{ turnId: string | null; dropped: number }> {
+  async cancel(id: string, options: CallOptions & Api.CancelRequest = {}): Promise<Api.CancelOutcome> {
     return this.#act(conversationPath(id, '/cancel'), options);
   }
 
@@ -85,13 +76,13 @@ export class Operator<Reply> {
   }
 
   /** Runs every turn of this status now, but for those that were dismissed. */
-  retryTurns(status: 'retrying' | 'failed', scope: Scope = {}): Promise<Bulk> {
+  retryTurns(status: 'retrying' | 'failed', scope: TurnScope = {}): Promise<Api.BulkOutcome> {
     return this.#act('/v1/turns/retry', { ...scope, status });
   }
 
-  /** Gives up and dismisses every turn of this status. */
-  skipTurns(status: 'retrying' | 'failed', scope: Scope = {}): Promise<Bulk> {
-    return this.#act('/v1/turns/skip', { ...scope, status });
+  /** Gives up and dismisses every failed turn. */
+  skipTurns(scope: TurnScope = {}): Promise<Api.BulkOutcome> {
+    return this.#act('/v1/turns/skip', scope);
   }
 
   gaps({
@@ -111,7 +102,7 @@ export class Operator<Reply> {
     return this.#act(itemPath('gaps', id, '/replay'), { signal });
   }
 
-  replayGaps(scope: Scope = {}): Promise<Bulk> {
+  replayGaps(scope: Scope = {}): Promise<Api.BulkOutcome> {
     return this.#act('/v1/gaps/replay', scope);
   }
 
@@ -121,7 +112,7 @@ export class Operator<Reply> {
   }
 
   /** `flaggedThrough` is a time. It leaves alone the gaps flagged later, which you have not seen. */
-  dismissGaps(scope: Scope & { flaggedThrough?: string } = {}): Promise<Bulk> {
+  dismissGaps(scope: CallOptions & Api.DismissGapsRequest = {}): Promise<Api.BulkOutcome> {
     return this.#act('/v1/gaps/dismiss', scope);
   }
 
@@ -133,12 +124,12 @@ export class Operator<Reply> {
     return this.#read(itemPath('rejects', id), options);
   }
 
-  /** Submits rejects again as they are. */
-  retryRejects(filter: RejectFilter = {}): Promise<Bulk> {
+  /** Submits rejects again as they are. `throughId` leaves alone those that came after that one. */
+  retryRejects(filter: CallOptions & Api.RejectsRequest = {}): Promise<Api.BulkOutcome> {
     return this.#act('/v1/rejects/retry', filter);
   }
 
-  discardRejects(filter: RejectFilter = {}): Promise<Bulk> {
+  discardRejects(filter: CallOptions & Api.RejectsRequest = {}): Promise<Api.BulkOutcome> {
     return this.#act('/v1/rejects/discard', filter);
   }
 
@@ -148,7 +139,7 @@ export class Operator<Reply> {
   }
 
   /** `throughId` leaves alone the alerts that came after this one, which you have not seen. */
-  acknowledgeAlerts(filter: CallOptions & { stream?: string; throughId?: string } = {}): Promise<Api.Count> {
+  acknowledgeAlerts(filter: CallOptions & Api.AcknowledgeRequest = {}): Promise<Api.Count> {
     return this.#act('/v1/alerts/ack', filter);
   }
 

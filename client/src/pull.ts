@@ -7,9 +7,9 @@ import type { Attempt, CallOptions, Turn } from './types.ts';
 
 /** The calls of the client that the loop makes. */
 interface TurnCalls<Body, Reply> extends Committer<Reply> {
-  claim(request: ClaimRequest & { stream?: string }): Promise<Turn<Body, Reply>[]>;
+  claim(request: ClaimRequest): Promise<Turn<Body, Reply>[]>;
   heartbeat(turn: Attempt, options: CallOptions & { leaseMs: number }): Promise<unknown>;
-  complete(turn: Attempt, reply?: Reply): Promise<void>;
+  complete(turn: Attempt, reply?: Reply, options?: { note: string }): Promise<void>;
   fail(turn: Attempt, failure: Omit<FailRequest, 'token'>): Promise<void>;
 }
 
@@ -110,7 +110,9 @@ async function attempt<Body, Reply>(
     // A commit gives the lease back to an attempt that had lost it, so the send gets a new signal.
     await leased(async (signal) => {
       await sendOutward(options, turn, handled, { signal });
-      await client.complete(turn, handled.refusal ? undefined : handled.reply);
+      const { reply, refusal } = handled;
+      if (refusal) await client.complete(turn, undefined, { note: `No reply was kept. ${refusal.message}` });
+      else await client.complete(turn, reply);
     });
   } catch (error) {
     report(error, turn);

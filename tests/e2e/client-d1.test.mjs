@@ -178,6 +178,29 @@ test('a refused replay is no repeat to `isAlreadyApplied`, and goes through once
   assert.deepEqual(await notes('by hand'), ['by hand 2', 'by hand 1']);
 });
 
+test('a restarted turn whose first messages had been applied fails, and is applied once it is split', async (t) => {
+  const conversationId = 'restarted';
+  const restarting = await startInorder({ delivery: 'pull', settings: { ON_NEW_MESSAGE: 'restart' } });
+  t.after(() => restarting.stop());
+  const worker = clientOf(restarting);
+  const next = () => until(async () => (await worker.claim({ waitMs: 1000 }))[0]);
+  const apply = (turn) => app.act('/apply', { turn, text: `restarted ${turn.messages.map(({ seq }) => seq)}` });
+
+  await worker.append({ conversationId });
+  assert.equal(await apply(await next()), 'applied');
+  await worker.append({ conversationId });
+  const wider = await next();
+  assert.match(await apply(wider), /Split the turn/);
+  await worker.fail(wider, { permanent: true });
+  await restarting.api.act(`/v1/turns/${wider.id}/retry`, { split: true });
+  for (const expected of ['refused', 'applied']) {
+    const turn = await next();
+    assert.equal(await apply(turn), expected);
+    await worker.complete(turn);
+  }
+  assert.deepEqual(await notes('restarted'), ['restarted 1', 'restarted 2']);
+});
+
 /** An inorder that pushes its turns to the app, and with `GAP_SOURCE` asks it for what is missing. */
 async function startPushing(t, serviceBindings) {
   const pushing = await startInorder({
@@ -204,6 +227,20 @@ test('a late message whose replay the guard refuses never reads as applied', asy
   assert.match(failed.lastError, NAMES_THE_OPTION);
   assert.notEqual((await pushing.api.list('/v1/conversations/c/messages'))[1].status, 'applied');
   assert.deepEqual(await applied(), ['c 1', 'c 3']);
+});
+
+test('a message that the queue loses is fetched back from the app, and applied in order', async (t) => {
+  const { pushing, app, applied } = await startPushing(t, { GAP_SOURCE: 'app' });
+  for (const fault of [undefined, 'lost', undefined]) {
+    await app.act('/stamp', { text: 'stamped', messages: [{ conversationId: 'c', body: { fault } }] });
+    await app.act('/relay', { fault });
+  }
+  await pushing.reaches('c', { appliedSeq: 3 });
+  assert.deepEqual(
+    (await applied()).filter((text) => text !== 'stamped'),
+    ['c 1', 'c 2', 'c 3'],
+  );
+  assert.deepEqual(await pushing.api.list('/v1/gaps'), []);
 });
 
 const missing = (data) => JSON.stringify({ type: 'missing', data });

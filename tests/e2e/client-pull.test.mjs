@@ -114,8 +114,9 @@ test('a reply that cannot be stored ends the turn without it, and the handler do
   for (const id of Object.keys(replies)) {
     await append(id, 1);
     await inorder.reaches(id, { appliedSeq: 1 });
-    const [{ status, reply }] = await transcript(id);
+    const [{ status, reply, lastError }] = await transcript(id);
     assert.deepEqual([status, reply], ['done', null]);
+    assert.match(lastError, /^No reply was kept\. `reply`/);
   }
   assert.deepEqual(calls, Object.keys(replies));
   assert.deepEqual(

@@ -16,20 +16,26 @@ const REPLAY_REFUSED =
   'This replay was not applied, because its messages or later ones have been. ' +
   'To apply it out of order, give applyOnce or guard the option {replays: "apply"}, and retry the turn.';
 
+const PARTLY_APPLIED =
+  'This turn was not applied, because its first messages were, in a turn that ON_NEW_MESSAGE=restart then replaced. ' +
+  'Split the turn to apply the rest. To prevent it, set ON_NEW_MESSAGE=wait, or call applyOnce in `send`.';
+
 // The conversation's mark is a seq and not a turn id, because a split gives the same messages new
 // turn ids. A replay also leaves a row of its own, which is judged first: it tells a repeat of a
 // replay that was applied from a replay that never was. A replay that is let through still raises
 // the mark, so that a stale attempt from before the turn was given up cannot follow it.
 //
-// -1 breaks the table's CHECK, which means "already applied". A refused replay must not look like
-// that. SQLite has no RAISE outside triggers, but it quotes a bad JSON path in its error.
+// -1 breaks the table's CHECK, which means "already applied". Refusing messages that were never
+// applied must not look like that. SQLite has no RAISE outside triggers, but it quotes a bad
+// JSON path in its error.
 const GUARD = `
 INSERT INTO inorder_handled (conversation_id, replay_id, applied_seq)
 SELECT ?1, replay_id, ?4 FROM (SELECT '' AS replay_id UNION SELECT ?2) WHERE true ORDER BY replay_id DESC
 ON CONFLICT DO UPDATE SET applied_seq = CASE
   WHEN replay_id <> '' THEN -1
   WHEN applied_seq < ?3 THEN ?4
-  WHEN ?2 = '' THEN -1
+  WHEN ?2 = '' AND (applied_seq >= ?4 OR ?6 IS NULL) THEN -1
+  WHEN ?2 = '' THEN json_extract('{}', ?6)
   WHEN ?5 = 'apply' THEN max(applied_seq, ?4)
   ELSE json_extract('{}', ?6)
 END`;
@@ -46,12 +52,14 @@ export function guard<Statement>(
   const [first, last] = [turn.messages[0], turn.messages.at(-1)];
   if (!first || !last) throw new TypeError('A turn with no messages has nothing to guard.');
   const replayId = turn.replay ? turn.id : '';
-  return db.prepare(GUARD).bind(turn.conversationId, replayId, first.seq, last.seq, replays, REPLAY_REFUSED);
+  // A turn with no `stream` is from a release with no restarts, where only a stale attempt is partly applied.
+  const refusal = turn.replay ? REPLAY_REFUSED : turn.stream ? PARTLY_APPLIED : null;
+  return db.prepare(GUARD).bind(turn.conversationId, replayId, first.seq, last.seq, replays, refusal);
 }
 
 /**
  * True for the error of a batch that `guard` aborted as a repeat. The handler should then report
- * success. It is false for a replay that was refused: throw that error on, so that the turn fails.
+ * success. It is false for a refused replay or a partly applied turn: throw that error on, so that the turn fails.
  */
 export function isAlreadyApplied(error: unknown): boolean {
   return failedWith(error, 'CHECK constraint failed: inorder_turn_is_new');
@@ -59,7 +67,8 @@ export function isAlreadyApplied(error: unknown): boolean {
 
 /**
  * Runs the statements in one batch behind `guard`. Gives their results, or null for a repeat.
- * Throws a `TurnFailure` for a replay that it refuses, since inorder would otherwise show it as applied.
+ * Throws a `TurnFailure` for a refused replay or a partly applied turn, which inorder would otherwise
+ * show as applied.
  */
 export async function applyOnce<Statement, Result>(
   db: Database<Statement, Result>,
@@ -71,7 +80,8 @@ export async function applyOnce<Statement, Result>(
     return (await db.batch([guard(db, turn, options), ...statements])).slice(1);
   } catch (error) {
     if (isAlreadyApplied(error)) return null;
-    if (failedWith(error, REPLAY_REFUSED)) throw new TurnFailure(REPLAY_REFUSED, { permanent: true, cause: error });
+    const refusal = [REPLAY_REFUSED, PARTLY_APPLIED].find((text) => failedWith(error, text));
+    if (refusal) throw new TurnFailure(refusal, { permanent: true, cause: error });
     throw error;
   }
 }

@@ -1,15 +1,12 @@
 // Answers inorder when it asks for messages that the queue has lost.
+import type { MissingEvent } from '../generated/api.ts';
 import { BATCH_ENVELOPES, REQUEST_BYTES } from '../generated/limits.ts';
 import { byteLength } from '../json.ts';
 import { answerEvent, type IncomingRequest, type Trust } from '../signed.ts';
 import type { Database } from './database.ts';
 
 /** The seqs that inorder lacks, both ends included. */
-export interface MissingRange {
-  conversationId: string;
-  fromSeq: number;
-  toSeq: number;
-}
+export type MissingSeqs = MissingEvent['data'];
 
 export interface FoundMessage {
   seq: number;
@@ -18,7 +15,7 @@ export interface FoundMessage {
   startSeq?: number;
 }
 
-type Reader = (range: MissingRange) => FoundMessage[] | Promise<FoundMessage[]>;
+type Reader = (range: MissingSeqs) => FoundMessage[] | Promise<FoundMessage[]>;
 
 /** What `{"messages":[]}` leaves of an answer. inorder asks again for what did not fit. */
 const ENVELOPES_BYTES = REQUEST_BYTES - 100;
@@ -46,7 +43,7 @@ export function handleMissing<Statement>(
   trust: Trust,
   source: Database<Statement, { results: unknown[] }> | Reader,
 ): Promise<Response> {
-  return answerEvent<MissingRange>(request, trust, 'missing', async ({ conversationId, fromSeq, toSeq }) => {
+  return answerEvent<MissingSeqs>(request, trust, 'missing', async ({ conversationId, fromSeq, toSeq }) => {
     if (typeof conversationId !== 'string' || !Number.isSafeInteger(fromSeq) || !Number.isSafeInteger(toSeq)) {
       return new Response('`data` must have `conversationId`, `fromSeq` and `toSeq`.', { status: 422 });
     }
@@ -59,7 +56,7 @@ export function handleMissing<Statement>(
 
 async function readStamped<Statement>(
   db: Database<Statement, { results: unknown[] }>,
-  { conversationId, fromSeq, toSeq }: MissingRange,
+  { conversationId, fromSeq, toSeq }: MissingSeqs,
 ): Promise<FoundMessage[]> {
   const [answer] = await db.batch([db.prepare(STAMPED).bind(conversationId, fromSeq, toSeq)]);
   const rows = (answer?.results ?? []) as { seq: number; body: string }[];
@@ -67,7 +64,7 @@ async function readStamped<Statement>(
 }
 
 /** The lowest seqs first, since those are what holds the conversation up. */
-function envelopesThatFit({ conversationId, fromSeq, toSeq }: MissingRange, found: FoundMessage[]): string[] {
+function envelopesThatFit({ conversationId, fromSeq, toSeq }: MissingSeqs, found: FoundMessage[]): string[] {
   const wanted = found.filter(({ seq }) => seq >= fromSeq && seq <= toSeq).sort((a, b) => a.seq - b.seq);
   const envelopes: string[] = [];
   let bytes = 0;
