@@ -1,12 +1,11 @@
-// Each entry of the runbook is followed on the trouble that it describes.
+// Each entry of the runbook, and of the page on monitoring, is followed on the trouble that it describes.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
 import { test } from 'node:test';
 import { assertSession, codeBlocks, readPage } from './support/docs.mjs';
-import { pathOf, startInorder, until } from './support/index.mjs';
-import { ROOT } from './support/project.mjs';
+import { pathOf, range, startInorderFor, until } from './support/index.mjs';
 
-const PAGE = 'docs/runbook.md';
+const RUNBOOK = 'docs/runbook.md';
+const MONITORING = 'docs/monitoring.md';
 const SETTINGS = {
   API_TOKEN: 'dev',
   GAP_TIMEOUT: '50ms',
@@ -15,31 +14,41 @@ const SETTINGS = {
   SWEEP_INTERVAL: '100ms',
 };
 
-/** The commands under each heading that has any. */
-const sessions = new Map(
-  readPage(PAGE)
+/** The commands under each heading of a page that has any. */
+const sessionsOf = (page) =>
+  readPage(page)
     .split(/^#+ /m)
     .map((section) => [
       section.split('\n')[0].replaceAll('`', ''),
-      codeBlocks(PAGE, 'console')
+      codeBlocks(page, 'console')
         .filter((block) => section.includes(block))
         .join(''),
     ])
-    .filter(([, session]) => session !== ''),
-);
-const followed = new Set();
+    .filter(([, session]) => session !== '');
+const sessions = new Map([RUNBOOK, MONITORING].flatMap(sessionsOf));
+const covered = [];
 
-/** A test with a runtime of its own. `follow` runs the commands under a heading. */
-function scenario(name, settings, play) {
+/** A test with a runtime of its own, in which `follow` must run the commands under each of `headings`. */
+function scenario(name, headings, settings, play) {
+  covered.push(...headings);
   test(name, async (t) => {
-    const inorder = await startInorder({ alerts: true, probe: true, settings: { ...SETTINGS, ...settings } });
-    t.after(() => inorder.stop());
+    const inorder = await startInorderFor(t, { alerts: true, probe: true, settings: { ...SETTINGS, ...settings } });
     inorder.api = inorder.api.as('dev');
+    const followed = [];
     await play(inorder, async (heading) => {
       await assertSession(sessions.get(heading), new URL(inorder.url).host);
-      followed.add(heading);
+      followed.push(heading);
     });
+    assert.deepEqual(followed, headings);
+    assertExplained(inorder.logs.map(({ event }) => event));
   });
+}
+
+function assertExplained(names) {
+  assert.deepEqual(
+    names.filter((name) => !readPage(MONITORING).includes(`\`${name}\``)),
+    [],
+  );
 }
 
 const alerted = (inorder, kind) => inorder.listed('/v1/alerts', { kind });
@@ -49,7 +58,8 @@ async function openGap(inorder, conversationId) {
   await inorder.reaches(conversationId, { state: 'gap' });
 }
 
-scenario('a gap, a late message, a failed turn and a reject are each put right', {}, async (inorder, follow) => {
+const LOSSES = ['gap', 'late', 'turn_failed', 'reject'];
+scenario('each kind of loss is put right', LOSSES, { LOG_LEVEL: 'debug' }, async (inorder, follow) => {
   const { api, handler, queue } = inorder;
   await openGap(inorder, 'order-7');
   await alerted(inorder, 'gap');
@@ -77,7 +87,7 @@ scenario('a gap, a late message, a failed turn and a reject are each put right',
   await inorder.reaches('order-10', { appliedSeq: 1 });
 });
 
-scenario('a backlog is traced to its conversation', { BACKLOG_ALERT: '1m' }, async (inorder, follow) => {
+scenario('a backlog is traced to its conversation', ['backlog'], { BACKLOG_ALERT: '1m' }, async (inorder, follow) => {
   await inorder.api.append('order-11');
   await inorder.reaches('order-11', { state: 'idle' });
   await inorder.api.act(pathOf('order-11', '/pause'));
@@ -90,6 +100,7 @@ scenario('a backlog is traced to its conversation', { BACKLOG_ALERT: '1m' }, asy
 
 scenario(
   'a late canary and a full database show, and HTTP appends are still delivered',
+  ['canary', 'storage'],
   { CANARY_INTERVAL: '1s', STORAGE_LIMIT: '1MB' },
   async (inorder, follow) => {
     await inorder.probe.inject('queue-swallows');
@@ -102,41 +113,70 @@ scenario(
   },
 );
 
-scenario('alerts, health, stats, metrics and erasing are as shown', {}, async (inorder, follow) => {
+const WATCHING = ['Alerts', 'Health', 'Stats'];
+scenario('alerts, health, stats and metrics are as shown', WATCHING, {}, async (inorder, follow) => {
   await openGap(inorder, 'order-7');
   const { payload } = await until(() => inorder.alerts.calls[0]);
-  const shown = JSON.parse(codeBlocks(PAGE, 'json')[0], (_, value) => (value === '…' ? undefined : value));
+  const shown = JSON.parse(codeBlocks(MONITORING, 'json')[0], (_, value) => (value === '…' ? undefined : value));
   assert.partialDeepStrictEqual(payload, shown);
-  for (const heading of ['Getting alerts', 'Health', 'Stats', 'Erasing']) await follow(heading);
-  assert.deepEqual(await inorder.api.list(pathOf('order-7', '/messages')), []);
+  for (const heading of WATCHING) await follow(heading);
 
-  const metrics = (await inorder.api.get('/metrics')).text;
-  assertMentioned(metrics, /^# TYPE inorder_(\w+)/gm);
+  const metrics = [...(await inorder.api.get('/metrics')).text.matchAll(/^# TYPE inorder_(\w+)/gm)];
+  assert.ok(metrics.length > 10);
+  assertExplained(metrics.map(([, name]) => name));
 });
 
-scenario('below a wild seq, those that arrive in order are still delivered', { ON_GAP: 'skip' }, async (inorder) => {
-  await inorder.api.append('wild', null, { seq: 90_000 });
-  await inorder.reaches('wild', { state: 'gap' });
-  await inorder.api.appendAll([1, 2].map((seq) => ({ conversationId: 'wild', seq })));
-  await inorder.reaches('wild', { state: 'gap', appliedSeq: 2 });
-  assert.deepEqual(inorder.handler.seqs('wild'), [1, 2]);
+scenario(
+  'a wild seq holds up nothing below it, and is undone',
+  ['A wild seq'],
+  { ON_GAP: 'skip' },
+  async (inorder, follow) => {
+    await inorder.api.append('order-12', null, { seq: 90_000 });
+    await inorder.reaches('order-12', { state: 'gap' });
+    await inorder.api.appendAll([1, 2].map((seq) => ({ conversationId: 'order-12', seq })));
+    await inorder.reaches('order-12', { state: 'gap', appliedSeq: 2 });
+    assert.deepEqual(inorder.handler.seqs('order-12'), [1, 2]);
+    await follow('A wild seq');
+  },
+);
+
+scenario('a sender that counts from 1 again is heard once it is forgotten', ['stale'], {}, async (inorder, follow) => {
+  const send = () => inorder.api.append('device-3', 'reading', { seq: 1 });
+  await send();
+  await inorder.api.delete(pathOf('device-3'));
+  assert.equal((await send()).status, 'duplicate');
+  await alerted(inorder, 'stale');
+  await follow('stale');
+  assert.equal((await send()).status, 'stored');
 });
 
-function assertMentioned(source, pattern) {
-  const names = [...source.matchAll(pattern)].map((match) => match[1]);
-  assert.ok(names.length > 10);
-  const unmentioned = names.filter((name) => !readPage(PAGE).includes(`\`${name}\``));
-  assert.deepEqual(unmentioned, []);
-}
-
-test('every log event is explained', () => {
-  const rust = fs.globSync('src/**/*.rs', { cwd: ROOT }).map(readPage).join('');
-  const named = /(?:\.log\("\w+", |\.log_problem\(|=> \{?\s*(?="\w+_failed"))"(\w+)"/g;
-  assertMentioned(rust, named);
+scenario('a held stream resumes by itself', ['outage'], { RETRY_DELAYS: '1h' }, async (inorder, follow) => {
+  const ids = range(1, 12).map((n) => `order-${n}`);
+  for (const id of ids) inorder.handler.on(id, () => ({ status: 503 }));
+  await inorder.api.appendAll(ids.map((conversationId) => ({ conversationId })));
+  await alerted(inorder, 'outage');
+  await follow('outage');
+  for (const id of ids) inorder.handler.on(id, () => {});
+  for (const id of ids) await inorder.reaches(id, { appliedSeq: 1 });
 });
 
-test('every kind of alert has an entry, and every command was run', () => {
+scenario('a parked conversation goes on once it can be written', ['parked'], {}, async (inorder, follow) => {
+  inorder.handler.on('order-13', async () => {
+    inorder.handler.on('order-13', () => {});
+    await inorder.refuseWritesTo('order-13');
+  });
+  await inorder.api.append('order-13');
+  await alerted(inorder, 'parked');
+  await follow('parked');
+  await inorder.allowWrites();
+  await inorder.reaches('order-13', { appliedSeq: 1 });
+});
+
+test('every kind of alert has an entry, and every entry has a scenario', () => {
   const kinds = JSON.parse(readPage('src/api/openapi.json')).components.schemas.AlertKind.enum;
-  assert.deepEqual([...sessions.keys()].slice(0, kinds.length), kinds);
-  assert.deepEqual([...followed].sort(), [...sessions.keys()].sort());
+  assert.deepEqual(
+    kinds.filter((kind) => !sessions.has(kind)),
+    [],
+  );
+  assert.deepEqual(covered.toSorted(), [...sessions.keys()].sort());
 });

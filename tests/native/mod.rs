@@ -6,6 +6,7 @@ mod databases;
 mod delivery;
 mod gaps;
 mod growth;
+mod manual;
 mod parsers;
 mod query_plans;
 mod races;
