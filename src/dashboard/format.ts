@@ -1,3 +1,5 @@
+import type { Stream } from './api/types.ts';
+
 const whole = new Intl.NumberFormat('en');
 const short = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
 const share = new Intl.NumberFormat('en', { style: 'percent', maximumFractionDigits: 1 });
@@ -6,6 +8,7 @@ export const count = (n: number): string => whole.format(n);
 export const compact = (n: number): string => short.format(n);
 export const percent = (ratio: number): string => share.format(ratio);
 export const plural = (n: number, noun: string): string => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
+export const inWords = (code: string): string => code.replaceAll('_', ' ');
 export const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
 export interface SeqRange {
@@ -22,6 +25,31 @@ export const range = ({ fromSeq, toSeq }: SeqRange): string =>
   fromSeq === toSeq ? `${fromSeq}` : `${fromSeq}–${toSeq}`;
 
 export const seqs = (span: SeqRange): string => `${width(span) === 1 ? 'seq' : 'seqs'} ${range(span)}`;
+
+export const sizeOf = (ranges: SeqRange[]): number => ranges.reduce((sum, span) => sum + width(span), 0);
+
+/** The seqs that are in both lists. */
+export function intersect(these: SeqRange[], those: SeqRange[]): SeqRange[] {
+  return these.flatMap((a) =>
+    those
+      .filter((b) => overlap(a, b))
+      .map((b) => ({ fromSeq: Math.max(a.fromSeq, b.fromSeq), toSeq: Math.min(a.toSeq, b.toSeq) })),
+  );
+}
+
+const RANGES_NAMED = 4;
+
+/** Such as `seqs 2, 4–5`. Of a long list it names only the start. */
+export function seqList(ranges: SeqRange[]): string {
+  const named = ranges.slice(0, RANGES_NAMED).map(range).join(', ');
+  return `${sizeOf(ranges) === 1 ? 'seq' : 'seqs'} ${named}${ranges.length > RANGES_NAMED ? ' and others' : ''}`;
+}
+
+/** Counts a list of which `shown` are on screen. `total` is the server's count, where it has one. */
+export function tally(noun: string, shown: number, isPartial: boolean, total = 0): string {
+  if (!isPartial) return plural(shown, noun);
+  return total >= shown && total > 0 ? plural(total, noun) : `at least ${plural(shown, noun)}`;
+}
 
 /** The two largest units: `45s`, `3m 20s`, `2h 5m`, `4d`. */
 export function age(ms: number): string {
@@ -51,3 +79,12 @@ export function bytes(n: number): string {
 
 export const timeOfDay = (ms: number): string =>
   new Date(ms).toLocaleTimeString('en', { hour: '2-digit', minute: '2-digit', hourCycle: 'h23' });
+
+export const DELIVERY: Record<Stream['delivery'], string> = {
+  webhook: 'Turns are pushed to a webhook',
+  binding: 'Turns are pushed to a service binding',
+  rust: 'Turns run in a Rust handler',
+  javascript: 'Turns run in a TypeScript handler',
+  pull: 'Turns wait for workers to pull them',
+  queue: 'This producer sends its messages to the queue',
+};

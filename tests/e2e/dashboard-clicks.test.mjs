@@ -15,7 +15,7 @@ import {
   visit,
 } from './dashboard/browser.mjs';
 import { failTurn, rejectOf, SCENE_SETTINGS } from './dashboard/scene.mjs';
-import { pathOf, until } from './support/index.mjs';
+import { gate, pathOf, until } from './support/index.mjs';
 
 /** Presses and releases the mouse where it is. The second click of a double click has `clickCount` 2. */
 async function clickInPlace(page, clickCount = 1) {
@@ -126,6 +126,26 @@ describe('dashboard clicks', needsBrowser, () => {
     await answer(page, 'Retry');
     await noticed(page, 'passed Retrying seq 1.');
     await until(() => inorder.handler.turns('passed').at(-1).replay);
+  });
+
+  operate('Cancel turn leaves alone the turn that has followed the one on screen', async (page, inorder) => {
+    const turns = [gate(), gate()];
+    inorder.handler.on('moved-on', ({ messages }) => turns[messages[0].seq - 1].opened);
+    await inorder.api.append('moved-on', 'one');
+    await visit(page, routeOf('moved-on'), 'Attempt 1');
+    await press(page, 'Cancel turn');
+    turns[0].open();
+    await inorder.api.append('moved-on', 'two');
+    await inorder.reaches('moved-on', { appliedSeq: 1, state: 'running' });
+    await answer(page, 'Cancel turn');
+    await noticed(page, 'nothing was cancelled');
+
+    await page.getByText('Turn of seq 2').waitFor();
+    await press(page, 'Cancel turn');
+    await answer(page, 'Cancel turn');
+    await noticed(page, 'Cancelled seq 2.');
+    await page.getByRole('region', { name: 'Transcript' }).getByText('cancelled').waitFor();
+    turns[1].open();
   });
 
   operate('a refusal shows the field that it names as code', async (page, inorder) => {

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { launch, needsBrowser, routeOf, visit, withPage } from './dashboard/browser.mjs';
-import { SCENE_SETTINGS, SCREENS, stageScene } from './dashboard/scene.mjs';
+import { BUSY_SETTINGS, SCREENS, stageScene } from './dashboard/scene.mjs';
 import { range, startInorder, TOKENS } from './support/index.mjs';
 
 const ROW_BUDGET = 2000;
@@ -23,7 +23,7 @@ describe('with a million messages in 100,000 idle conversations', needsBrowser, 
   }
 
   before(async () => {
-    inorder = await startInorder({ probe: true, settings: { ...SCENE_SETTINGS, SWEEP_INTERVAL: '1h' } });
+    inorder = await startInorder({ probe: true, settings: { ...BUSY_SETTINGS, SWEEP_INTERVAL: '1h' } });
     await inorder.api.appendAll(range(1, 10).map((body) => ({ conversationId: 'seed', body })));
     await inorder.reaches('seed', { state: 'idle', appliedSeq: 10 });
     await multiply('inorder_conversations', 'id');

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { describe } from 'node:test';
 import { browserTests, needsBrowser, PHONE, routeOf, rowOf, visit } from './dashboard/browser.mjs';
-import { SCENE_SETTINGS, sendSeqs } from './dashboard/scene.mjs';
+import { rejectOf, SCENE_SETTINGS, sendSeqs, skipHole } from './dashboard/scene.mjs';
 import { range, until } from './support/index.mjs';
 
 /** Waits until the transcript marks these seqs, with the first of them focused and in view. */
@@ -45,6 +45,36 @@ describe('dashboard links', needsBrowser, () => {
     await page.getByRole('main').getByRole('link', { name: 'Gaps' }).first().click();
     await page.getByRole('heading', { name: 'Gaps' }).waitFor();
   });
+
+  follow('a link lands on its seq though large messages come before it', async (page, inorder) => {
+    for (const seq of range(1, 30)) await inorder.api.append('heavy', `${seq}`.padEnd(119_000, '.'));
+    await visit(page, `${routeOf('heavy')}?seq=30`, 'Transcript');
+    await landsOn(page, 30);
+  });
+
+  follow('an alert opens the transcript at its seq, far from the cursor', async (page, inorder) => {
+    await skipHole(inorder, 'alerted', [...range(1, 4), ...range(6, 80)]);
+    await sendSeqs(inorder, 'alerted', [5]);
+    await visit(page, '/alerts?kind=late', 'alerted');
+    await rowOf(page, 'alerted').getByRole('link').click();
+    await landsOn(page, 5);
+  });
+
+  follow(
+    'an alert opens its reject behind a page of newer ones, and that leads to its conversation',
+    async (page, inorder) => {
+      const { id } = await rejectOf(inorder, 'refused');
+      await inorder.queue.sendAll(range(1, 30).map((n) => ({ n })));
+      await until(async () => (await inorder.api.list('/v1/rejects')).length > 30);
+      await visit(page, '/alerts?kind=reject', `Reject ${id}`);
+      await page.getByRole('link', { name: `Reject ${id}`, exact: true }).click();
+      await page.locator('[aria-current=location]').getByRole('link', { name: 'refused' }).click();
+      await page.getByRole('region', { name: 'Rejects' }).getByText('for refused').waitFor();
+
+      await inorder.api.delete(`/v1/rejects/${id}`);
+      await visit(page, `/rejects/${id}`, 'no longer kept');
+    },
+  );
 
   follow('a search ignores spaces at its ends, and is still there after a visit to a result', async (page, inorder) => {
     for (const id of ['pasted-1', 'other-1']) await inorder.api.append(id, 'hello');

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { layOut, parseAnswer } from '../../src/dashboard/api/json.ts';
-import { age } from '../../src/dashboard/format.ts';
+import { age, seqList, tally } from '../../src/dashboard/format.ts';
 import { entriesOf } from '../../src/dashboard/pages/conversation/entries.ts';
 import { runsOf } from '../../src/dashboard/strip/runs.ts';
 import { range, seededRandom } from './support/util.mjs';
@@ -42,33 +42,45 @@ describe("users' JSON", () => {
 });
 
 describe('the strip', () => {
-  test('names every seq rightly, for all stored sets, cursors and gaps of five seqs', () => {
+  test("gives each seq the server's fate and its own message, for all stored sets and cuts of five seqs", () => {
     const seqs = range(1, 5);
-    const spans = seqs.flatMap((fromSeq) => range(fromSeq, 5).map((toSeq) => ({ fromSeq, toSeq })));
     for (const stored of range(0, 31).map((bits) => seqs.filter((seq) => (bits >> (seq - 1)) & 1))) {
-      for (const appliedSeq of range(0, 5)) {
-        const absent = seqs.filter((seq) => seq > appliedSeq && !stored.includes(seq));
-        const conversation = { appliedSeq, missing: absent.map((seq) => ({ fromSeq: seq, toSeq: seq })) };
-        const messages = stored.map((seq) => ({ seq, status: seq > appliedSeq ? 'waiting' : 'applied' }));
-        for (const gap of spans) {
-          const expected = seqs.map((seq) => {
-            if (absent.includes(seq)) return 'missing';
-            if (seq > appliedSeq) return absent[0] < seq ? 'buffered' : 'waiting';
-            if (stored.includes(seq)) return 'applied';
-            return gap.fromSeq <= seq && seq <= gap.toSeq ? 'skipped' : 'gone';
-          });
-          const runs = runsOf({ fromSeq: 1, toSeq: 5 }, conversation, messages, [{ ...gap, status: 'skipped' }]);
-          const drawn = runs.flatMap((run) => range(run.fromSeq, run.toSeq).map(() => run.kind));
-          assert.deepEqual(drawn, expected, JSON.stringify({ stored, appliedSeq, gap }));
-        }
+      for (const cut of range(1, 4)) {
+        const fates = [
+          { fromSeq: 1, toSeq: cut, fate: 'erased' },
+          { fromSeq: cut + 1, toSeq: 5, fate: 'applied' },
+        ];
+        const runs = runsOf(
+          { missing: [] },
+          fates,
+          stored.map((seq) => ({ seq })),
+        );
+        const drawn = runs.flatMap((run) => range(run.fromSeq, run.toSeq).map(() => [run.kind, run.message?.seq]));
+        const expected = seqs.map((seq) =>
+          seq <= cut ? ['gone', undefined] : ['applied', stored.find((it) => it === seq)],
+        );
+        assert.deepEqual(drawn, expected, JSON.stringify({ stored, cut }));
       }
     }
   });
 
-  test('takes a hole of 100,000 seqs as one run', () => {
-    const hole = { fromSeq: 1, toSeq: 100_000 };
-    assert.deepEqual(runsOf(hole, { appliedSeq: 0, missing: [hole] }, [], []), [{ ...hole, kind: 'missing' }]);
+  test('takes a hole of 100,000 seqs as one run, and calls what waits behind it buffered', () => {
+    const hole = { fromSeq: 2, toSeq: 100_001 };
+    const waiting = (seq) => ({ fromSeq: seq, toSeq: seq, fate: 'waiting' });
+    const runs = runsOf({ missing: [hole] }, [waiting(1), { ...hole, fate: 'missing' }, waiting(100_002)], []);
+    assert.deepEqual(
+      runs.map((run) => run.kind),
+      ['waiting', 'missing', 'buffered'],
+    );
   });
+});
+
+test('a long list of seqs names its start, and a count says where it is partial', () => {
+  const ranges = range(0, 5).map((n) => ({ fromSeq: 10 * n, toSeq: 11 * n }));
+  assert.equal(seqList(ranges.slice(0, 1)), 'seq 0');
+  assert.equal(seqList(ranges), 'seqs 0, 10–11, 20–22, 30–33 and others');
+  const counts = [tally('gap', 2, false, 9), tally('gap', 25, true, 90), tally('gap', 25, true)];
+  assert.deepEqual(counts, ['2 gaps', '90 gaps', 'at least 25 gaps']);
 });
 
 test('the transcript shows each message once, and a replay after what it covers', () => {

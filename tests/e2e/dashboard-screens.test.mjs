@@ -2,16 +2,30 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import axe from 'axe-core';
-import { answer, DESKTOP, launch, needsBrowser, PHONE, press, routeOf, visit, withPage } from './dashboard/browser.mjs';
-import { EMPTY_SCREENS, GAPPED, SCENE_SETTINGS, SCREENS, stageScene } from './dashboard/scene.mjs';
-import { startInorder, TOKENS } from './support/index.mjs';
+import {
+  answer,
+  browserTests,
+  DESKTOP,
+  launch,
+  needsBrowser,
+  PHONE,
+  press,
+  routeOf,
+  visit,
+  withPage,
+} from './dashboard/browser.mjs';
+import { BUSY_SETTINGS, EMPTY_SCREENS, GAPPED, SCREENS, stageScene } from './dashboard/scene.mjs';
+import { startInorder, TOKENS, until } from './support/index.mjs';
 
 const VIEWPORTS = { desktop: DESKTOP, phone: PHONE };
 
 const DIALOGS = [
   [routeOf(GAPPED), 'Transcript', 'Skip gap'],
   [routeOf(GAPPED), 'Transcript', 'Erase'],
+  [routeOf(GAPPED), 'Transcript', 'Truncate'],
   ['/gaps?status=skipped', GAPPED, 'Replay'],
+  ['/gaps?status=missing&stream=meters', 'missing messages', 'Dismiss all'],
+  ['/turns?status=running', 'agent-run-41', 'Cancel turn'],
   ['/rejects', 'unknown_field', 'Correct and resubmit'],
 ];
 
@@ -30,7 +44,7 @@ describe('dashboard screens', needsBrowser, () => {
   let inorder;
   let browser;
   before(async () => {
-    inorder = await startInorder({ settings: SCENE_SETTINGS });
+    inorder = await startInorder({ settings: BUSY_SETTINGS });
     browser = await launch();
   });
   after(() => Promise.all([browser?.close(), inorder?.stop()]));
@@ -94,18 +108,43 @@ describe('dashboard screens', needsBrowser, () => {
       assert.deepEqual(await actionsSeenBy(TOKENS.admin), [
         'Acknowledge',
         'Acknowledge all',
+        'Cancel turn',
         'Correct and resubmit',
         'Delete',
+        'Delete all',
+        'Dismiss',
+        'Dismiss all',
         'Erase',
+        'Forget',
         'Pause',
+        'Pause stream',
         'Replay',
+        'Replay all',
         'Resume',
         'Retry',
         'Retry all',
+        'Skip all shown',
         'Skip gap',
         'Skip turn',
         'Split',
+        'Truncate',
       ]);
     });
+  });
+});
+
+describe('a new installation', needsBrowser, () => {
+  const operate = browserTests();
+
+  operate('a chart with one value draws a dot that is hard to miss', async (page, inorder) => {
+    await inorder.api.append('charted', 'hello');
+    await until(async () => (await inorder.api.read('/v1/stats/series')).points.some(({ waitMs }) => waitMs !== null));
+    await page.reload();
+    const bluePixels = (canvas) => {
+      const { data } = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
+      return data.filter((red, at) => at % 4 === 0 && data[at + 2] - red > 100 && data[at + 3] > 100).length;
+    };
+    const canvas = page.getByRole('img', { name: /^Mean wait/ }).locator('canvas');
+    await until(async () => (await canvas.evaluate(bluePixels)) > 30);
   });
 });

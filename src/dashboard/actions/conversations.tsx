@@ -1,10 +1,10 @@
 import type { VNode } from 'preact';
 import { path } from '../api/http.ts';
 import type { Conversation, Count } from '../api/types.ts';
-import { plural, type SeqRange, seqs } from '../format.ts';
+import { plural, type SeqRange, seqs, width } from '../format.ts';
 import { Id } from '../ui/Id.tsx';
 import { Action } from './Action.tsx';
-import { skipGapOf } from './gaps.tsx';
+import { readGap, skipGap } from './gaps.tsx';
 import { post, type Question, type Report, remove } from './run.ts';
 import { SeqField } from './SeqField.tsx';
 import { TurnActions } from './turns.tsx';
@@ -45,31 +45,91 @@ export function replay(id: string, offered: SeqRange, allowed: SeqRange): Questi
   };
 }
 
-export function erase({ conversationId, backlog }: Conversation): Question {
+function Erasure({ conversationId, backlog }: Conversation): VNode {
+  return (
+    <p>
+      Every body, reply, error and reject of <Id id={conversationId} /> is deleted.
+      {backlog > 0 && ` ${plural(backlog, 'waiting message')} will never be delivered.`} This cannot be undone.
+    </p>
+  );
+}
+
+export function erase(conversation: Conversation): Question {
+  const id = conversation.conversationId;
   return {
     title: 'Erase this conversation?',
     confirm: 'Erase for good',
     danger: true,
+    body: <Erasure {...conversation} />,
+    async run() {
+      await remove(path`v1/conversations/${id}`);
+      return { about: id, text: 'Erased.' };
+    },
+  };
+}
+
+export function forget(conversation: Conversation): Question {
+  const id = conversation.conversationId;
+  return {
+    title: 'Forget this conversation?',
+    confirm: 'Forget for good',
+    danger: true,
     body: (
-      <p>
-        Every body, reply, error and reject of <Id id={conversationId} /> is deleted.
-        {backlog > 0 && ` ${plural(backlog, 'waiting message')} will never be delivered.`} This cannot be undone.
-      </p>
+      <>
+        <Erasure {...conversation} />
+        <p>
+          Its seqs, keys, gaps and alerts go too, which suits a producer that has restarted its counter. An old message
+          that is sent again is then delivered as new.
+        </p>
+      </>
     ),
     async run() {
-      await remove(path`v1/conversations/${conversationId}`);
-      return { about: conversationId, text: 'Erased.' };
+      await remove(path`v1/conversations/${id}?forget=true`);
+      return { about: id, text: 'Forgotten. Its next message starts a new conversation.' };
+    },
+  };
+}
+
+export function truncate({ conversationId: id, appliedSeq, headSeq, missing }: Conversation): Question {
+  // A wild seq stands beyond the widest hole.
+  const widest = missing.toSorted((a, b) => width(b) - width(a))[0];
+  const initial = widest ? widest.fromSeq - 1 : appliedSeq;
+  return {
+    title: 'Undo a wild seq?',
+    confirm: 'Truncate',
+    danger: true,
+    body: (
+      <>
+        <p>
+          The head of <Id id={id} /> comes down from {headSeq}, and it stops waiting for anything above this seq.
+          Messages that are stored above it become rejects.
+        </p>
+        <SeqField label="Keep through seq" name="after" initial={initial} min={appliedSeq} max={headSeq - 1} />
+      </>
+    ),
+    async run(form) {
+      const afterSeq = Number(form.get('after'));
+      const after = await post<Conversation>(path`v1/conversations/${id}/truncate`, { afterSeq });
+      return { about: id, text: `The head is now ${after.headSeq}. What was stored above it is among the rejects.` };
     },
   };
 }
 
 /** The actions that would get a conversation moving again. */
 export function Remedies({ of, urgent }: { of: Conversation; urgent?: boolean }): VNode {
+  const { gapId } = of;
   const look = urgent ? 'primary' : undefined;
   return (
     <>
       {of.paused && <Action label="Resume" look={look} run={() => resume(of.conversationId)} />}
-      {of.gapId !== null && <Action label="Skip gap" look={of.paused ? undefined : look} run={() => skipGapOf(of)} />}
+      {gapId !== null && (
+        <Action
+          key={gapId}
+          label="Skip gap"
+          look={of.paused ? undefined : look}
+          run={() => readGap(gapId).then(skipGap)}
+        />
+      )}
       {of.turn && <TurnActions turn={of.turn} urgent={urgent && !of.paused} />}
     </>
   );

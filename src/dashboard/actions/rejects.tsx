@@ -1,67 +1,117 @@
-import { asError, path } from '../api/http.ts';
-import { layOut } from '../api/json.ts';
-import type { Receipt, Reject } from '../api/types.ts';
+import type { VNode } from 'preact';
+import { asJson, countEnvelopes } from '../api/envelopes.ts';
+import { GAP_LISTS } from '../api/gaps.ts';
+import { asError, path, type Query, withQuery } from '../api/http.ts';
+import { type JsonText, layOut } from '../api/json.ts';
+import type { Gap, Page, Receipt, Reject, RetriedReject } from '../api/types.ts';
+import { count, plural } from '../format.ts';
 import { call } from '../state/session.ts';
 import { Id } from '../ui/Id.tsx';
 import { Json } from '../ui/Json.tsx';
+import type { Listing } from '../ui/PagedList.tsx';
 import { Sentence } from '../ui/Sentence.tsx';
 import { Ago } from '../ui/Time.tsx';
+import { Action } from './Action.tsx';
+import { askAboutAll, exhaust } from './bulk.tsx';
+import { gapsHolding, replayGaps } from './gaps.tsx';
 import { type Question, type Report, remove } from './run.ts';
 
-/** The envelope goes out as it was typed, so that its numbers keep their spelling. */
-async function resubmit(reject: Reject, envelope?: string): Promise<Report> {
-  const body = envelope === undefined ? '{}' : `{"envelope":${envelope}}`;
-  const { conversationId, status } = await call<Receipt>(path`v1/rejects/${reject.id}/retry`, { method: 'POST', body });
-  return { about: conversationId, text: `Accepted: ${status}.` };
+const FATES: Record<Receipt['status'], string> = {
+  stored: 'stored, and will be delivered',
+  duplicate: 'known already, so nothing changed',
+  late: 'late, and not delivered until you replay',
+};
+
+/** Being accepted is not being delivered, so this says what became of each message. */
+function reportOn(receipts: Receipt[]): Report {
+  const sentences = Object.entries(FATES).flatMap(([status, fate]) => {
+    const [first, ...others] = receipts.filter((receipt) => receipt.status === status);
+    if (!first) return [];
+    return others.length > 0 ? `${count(others.length + 1)} messages: ${fate}.` : `Seq ${first.seq}: ${fate}.`;
+  });
+  const late = receipts.filter(({ status }) => status === 'late');
+  const [about, another] = new Set(receipts.map(({ conversationId }) => conversationId));
+  return {
+    about: another === undefined ? about : undefined,
+    text: sentences.join(' '),
+    tone: receipts.every(({ status }) => status === 'stored') ? undefined : 'warn',
+    next: late.length > 0 ? { label: 'Replay', run: () => gapsHolding(late).then(replayGaps) } : undefined,
+  };
 }
 
-export const retryReject = (reject: Reject): Promise<Report> => resubmit(reject);
+/** The envelope goes out as it was typed, so that its numbers keep their spelling. */
+async function resubmit({ id }: Reject, envelope?: JsonText): Promise<Report> {
+  const body = envelope === undefined ? '{}' : `{"envelope":${envelope}}`;
+  const { results } = await call<RetriedReject>(path`v1/rejects/${id}/retry`, { method: 'POST', body });
+  return reportOn(results);
+}
 
-function draft({ payload, payloadEncoding }: Reject): string {
+function draftOf({ payload, payloadEncoding }: Reject): string {
   if (payloadEncoding === 'json') return layOut(payload, 0);
   if (payloadEncoding === 'text') return JSON.parse(payload);
   return layOut('{"conversationId":"","seq":1,"body":null}', 0);
 }
 
-export function correctReject(reject: Reject): Question {
+function readEnvelope(form: FormData): JsonText {
+  try {
+    return asJson(String(form.get('envelope')));
+  } catch (thrown) {
+    throw new Error(`That is not JSON: ${asError(thrown).message}`);
+  }
+}
+
+function correct(reject: Reject): Question {
+  const draft = draftOf(reject);
+  const held = countEnvelopes(draft);
   return {
     title: 'Correct and resubmit',
     confirm: 'Resubmit',
     body: (
       <>
+        <Origin {...reject} />
         <p>
           <Sentence text={reject.message} />
         </p>
         <label class="field">
-          Envelope
-          <textarea class="source" name="envelope" rows={12} required spellcheck={false} defaultValue={draft(reject)} />
+          {held > 1 ? `${count(held)} envelopes` : 'Envelope'}
+          <textarea class="source" name="envelope" rows={12} required spellcheck={false} defaultValue={draft} />
         </label>
+        {held > 1 && (
+          <label class="tick">
+            <input name="drop" type="checkbox" /> Delete those that I have left out
+          </label>
+        )}
       </>
     ),
     run(form) {
-      const envelope = String(form.get('envelope'));
-      try {
-        JSON.parse(envelope);
-      } catch (thrown) {
-        throw new Error(`That is not JSON: ${asError(thrown).message}`);
+      const envelope = readEnvelope(form);
+      const kept = countEnvelopes(envelope);
+      if (held > 1 && kept < held && !form.has('drop')) {
+        throw new Error(`That is ${kept} of ${held}, and this is the only copy. Put the rest back, or tick the box.`);
       }
       return resubmit(reject, envelope);
     },
   };
 }
 
-export function deleteReject(reject: Reject): Question {
+function Origin({ code, conversationId, receivedAt }: Reject): VNode {
+  return (
+    <p class="details">
+      <code>{code}</code>
+      {conversationId !== null && <Id id={conversationId} />}
+      <Ago at={receivedAt} />
+    </p>
+  );
+}
+
+function discard(reject: Reject): Question {
   return {
     title: 'Delete this reject?',
     confirm: 'Delete',
     danger: true,
     body: (
       <>
-        <p class="details">
-          <code>{reject.code}</code>
-          {reject.conversationId !== null && <Id id={reject.conversationId} />}
-          <Ago at={reject.receivedAt} />
-        </p>
+        <Origin {...reject} />
         <div class="payload">
           <Json json={reject.payload} />
         </div>
@@ -73,4 +123,51 @@ export function deleteReject(reject: Reject): Question {
       return { about: reject.conversationId ?? undefined, text: 'Deleted the reject.' };
     },
   };
+}
+
+export function RejectActions({ reject }: { reject: Reject }): VNode {
+  return (
+    <>
+      <Action label="Correct and resubmit" run={() => correct(reject)} />
+      {reject.payloadEncoding === 'json' && <Action label="Retry" run={() => resubmit(reject)} />}
+      <Action label="Delete" look="danger" run={() => discard(reject)} />
+    </>
+  );
+}
+
+async function isAnyIn(list: string, query: Query): Promise<boolean> {
+  return (await call<Page<Gap | Reject>>(withQuery(list, { ...query, limit: 1 }))).items.length > 0;
+}
+
+export function retryAllRejects({ rows, name }: Listing<Reject>, code?: string): Question {
+  return askAboutAll({
+    title: `Retry ${name}?`,
+    confirm: 'Retry all',
+    effect: 'Each is submitted again as it is. Those that are refused again stay here.',
+    filters: { code },
+    async run(filters) {
+      const request = { ...filters, throughId: rows[0]?.id };
+      const report = await exhaust('v1/rejects/retry', request, (n) => `Accepted ${plural(n, 'reject')}.`);
+      const { stream, conversationId } = filters;
+      const [anyLeft, anyLate] = await Promise.all([
+        isAnyIn('v1/rejects', filters),
+        isAnyIn('v1/gaps', { ...GAP_LISTS.late, stream, conversationId }),
+      ]);
+      const todo = [anyLeft && 'Others are still rejected.', anyLate && 'Late messages wait under Gaps for a replay.'];
+      const text = [report.text, ...todo].filter(Boolean).join(' ');
+      return { text, tone: report.tone ?? (anyLeft || anyLate ? 'warn' : undefined) };
+    },
+  });
+}
+
+export function deleteAllRejects({ rows, name }: Listing<Reject>, code?: string): Question {
+  return askAboutAll({
+    title: `Delete ${name}?`,
+    confirm: 'Delete all',
+    danger: true,
+    effect: 'Their payloads are deleted and will never be delivered. That cannot be undone.',
+    filters: { code },
+    run: (filters) =>
+      exhaust('v1/rejects/discard', { ...filters, throughId: rows[0]?.id }, (n) => `Deleted ${plural(n, 'reject')}.`),
+  });
 }

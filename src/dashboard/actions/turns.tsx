@@ -1,9 +1,14 @@
 import { Fragment, type VNode } from 'preact';
+import { findConversation } from '../api/conversation.ts';
 import { path } from '../api/http.ts';
-import type { RetryAllOutcome, Turn } from '../api/types.ts';
-import { plural, seqs, width } from '../format.ts';
+import type { CancelOutcome, Turn } from '../api/types.ts';
+import { count, plural, seqs, width } from '../format.ts';
+import { now } from '../state/clock.ts';
+import { call } from '../state/session.ts';
 import { Id } from '../ui/Id.tsx';
+import type { Listing } from '../ui/PagedList.tsx';
 import { Action } from './Action.tsx';
+import { askAboutAll, exhaust, latest } from './bulk.tsx';
 import { type Outcome, post, type Question, type Report } from './run.ts';
 
 const isGivenUp = (turn: Turn): boolean => turn.status === 'failed' && !turn.blocking;
@@ -36,7 +41,7 @@ function skip(turn: Turn): Question {
     danger: true,
     body: (
       <p>
-        <Id id={turn.conversationId} /> goes on without this turn. It stays listed as failed, and a later retry delivers
+        <Id id={turn.conversationId} /> goes on without this turn. It is listed as dismissed, and a later retry delivers
         it out of order, as a replay.
         {width(turn) > 1 && ' If only one of its messages is bad, split the turn first.'}
       </p>
@@ -48,26 +53,82 @@ function skip(turn: Turn): Question {
   };
 }
 
-export function retryAll(status: 'failed' | 'retrying'): Question {
+async function dismiss(turn: Turn): Promise<Report> {
+  await post(path`v1/turns/${turn.id}/skip`);
+  return { about: turn.conversationId, text: `Dismissed ${seqs(turn)}. It can still be retried.` };
+}
+
+function cancel(turn: Turn): Question {
+  const id = turn.conversationId;
   return {
-    title: `Retry every ${status} turn?`,
-    confirm: 'Retry all',
+    title: `Cancel the turn of ${seqs(turn)}?`,
+    confirm: 'Cancel turn',
+    danger: true,
     body: (
-      <p>
-        {status === 'failed'
-          ? 'Each gets fresh attempts. Turns that were given up are delivered too, as replays.'
-          : 'Each runs now instead of waiting for its next attempt.'}
-      </p>
+      <>
+        <p>
+          Its call is aborted, and <Id id={id} /> goes on without it. The next turn is told so.
+        </p>
+        <label class="tick">
+          <input name="drop" type="checkbox" /> Also give up every message that waits behind it
+        </label>
+      </>
     ),
-    async run() {
-      const { count, more } = await post<RetryAllOutcome>('v1/turns/retry', { status });
-      return { text: `Retrying ${plural(count, 'turn')}.${more ? ' More remain: retry all again.' : ''}` };
+    async run(form) {
+      // The API cancels whichever turn is current, and that may be the next one by now.
+      const isCurrent = (await findConversation(call, id))?.turn?.id === turn.id;
+      if (!isCurrent) return { about: id, text: 'That turn has ended, so nothing was cancelled.', tone: 'warn' };
+      const dropBacklog = form.has('drop');
+      const { turnId, dropped } = await post<CancelOutcome>(path`v1/conversations/${id}/cancel`, { dropBacklog });
+      const others = dropped > 0 ? ` Gave up ${plural(dropped, 'waiting message')}.` : '';
+      if (turnId === turn.id) return { about: id, text: `Cancelled ${seqs(turn)}.${others}` };
+      const instead = turnId === null ? 'No turn was cancelled.' : 'The turn after it was cancelled instead.';
+      return { about: id, text: `That turn had finished its work. ${instead}${others}`, tone: 'warn' };
     },
   };
 }
 
+/** The list is by conversation, so where it has further pages, the bound is the moment of asking. */
+function seenThrough({ rows, more }: Listing<Turn>): string | undefined {
+  return more ? new Date(now.peek()).toISOString() : latest(rows.map((turn) => turn.updatedAt));
+}
+
+export function retryAll(listing: Listing<Turn>, status: 'failed' | 'retrying'): Question {
+  const givenUp = listing.rows.filter(isGivenUp).length;
+  const which = listing.more ? 'Any that were given up' : `The ${count(givenUp)} that had been given up`;
+  const disorder = listing.more || givenUp > 0 ? ` ${which} will come out of order, as replays.` : '';
+  const updatedThrough = seenThrough(listing);
+  return askAboutAll({
+    title: `Retry ${listing.name}?`,
+    confirm: 'Retry all',
+    effect:
+      status === 'failed'
+        ? `Each gets fresh attempts.${disorder}`
+        : 'Each runs now instead of waiting for its next attempt.',
+    run: (filters) =>
+      exhaust('v1/turns/retry', { ...filters, status, updatedThrough }, (n) => `Retrying ${plural(n, 'turn')}.`),
+  });
+}
+
+export function dismissAll(listing: Listing<Turn>): Question {
+  const updatedThrough = seenThrough(listing);
+  return askAboutAll({
+    title: `Give up ${listing.name}?`,
+    confirm: 'Dismiss all',
+    danger: true,
+    effect: 'Each conversation goes on without its turn. They are listed as dismissed, and can be retried one by one.',
+    run: (filters) =>
+      exhaust(
+        'v1/turns/skip',
+        { ...filters, status: 'failed', updatedThrough },
+        (n) => `Dismissed ${plural(n, 'turn')}.`,
+      ),
+  });
+}
+
 /** The actions that apply to a turn as it stands. `urgent` makes Retry the main button. */
 export function TurnActions({ turn, urgent }: { turn: Turn; urgent?: boolean }): VNode | null {
+  if (turn.status === 'running') return <Action key={turn.id} label="Cancel turn" run={() => cancel(turn)} />;
   // A turn that is queued behind another can only wait, and one that has not run has nothing to retry.
   const isStalled = turn.status === 'failed' || (turn.status === 'retrying' && turn.blocking);
   if (!isStalled) return null;
@@ -79,6 +140,7 @@ export function TurnActions({ turn, urgent }: { turn: Turn; urgent?: boolean }):
       )}
       {width(turn) > 1 && <Action label="Split" run={() => retry(turn, true)} />}
       {turn.blocking && <Action label="Skip turn" run={() => skip(turn)} />}
+      {isGivenUp(turn) && !turn.dismissed && <Action label="Dismiss" run={() => dismiss(turn)} />}
     </Fragment>
   );
 }

@@ -1,5 +1,6 @@
-import { type Get, withQuery } from './http.ts';
-import type { Conversation, Page } from './types.ts';
+import type { SeqRange } from '../format.ts';
+import { type Get, path, withQuery } from './http.ts';
+import type { Conversation, Fate, Page } from './types.ts';
 
 /**
  * Reads a conversation from the list, where an id sorts before all that it is a prefix of. The list looks
@@ -8,4 +9,9 @@ import type { Conversation, Page } from './types.ts';
 export async function findConversation(get: Get, id: string): Promise<Conversation | null> {
   const { items } = await get<Page<Conversation>>(withQuery('v1/conversations', { prefix: id, limit: 1 }));
   return items.find(({ conversationId }) => conversationId === id) ?? null;
+}
+
+/** What has become of each seq of a span, as at most `limit` ranges from its start. */
+export async function readFates(get: Get, id: string, span: SeqRange, limit: number): Promise<Fate[]> {
+  return (await get<Page<Fate>>(withQuery(path`v1/conversations/${id}/fates`, { ...span, limit }))).items;
 }

@@ -16,7 +16,7 @@ export class ApiError extends Error {
 
 export type Get = <T>(url: string) => Promise<T>;
 
-export type Query = Record<string, string | number | null | undefined>;
+export type Query = Record<string, string | number | boolean | null | undefined>;
 
 /** Adds the parameters that have a value. */
 export function withQuery(path: string, query: Query): string {
@@ -72,6 +72,13 @@ function readProblem(status: number, text: string): ApiError {
     // An error page from a proxy, or from Cloudflare itself.
   }
   return new ApiError(status, 'unreadable', `The server answered with status ${status}.`);
+}
+
+/** Gives null for a thing that does not exist. */
+export function orNull<T>(answer: Promise<T>): Promise<T | null> {
+  return answer.catch((thrown) =>
+    thrown instanceof ApiError && thrown.status === 404 ? null : Promise.reject(thrown),
+  );
 }
 
 export function asError(thrown: unknown): Error {

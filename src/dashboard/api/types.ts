@@ -5,11 +5,15 @@ import type { JsonText } from './json.ts';
 export type {
   Access,
   Alert,
+  BulkOutcome,
+  CancelOutcome,
   ConversationState,
   Count,
+  Fate,
   Gap,
+  ProblemCode,
   Receipt,
-  RetryAllOutcome,
+  RetriedReject,
   Series,
   SeriesPoint,
   Stats,
@@ -19,4 +23,5 @@ export type Message = Omit<Wire.Message, 'body'> & { body: JsonText };
 export type Turn = Omit<Wire.TurnRecord, 'reply'> & { reply: JsonText };
 export type Reject = Omit<Wire.Reject, 'payload'> & { payload: JsonText };
 export type Conversation = Omit<Wire.Conversation, 'turn'> & { turn: Turn | null };
+export type Stream = Omit<Wire.Stream, 'settings'> & { settings: Record<string, unknown> };
 export type Page<Item> = Omit<Wire.MessagePage, 'items'> & { items: Item[] };

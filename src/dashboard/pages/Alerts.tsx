@@ -1,14 +1,17 @@
 import type { VNode } from 'preact';
 import { Action } from '../actions/Action.tsx';
 import { acknowledge, acknowledgeAll } from '../actions/alerts.ts';
+import { path, withQuery } from '../api/http.ts';
 import type { Alert } from '../api/types.ts';
-import { choice } from '../state/route.ts';
+import { choice, route } from '../state/route.ts';
+import { useScopedStats } from '../state/scope.ts';
 import { canAct } from '../state/session.ts';
-import { useStats } from '../state/stats.ts';
+import { streamHref } from '../state/streams.ts';
 import { Badge } from '../ui/Badge.tsx';
 import { ConversationLink } from '../ui/ConversationLink.tsx';
+import { Filters, Picker } from '../ui/Filters.tsx';
 import { PageHead } from '../ui/Layout.tsx';
-import { PagedList } from '../ui/PagedList.tsx';
+import { counted, PagedList } from '../ui/PagedList.tsx';
 import { Sentence } from '../ui/Sentence.tsx';
 import { Empty } from '../ui/States.tsx';
 import { type Column, Table } from '../ui/Table.tsx';
@@ -16,12 +19,27 @@ import { Tabs } from '../ui/Tabs.tsx';
 import { Ago } from '../ui/Time.tsx';
 
 const STATUSES = ['new', 'acknowledged'] as const;
-const KINDS = ['all', 'gap', 'late', 'turn_failed', 'reject', 'backlog', 'canary', 'storage'] as const;
+const KINDS: Alert['kind'][] = [
+  'gap',
+  'late',
+  'turn_failed',
+  'reject',
+  'stale',
+  'parked',
+  'outage',
+  'backlog',
+  'canary',
+  'storage',
+];
 
-function Subject({ kind, conversationId }: Alert): VNode {
-  if (kind === 'reject') return <a href="#/rejects">Rejects</a>;
-  if (conversationId !== null) return <ConversationLink id={conversationId} />;
-  return kind === 'backlog' ? <a href="#/conversations">Conversations</a> : <a href="#/">Overview</a>;
+function Subject({ kind, conversationId, seq, rejectId, stream }: Alert): VNode {
+  if (rejectId !== null) return <a href={path`#/rejects/${rejectId}`}>Reject {rejectId}</a>;
+  if (kind === 'reject') return <a href={withQuery('#/rejects', { conversation: conversationId })}>Rejects</a>;
+  if (conversationId !== null) {
+    return <ConversationLink id={conversationId} marked={seq === null ? undefined : { fromSeq: seq, toSeq: seq }} />;
+  }
+  if (kind === 'backlog') return <a href={withQuery('#/conversations', { stream })}>Conversations</a>;
+  return stream === null ? <a href="#/">Overview</a> : <a href={streamHref(stream)}>Stream {stream}</a>;
 }
 
 const COLUMNS: Column<Alert>[] = [
@@ -45,27 +63,27 @@ const ACTIONS: Column<Alert> = {
 
 export function Alerts(): VNode {
   const status = choice('status', STATUSES);
-  const kind = choice('kind', KINDS);
+  const kind = route.value.query.kind || undefined;
   const isNew = status === 'new';
-  const unacknowledged = useStats().data?.unacknowledgedAlerts;
-  // The API acknowledges every kind at once, so the button is not offered beside a part of them.
-  const showsAllNew = isNew && kind === 'all' && Boolean(unacknowledged);
+  const unacknowledged = useScopedStats()?.unacknowledgedAlerts;
+  const total = kind ? undefined : unacknowledged;
   return (
     <>
-      <PageHead
-        title="Alerts"
-        note="Acknowledging an alert marks it as seen. It does not fix the cause."
-        tools={showsAllNew && <Action label="Acknowledge all" run={acknowledgeAll} />}
-      />
-      <div class="filters">
-        <Tabs name="status" values={STATUSES} counts={{ new: unacknowledged }} />
-        <Tabs name="kind" values={KINDS} />
-      </div>
+      <PageHead title="Alerts" note="Acknowledging an alert marks it as seen. It does not fix the cause." />
+      <Filters tabs={<Tabs name="status" values={STATUSES} counts={{ new: total }} />}>
+        <Picker name="kind" all="All kinds" values={KINDS} />
+      </Filters>
       <PagedList<Alert>
         path="v1/alerts"
-        query={{ acknowledged: String(!isNew), kind: kind === 'all' ? null : kind }}
+        query={{ acknowledged: !isNew, kind }}
+        bulk={
+          isNew && {
+            name: counted('new alert', total),
+            actions: (listing) => <Action label="Acknowledge all" run={() => acknowledgeAll(listing, kind)} />,
+          }
+        }
         empty={
-          <Empty title={`No ${status} alerts${kind === 'all' ? '' : ' of this kind'}`} tone={isNew ? 'good' : 'plain'}>
+          <Empty title={`No ${status} alerts${kind ? ' of this kind' : ''}`} tone={isNew ? 'good' : 'plain'}>
             Alerts are also posted to <code>ALERT_URL</code>, if that is set.
           </Empty>
         }

@@ -3,7 +3,9 @@ import { withQuery } from '../api/http.ts';
 import type { Conversation, Page } from '../api/types.ts';
 import { useLive } from '../state/live.ts';
 import { choice, hrefWith, route } from '../state/route.ts';
-import { countIn, MOVING, STUCK, useStats } from '../state/stats.ts';
+import { scope, useScopedStats } from '../state/scope.ts';
+import { countIn, MOVING, STUCK } from '../state/stats.ts';
+import { StreamPicker } from '../ui/Filters.tsx';
 import { Id } from '../ui/Id.tsx';
 import { PageHead, Section } from '../ui/Layout.tsx';
 import { PagedList } from '../ui/PagedList.tsx';
@@ -29,10 +31,11 @@ function NoMatch({ prefix }: { prefix: string }): VNode {
 }
 
 function Grouped({ prefix }: { prefix?: string }): VNode {
-  const live = useLive(`groups ${prefix}`, (get) =>
+  const { stream } = scope();
+  const live = useLive(JSON.stringify([stream, prefix]), (get) =>
     Promise.all(
       GROUPS.map(async (group) => {
-        const url = withQuery('v1/conversations', { state: group.state, prefix, limit: group.limit });
+        const url = withQuery('v1/conversations', { state: group.state, prefix, stream, limit: group.limit });
         return { ...group, ...(await get<Page<Conversation>>(url)) };
       }),
     ),
@@ -68,7 +71,7 @@ function Grouped({ prefix }: { prefix?: string }): VNode {
 }
 
 export function Conversations(): VNode {
-  const stats = useStats().data;
+  const stats = useScopedStats();
   const filter = choice('state', FILTERS);
   const prefix = route.value.query.q;
   // The counts are of all conversations, so they would mislead beside a search.
@@ -81,7 +84,12 @@ export function Conversations(): VNode {
       <PageHead
         title="Conversations"
         note="Each keeps its own order, and a stuck one holds up only itself."
-        tools={<Search name="q" label="Search by the start of an id" />}
+        tools={
+          <>
+            <StreamPicker />
+            <Search name="q" label="Search by the start of an id" />
+          </>
+        }
       />
       <Tabs name="state" values={FILTERS} counts={counts} />
       {filter === 'all' ? (

@@ -1,62 +1,84 @@
 import type { VNode } from 'preact';
 import { Action } from '../actions/Action.tsx';
-import { correctReject, deleteReject, retryReject } from '../actions/rejects.tsx';
-import type { Reject } from '../api/types.ts';
-import { ConversationLink } from '../ui/ConversationLink.tsx';
-import { Json } from '../ui/Json.tsx';
+import { deleteAllRejects, retryAllRejects } from '../actions/rejects.tsx';
+import { orNull, path } from '../api/http.ts';
+import type { ProblemCode, Reject } from '../api/types.ts';
+import { useLive } from '../state/live.ts';
+import { route } from '../state/route.ts';
+import { useScopedStats } from '../state/scope.ts';
+import { Filters, Picker } from '../ui/Filters.tsx';
 import { PageHead } from '../ui/Layout.tsx';
-import { List } from '../ui/List.tsx';
-import { PagedList } from '../ui/PagedList.tsx';
-import { Sentence } from '../ui/Sentence.tsx';
-import { Empty } from '../ui/States.tsx';
-import { Ago } from '../ui/Time.tsx';
+import { counted, PagedList } from '../ui/PagedList.tsx';
+import { Empty, Loaded } from '../ui/States.tsx';
+import { RejectList } from './RejectList.tsx';
 
-function Entry({ reject }: { reject: Reject }): VNode {
-  const { code, conversationId, payloadEncoding } = reject;
+/** What a queue message can be refused for. */
+const CODES: ProblemCode[] = [
+  'invalid_json',
+  'invalid_field',
+  'unknown_field',
+  'too_large',
+  'seq_conflict',
+  'seq_before_start',
+  'seq_too_far',
+  'stamping_mismatch',
+];
+
+/** Where an alert's link lands, however many newer rejects there are. */
+function OneReject({ id }: { id: string }): VNode {
+  const live = useLive(`reject ${id}`, (get) => orNull(get<Reject>(path`v1/rejects/${id}`)));
   return (
-    <li class="entry">
-      <div class="entry-head">
-        <code class="badge warn">{code}</code>
-        <span class="details">
-          {conversationId !== null && (
-            <span>
-              <ConversationLink id={conversationId} />
-            </span>
-          )}
-          <Ago at={reject.receivedAt} />
-          {payloadEncoding === 'base64' && <span>bytes, shown as base64</span>}
-        </span>
-        <div class="buttons">
-          <Action label="Correct and resubmit" run={() => correctReject(reject)} />
-          {payloadEncoding === 'json' && <Action label="Retry" run={() => retryReject(reject)} />}
-          <Action label="Delete" look="danger" run={() => deleteReject(reject)} />
-        </div>
-      </div>
-      <p>
-        <Sentence text={reject.message} />
-      </p>
-      <div class="payload">
-        <Json json={reject.payload} />
-      </div>
-    </li>
+    <>
+      <PageHead title={`Reject ${id}`} note={<a href="#/rejects">All rejects</a>} />
+      <Loaded live={live}>
+        {(reject) =>
+          reject ? (
+            <div class="card">
+              <RejectList rows={[reject]} />
+            </div>
+          ) : (
+            <Empty title="This reject is no longer kept">It has been resubmitted, deleted or erased.</Empty>
+          )
+        }
+      </Loaded>
+    </>
+  );
+}
+
+function AllRejects(): VNode {
+  const code = route.value.query.code || undefined;
+  const total = useScopedStats()?.rejects;
+  return (
+    <>
+      <PageHead title="Rejects" note="Queue messages that could not be accepted, newest first." />
+      <Filters>
+        <Picker name="code" all="All codes" values={CODES} />
+      </Filters>
+      <PagedList<Reject>
+        path="v1/rejects"
+        query={{ order: 'newest', code }}
+        empty={
+          <Empty title={code ? 'No rejects with this code' : 'No rejects'} tone={code ? 'plain' : 'good'}>
+            A queue message that is not a valid envelope is kept here, with the reason.
+          </Empty>
+        }
+        bulk={{
+          name: counted('reject', code ? undefined : total),
+          actions: (listing) => (
+            <>
+              <Action label="Retry all" run={() => retryAllRejects(listing, code)} />
+              <Action label="Delete all" look="danger" run={() => deleteAllRejects(listing, code)} />
+            </>
+          ),
+        }}
+      >
+        {(rows) => <RejectList rows={rows} />}
+      </PagedList>
+    </>
   );
 }
 
 export function Rejects(): VNode {
-  return (
-    <>
-      <PageHead title="Rejects" note="Queue messages that could not be accepted, newest first." />
-      <PagedList<Reject>
-        path="v1/rejects"
-        query={{ order: 'newest' }}
-        empty={
-          <Empty title="No rejects" tone="good">
-            A queue message that is not a valid envelope is kept here, with the reason.
-          </Empty>
-        }
-      >
-        {(rows) => <List rows={rows}>{(reject) => <Entry reject={reject} />}</List>}
-      </PagedList>
-    </>
-  );
+  const { id } = route.value;
+  return id === null ? <AllRejects /> : <OneReject id={id} />;
 }

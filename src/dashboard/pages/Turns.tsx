@@ -1,27 +1,34 @@
 import type { VNode } from 'preact';
 import { Action } from '../actions/Action.tsx';
-import { retryAll, TurnActions } from '../actions/turns.tsx';
+import { dismissAll, retryAll, TurnActions } from '../actions/turns.tsx';
+import type { Query } from '../api/http.ts';
 import type { Turn } from '../api/types.ts';
 import { range } from '../format.ts';
 import { choice } from '../state/route.ts';
+import { useScopedStats } from '../state/scope.ts';
 import { canAct } from '../state/session.ts';
-import { useStats } from '../state/stats.ts';
 import { Badge } from '../ui/Badge.tsx';
 import { ConversationLink } from '../ui/ConversationLink.tsx';
+import { Filters } from '../ui/Filters.tsx';
 import { Clipped } from '../ui/Json.tsx';
 import { PageHead } from '../ui/Layout.tsx';
-import { PagedList } from '../ui/PagedList.tsx';
+import { counted, PagedList } from '../ui/PagedList.tsx';
 import { Empty } from '../ui/States.tsx';
 import { type Column, Table } from '../ui/Table.tsx';
 import { Tabs } from '../ui/Tabs.tsx';
-import { TurnProgress } from '../ui/TurnProgress.tsx';
+import { statusOf, TurnProgress } from '../ui/TurnProgress.tsx';
 
-const STATUSES = ['failed', 'retrying', 'running'] as const;
+const STATUSES = ['failed', 'retrying', 'running', 'queued', 'dismissed'] as const;
 
-const EXPLANATIONS = {
-  failed: 'A turn is listed here after its last attempt fails.',
-  retrying: 'A turn is listed here while it waits for its next attempt.',
-  running: 'A turn is listed here while a handler or a worker has it.',
+const LISTS: Record<(typeof STATUSES)[number], { query: Query; when: string }> = {
+  failed: { query: { status: 'failed', dismissed: false }, when: 'after its last attempt fails' },
+  retrying: { query: { status: 'retrying', queued: false }, when: 'while it waits for its next attempt' },
+  running: { query: { status: 'running' }, when: 'while a handler or a worker has it' },
+  queued: {
+    query: { status: 'retrying', queued: true },
+    when: 'while it waits in line after a split, a replay or a retry',
+  },
+  dismissed: { query: { status: 'failed', dismissed: true }, when: 'once an operator has skipped or cancelled it' },
 };
 
 const COLUMNS: Column<Turn>[] = [
@@ -30,7 +37,7 @@ const COLUMNS: Column<Turn>[] = [
     kind: 'name',
     cell: (turn) => <ConversationLink id={turn.conversationId} marked={turn} />,
   },
-  { title: 'Status', kind: 'state', cell: (turn) => <Badge word={turn.status} /> },
+  { title: 'Status', kind: 'state', cell: (turn) => <Badge word={statusOf(turn)} /> },
   {
     title: 'Details',
     kind: 'text',
@@ -48,24 +55,31 @@ const ACTIONS: Column<Turn> = { title: 'Actions', kind: 'actions', cell: (turn) 
 
 export function Turns(): VNode {
   const status = choice('status', STATUSES);
-  const stats = useStats().data;
+  const stats = useScopedStats();
   const counts = { failed: stats?.failedTurns, retrying: stats?.retrying, running: stats?.running };
-  const retriable = status !== 'running' && Boolean(counts[status]);
+  const isTrouble = status === 'failed' || status === 'retrying';
   return (
     <>
-      <PageHead
-        title="Turns"
-        note="A turn hands consecutive messages of one conversation to the handler."
-        tools={retriable && <Action label="Retry all" look="primary" run={() => retryAll(status)} />}
-      />
-      <Tabs name="status" values={STATUSES} counts={counts} />
+      <PageHead title="Turns" note="A turn hands consecutive messages of one conversation to the handler." />
+      <Filters tabs={<Tabs name="status" values={STATUSES} counts={counts} />} />
       <PagedList<Turn>
         path="v1/turns"
-        query={{ status }}
+        query={LISTS[status].query}
         empty={
-          <Empty title={`No ${status} turns`} tone={status === 'running' ? 'plain' : 'good'}>
-            {EXPLANATIONS[status]}
+          <Empty title={`No ${status} turns`} tone={isTrouble ? 'good' : 'plain'}>
+            A turn is listed here {LISTS[status].when}.
           </Empty>
+        }
+        bulk={
+          isTrouble && {
+            name: counted(`${status} turn`, counts[status]),
+            actions: (listing) => (
+              <>
+                <Action label="Retry all" look="primary" run={() => retryAll(listing, status)} />
+                {status === 'failed' && <Action label="Dismiss all" run={() => dismissAll(listing)} />}
+              </>
+            ),
+          }
         }
       >
         {(rows) => <Table rows={rows} rowKey={(turn) => turn.id} columns={[...COLUMNS, canAct.value && ACTIONS]} />}

@@ -11,6 +11,8 @@ const HEALTH_EVERY_MS = 9000;
 const TITLES = new Map([
   ['misconfigured', 'A bad setting has stopped delivery.'],
   ['not_migrated', 'The database is not set up.'],
+  ['database_full', 'The database is full.'],
+  ['not_committing', 'Nothing can be written.'],
   ['canary_late', 'The canary is late.'],
 ]);
 

@@ -3,22 +3,26 @@ import { useEffect, useLayoutEffect, useRef } from 'preact/hooks';
 import { Dialog } from '../actions/Dialog.tsx';
 import { Notice } from '../actions/Notice.tsx';
 import { notice, question } from '../actions/run.ts';
-import type { Stats } from '../api/types.ts';
+import type { Page, Stats, Stream } from '../api/types.ts';
 import { ConversationPage } from '../pages/conversation/ConversationPage.tsx';
 import { syncClock } from '../state/clock.ts';
-import { refreshAll, useLive } from '../state/live.ts';
+import { refreshAll, useGet, useLive } from '../state/live.ts';
 import { route } from '../state/route.ts';
 import { countIn, STUCK, StatsContext } from '../state/stats.ts';
+import { StreamsContext } from '../state/streams.ts';
 import { PageHead } from '../ui/Layout.tsx';
 import { Health } from './Health.tsx';
 import { Sidebar } from './Sidebar.tsx';
+import { StoppedStreams } from './StoppedStreams.tsx';
 import { SECTIONS } from './sections.ts';
+
+const STREAMS_EVERY_MS = 9000;
 
 function CurrentPage(): VNode {
   const { section, id } = route.value;
   if (section === 'conversations' && id !== null) return <ConversationPage key={id} id={id} />;
-  const Page = SECTIONS.find(({ path }) => path === section)?.Page;
-  if (Page) return <Page />;
+  const Current = SECTIONS.find(({ path }) => path === section)?.Page;
+  if (Current) return <Current />;
   return <PageHead title="No such page" note={<a href="#/">Go to the overview</a>} />;
 }
 
@@ -42,6 +46,7 @@ export function Shell(): VNode {
     return fresh;
   });
   useTitle(stats.data);
+  const streams = useGet<Page<Stream>>('v1/streams', route.value.section === 'streams' ? undefined : STREAMS_EVERY_MS);
 
   // A hash change loads no document, so do what a load would: start from the top, with fresh counts.
   const { section, id, query } = route.value;
@@ -55,13 +60,16 @@ export function Shell(): VNode {
 
   return (
     <StatsContext.Provider value={stats}>
-      <Sidebar />
-      <main ref={main} class="page" tabIndex={-1}>
-        <Health />
-        <CurrentPage />
-        <Notice />
-      </main>
-      {question.value && <Dialog key={question.value} asked={question.value} />}
+      <StreamsContext.Provider value={streams}>
+        <Sidebar />
+        <main ref={main} class="page" tabIndex={-1}>
+          <Health />
+          {section !== 'streams' && <StoppedStreams />}
+          <CurrentPage />
+          <Notice />
+        </main>
+        {question.value && <Dialog key={question.value} asked={question.value} />}
+      </StreamsContext.Provider>
     </StatsContext.Provider>
   );
 }

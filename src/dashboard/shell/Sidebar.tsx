@@ -3,6 +3,7 @@ import { compact } from '../format.ts';
 import { route } from '../state/route.ts';
 import { canAct, signOut } from '../state/session.ts';
 import { useStats } from '../state/stats.ts';
+import { useStreams } from '../state/streams.ts';
 import { theme, toggleTheme } from '../state/theme.ts';
 import { Icon } from '../ui/Icon.tsx';
 import { Brand } from './Brand.tsx';
@@ -11,12 +12,14 @@ import { SECTIONS } from './sections.ts';
 export function Sidebar(): VNode {
   const { data: stats, error } = useStats();
   const [connection, tone] = error ? ['Offline', 'bad'] : stats ? ['Live', 'good'] : ['Connecting', 'plain'];
+  const hasStreams = useStreams().length > 1;
+  const sections = SECTIONS.filter(({ path }) => path !== 'streams' || hasStreams);
   const otherTheme = theme.value === 'dark' ? 'light' : 'dark';
   return (
     <header class="sidebar">
       <Brand />
       <nav aria-label="Sections">
-        {SECTIONS.map(({ path, title, icon, badge }) => {
+        {sections.map(({ path, title, icon, badge }) => {
           const total = stats && badge ? badge.count(stats) : 0;
           return (
             <a key={path} href={`#/${path}`} aria-current={path === route.value.section ? 'page' : undefined}>

@@ -5,6 +5,7 @@ import { Conversations } from '../pages/Conversations.tsx';
 import { Gaps } from '../pages/Gaps.tsx';
 import { Overview } from '../pages/overview/Overview.tsx';
 import { Rejects } from '../pages/Rejects.tsx';
+import { Streams } from '../pages/Streams.tsx';
 import { Turns } from '../pages/Turns.tsx';
 import { countIn, STUCK } from '../state/stats.ts';
 import type { Tone } from '../ui/Badge.tsx';
@@ -33,7 +34,11 @@ export const SECTIONS: Section[] = [
     title: 'Gaps',
     icon: 'gaps',
     Page: Gaps,
-    badge: { tone: 'bad', meaning: 'open', count: (stats) => stats.openGaps },
+    badge: {
+      tone: 'bad',
+      meaning: 'missing or late',
+      count: (stats) => stats.missingMessages + stats.undeliveredMessages,
+    },
   },
   {
     path: 'turns',
@@ -56,4 +61,5 @@ export const SECTIONS: Section[] = [
     Page: Alerts,
     badge: { tone: 'plain', meaning: 'new', count: (stats) => stats.unacknowledgedAlerts },
   },
+  { path: 'streams', title: 'Streams', icon: 'streams', Page: Streams },
 ];

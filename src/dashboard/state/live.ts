@@ -3,7 +3,7 @@ import { asError, type Get } from '../api/http.ts';
 import { visible } from './clock.ts';
 import { call } from './session.ts';
 
-export const REFRESH_MS = 3000;
+const REFRESH_MS = 3000;
 
 /** A request is given much longer than this, but by now the screen must stop passing for live. */
 const OVERDUE_MS = 4000;

@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { inWords } from '../format.ts';
 
 export type Tone = 'good' | 'busy' | 'warn' | 'bad' | 'late' | 'plain';
 
@@ -6,6 +7,8 @@ const TONES = new Map<string, Tone>([
   ['applied', 'good'],
   ['done', 'good'],
   ['filled', 'good'],
+  ['active', 'good'],
+  ['replaying', 'busy'],
   ['running', 'busy'],
   ['ready', 'busy'],
   ['buffered', 'warn'],
@@ -13,6 +16,7 @@ const TONES = new Map<string, Tone>([
   ['retrying', 'warn'],
   ['backlog', 'warn'],
   ['storage', 'warn'],
+  ['stale', 'warn'],
   ['reject', 'warn'],
   ['gap', 'bad'],
   ['open', 'bad'],
@@ -20,6 +24,9 @@ const TONES = new Map<string, Tone>([
   ['failed', 'bad'],
   ['turn_failed', 'bad'],
   ['canary', 'bad'],
+  ['outage', 'bad'],
+  ['parked', 'bad'],
+  ['held', 'bad'],
   ['late', 'late'],
 ]);
 
@@ -27,5 +34,5 @@ const TONES = new Map<string, Tone>([
 export const toneOf = (word: string): Tone => TONES.get(word) ?? 'plain';
 
 export function Badge({ word }: { word: string }): VNode {
-  return <span class={`badge ${toneOf(word)}`}>{word.replaceAll('_', ' ')}</span>;
+  return <span class={`badge ${toneOf(word)}`}>{inWords(word)}</span>;
 }

@@ -7,6 +7,7 @@ const PATHS = {
   turns: 'M20 12a8 8 0 1 1-2.6-5.9L20 8.5M20 3.5v5h-5',
   rejects: 'M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18zM5.7 5.7l12.6 12.6',
   alerts: 'M4 17h16l-2-3v-4a6 6 0 0 0-12 0v4zM10 21h4',
+  streams: 'M3 6h18M3 12h12M3 18h15',
   check: 'M5 12.5l4.5 4.5L19 7.5',
   warning: 'M12 3.5L2.5 20h19zM12 10v4m0 3v.01',
   search: 'M11 4a7 7 0 1 0 0 14 7 7 0 0 0 0-14zM16 16l5 5',

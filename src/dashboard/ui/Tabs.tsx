@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { compact } from '../format.ts';
+import { compact, inWords } from '../format.ts';
 import { choice, hrefWith } from '../state/route.ts';
 
 interface Props<T extends string> {
@@ -21,7 +21,7 @@ export function Tabs<T extends string>({ name, values, counts }: Props<T>): VNod
             href={hrefWith({ [name]: value === values[0] ? null : value })}
             aria-current={value === current ? 'true' : undefined}
           >
-            <span>{value.replaceAll('_', ' ')}</span>
+            <span>{inWords(value)}</span>
             {total ? <small>{compact(total)}</small> : null}
           </a>
         );

@@ -4,6 +4,13 @@ import { plural } from '../format.ts';
 import { Id } from './Id.tsx';
 import { Age, Ago, Countdown } from './Time.tsx';
 
+/** The API calls a turn that has not run `retrying`, and one that was cancelled or dismissed `failed`. */
+export function statusOf({ status, attempt, cancelled, dismissed }: Turn): string {
+  if (status === 'retrying' && attempt === 0) return 'queued';
+  if (status !== 'failed') return status;
+  return cancelled ? 'cancelled' : dismissed ? 'dismissed' : status;
+}
+
 /** One line on where a turn stands: its attempts, its worker, and what happens next. */
 export function TurnProgress({ turn }: { turn: Turn }): VNode {
   const { status, attempt, worker, startedAt, nextAttemptAt, leaseExpiresAt } = turn;
@@ -11,6 +18,7 @@ export function TurnProgress({ turn }: { turn: Turn }): VNode {
   return (
     <span class="details">
       {status === 'failed' && <b>{turn.blocking ? 'Blocking' : 'Given up'}</b>}
+      {status === 'superseded' && <b>Restarted with a newer message</b>}
       {turn.replay && <b>Replay</b>}
       {attempt === 0 ? (
         <span>Not run yet</span>
@@ -32,12 +40,12 @@ export function TurnProgress({ turn }: { turn: Turn }): VNode {
           lease ends <Countdown at={leaseExpiresAt} />
         </span>
       )}
-      {status === 'retrying' && nextAttemptAt && (
+      {status === 'retrying' && attempt > 0 && nextAttemptAt && (
         <span>
           next attempt <Countdown at={nextAttemptAt} />
         </span>
       )}
-      {(status === 'done' || status === 'failed') && <Ago at={turn.updatedAt} />}
+      {!running && status !== 'retrying' && <Ago at={turn.updatedAt} />}
     </span>
   );
 }

@@ -3,8 +3,15 @@ import { routeOf } from './browser.mjs';
 
 export const SCENE_SETTINGS = { GAP_TIMEOUT: '200ms', ON_GAP: 'block', RETRY_DELAYS: '30m' };
 
+/** What `stageScene` needs. */
+export const BUSY_SETTINGS = {
+  ...SCENE_SETTINGS,
+  INORDER_STREAMS: JSON.stringify({ chat: { onNewMessage: 'restart' }, crm: {}, meters: { onGap: 'skip' } }),
+};
+
 export const GAPPED = 'sms:+15550142';
 export const FAILED = 'order-88213';
+const METER = 'meters:DE-0042';
 export const LONG_ID = `tenant/${'0123456789abcdef'.repeat(14)}`;
 
 const TEXTS = [
@@ -48,14 +55,50 @@ export async function rejectOf(inorder, conversationId, seq = 1) {
   return reject;
 }
 
+/** Sends seqs around one hole, and has the conversation go on without it. Gives the gap's id. */
+export async function skipHole(inorder, conversationId, seqs) {
+  await sendSeqs(inorder, conversationId, seqs);
+  const { gapId } = await inorder.reaches(conversationId, { state: 'gap' });
+  await inorder.api.act(`/v1/gaps/${gapId}/skip`);
+  await inorder.reaches(conversationId, { appliedSeq: seqs.at(-1) });
+  return gapId;
+}
+
+/** Has the handler answer 503 to a stream until that is held. Gives the ids of the conversations. */
+export async function holdStream(inorder, stream) {
+  const ids = range(1, 10).map((n) => `${stream}:account-${n}`);
+  for (const id of ids) inorder.handler.on(id, () => ({ status: 503, text: 'down for maintenance' }));
+  await inorder.api.appendAll(ids.map((conversationId) => ({ conversationId, body: 'sync' })));
+  await inorder.listed('/v1/alerts', { kind: 'outage', stream });
+  return ids;
+}
+
+/** Sends a second message while the handler still has the first, in a stream that restarts turns. */
+export async function supersede(inorder, conversationId) {
+  const first = gate();
+  inorder.handler.on(conversationId, ({ messages }) => (messages.length === 1 ? first.opened : undefined));
+  await inorder.api.append(conversationId, 'Book me a table');
+  await until(() => inorder.handler.turns(conversationId).length === 1);
+  await inorder.api.append(conversationId, 'For four, I mean');
+  await inorder.reaches(conversationId, { appliedSeq: 2 });
+  first.open();
+}
+
+async function stageLongSeqs(inorder) {
+  const startSeq = 4_000_000_000;
+  const send = (...steps) =>
+    inorder.api.appendAll(
+      steps.map((step) => ({ conversationId: METER, startSeq, seq: startSeq + step, body: { kWh: step } })),
+    );
+  await send(0, 1, 9);
+  await inorder.reaches(METER, { appliedSeq: startSeq + 9 });
+  await send(3, 4, 7);
+}
+
 async function stageGaps(inorder) {
-  const { api, handler } = inorder;
   const replies = ['Thursday at 10:00 is free. Shall I book it?', 'Booked. Just bring your card.'];
-  handler.on(GAPPED, () => ({ json: { reply: replies.shift() } }));
-  await sendSeqs(inorder, GAPPED, [1, 2, 3, 6, 7]);
-  const { gapId } = await inorder.reaches(GAPPED, { state: 'gap' });
-  await api.act(`/v1/gaps/${gapId}/skip`);
-  await inorder.reaches(GAPPED, { appliedSeq: 7 });
+  inorder.handler.on(GAPPED, () => ({ json: { reply: replies.shift() } }));
+  await skipHole(inorder, GAPPED, [1, 2, 3, 6, 7]);
   await sendSeqs(inorder, GAPPED, [5, 10, 11, 12]);
 
   await sendSeqs(inorder, LONG_ID, [90_000]);
@@ -96,6 +139,9 @@ export async function stageScene(inorder) {
   await until(async () => (await api.list('/v1/rejects')).length === 3);
   const [alert] = await api.list('/v1/alerts', { kind: 'late' });
   await api.act(`/v1/alerts/${alert.id}/ack`);
+  await stageLongSeqs(inorder);
+  await supersede(inorder, 'chat:ada');
+  await holdStream(inorder, 'crm');
   return slow.open;
 }
 
@@ -111,16 +157,23 @@ export const SCREENS = [
   [routeOf(LONG_ID), 'Has not arrived'],
   [routeOf('room/general'), 'Is anyone there?'],
   [routeOf('agent-run-41'), 'Summarise the incident'],
+  [`${routeOf(METER)}?seq=4000000005`, 'Only a replay delivers it'],
+  [routeOf('chat:ada'), 'Restarted with a newer message'],
+  [routeOf('device-7731'), 'unknown_field'],
   [routeOf('nobody'), 'No such conversation'],
   ['/gaps', GAPPED],
+  ['/gaps?status=missing', METER],
+  ['/gaps?status=late&stream=meters', '3 late messages'],
   ['/gaps?status=skipped', '1 came late'],
   ['/gaps?status=filled', 'device-7731'],
   ['/turns', FAILED],
   ['/turns?status=retrying', 'invoice-2207'],
   ['/turns?status=running', 'agent-run-41'],
   ['/rejects', 'unknown_field'],
+  ['/rejects/1', 'All rejects'],
   ['/alerts', FAILED],
   ['/alerts?status=acknowledged', GAPPED],
+  ['/streams?stream=crm', 'down for maintenance'],
   ['/nowhere', 'No such page'],
 ];
 
@@ -129,6 +182,7 @@ export const EMPTY_SCREENS = [
   ['/conversations', 'No conversations yet'],
   ['/conversations?q=x', 'No conversation matches'],
   ['/gaps', 'No open gaps'],
+  ['/gaps?status=late&conversation=x', 'Nothing matches'],
   ['/turns', 'No failed turns'],
   ['/rejects', 'No rejects'],
   ['/alerts', 'No new alerts'],

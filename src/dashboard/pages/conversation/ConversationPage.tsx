@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { Action } from '../../actions/Action.tsx';
-import { erase, pause, replay } from '../../actions/conversations.tsx';
+import { erase, forget, pause, replay, truncate } from '../../actions/conversations.tsx';
+import { withQuery } from '../../api/http.ts';
 import type { Conversation } from '../../api/types.ts';
 import { capital, overlap, seqs } from '../../format.ts';
 import { useLive } from '../../state/live.ts';
@@ -10,6 +11,7 @@ import { PageHead, Section } from '../../ui/Layout.tsx';
 import { Empty, Loaded } from '../../ui/States.tsx';
 import { type Excerpt, loadExcerpt } from './excerpt.ts';
 import { markedSeqs } from './marks.ts';
+import { OwnRejects } from './OwnRejects.tsx';
 import { Seek } from './Seek.tsx';
 import { Status } from './Status.tsx';
 import { Transcript } from './Transcript.tsx';
@@ -17,7 +19,7 @@ import { Transcript } from './Transcript.tsx';
 const LONG_ID = 48;
 
 function Tools(conversation: Conversation): VNode {
-  const { conversationId: id, startSeq, appliedSeq, deliver, paused } = conversation;
+  const { conversationId: id, startSeq, appliedSeq, missingCount, deliver, paused } = conversation;
   const last = { fromSeq: appliedSeq, toSeq: appliedSeq };
   return (
     <>
@@ -25,7 +27,9 @@ function Tools(conversation: Conversation): VNode {
       {deliver && appliedSeq >= startSeq && (
         <Action label="Replay" run={() => replay(id, last, { fromSeq: startSeq, toSeq: appliedSeq })} />
       )}
+      {missingCount > 0 && <Action label="Truncate" run={() => truncate(conversation)} />}
       <Action label="Erase" look="danger" run={() => erase(conversation)} />
+      <Action label="Forget" look="danger" run={() => forget(conversation)} />
     </>
   );
 }
@@ -50,8 +54,29 @@ function Body(excerpt: Excerpt): VNode {
 function Unknown(): VNode {
   return (
     <Empty icon="search" title="No such conversation">
-      Ids are exact and case-sensitive. It will appear here when its first message is stored.
+      No message with this exact id has been accepted. It will appear here when one is.
     </Empty>
+  );
+}
+
+const RELATED = [
+  { title: 'missing messages', list: '#/gaps', status: 'missing' },
+  { title: 'late messages', list: '#/gaps', status: 'late' },
+  { title: 'failed turns', list: '#/turns' },
+  { title: 'alerts', list: '#/alerts' },
+];
+
+/** The transcript shows only some seqs, and these lists cover them all. */
+function Related({ id }: { id: string }): VNode {
+  return (
+    <span class="related">
+      Look up its
+      {RELATED.map(({ title, list, status }) => (
+        <a key={title} href={withQuery(list, { status, conversation: id })}>
+          {title}
+        </a>
+      ))}
+    </span>
   );
 }
 
@@ -65,9 +90,11 @@ export function ConversationPage({ id }: { id: string }): VNode {
       </a>
       <PageHead
         title={<span class={id.length > LONG_ID ? 'id long' : 'id'}>{id}</span>}
+        note={<Related id={id} />}
         tools={live.data && <Tools {...live.data.conversation} />}
       />
       <Loaded live={live}>{(excerpt) => (excerpt ? <Body {...excerpt} /> : <Unknown />)}</Loaded>
+      <OwnRejects id={id} />
     </>
   );
 }

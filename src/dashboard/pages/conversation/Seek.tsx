@@ -2,12 +2,12 @@ import type { VNode } from 'preact';
 import { withQuery } from '../../api/http.ts';
 import { conversationHref, seqIn } from '../../state/route.ts';
 import { covers } from '../../strip/runs.ts';
-import { type Excerpt, neighbours } from './excerpt.ts';
+import type { Excerpt } from './excerpt.ts';
 import { reveal } from './marks.ts';
 
 /** Moves through a conversation that is longer than one excerpt. */
 export function Seek(excerpt: Excerpt): VNode | null {
-  const { earlier, later } = neighbours(excerpt);
+  const { earlier, later } = excerpt;
   if (earlier === undefined && later === undefined) return null;
   const { conversationId } = excerpt.conversation;
   const atCursor = conversationHref(conversationId);

@@ -1,9 +1,11 @@
-import type { ComponentChildren, VNode } from 'preact';
+import type { VNode } from 'preact';
 import { Remedies } from '../../actions/conversations.tsx';
 import { count } from '../../format.ts';
+import { streamHref, useStreams } from '../../state/streams.ts';
 import { wholeOf } from '../../strip/runs.ts';
 import { Legend, Strip } from '../../strip/Strip.tsx';
 import { Badge, toneOf } from '../../ui/Badge.tsx';
+import { Fact } from '../../ui/Fact.tsx';
 import { Clipped } from '../../ui/Json.tsx';
 import { Sentence } from '../../ui/Sentence.tsx';
 import { Age, Countdown } from '../../ui/Time.tsx';
@@ -12,18 +14,10 @@ import { Deadline } from './Deadline.tsx';
 import type { Excerpt } from './excerpt.ts';
 import { reveal } from './marks.ts';
 
-function Fact({ title, children }: { title: string; children: ComponentChildren }): VNode {
-  return (
-    <div>
-      <dt>{title}</dt>
-      <dd>{children}</dd>
-    </div>
-  );
-}
-
 /** Why the conversation stands where it does, what would move it, and the picture of it. */
 export function Status({ conversation, runs }: Excerpt): VNode {
-  const { state, reason, turn, oldestWaitingAt, lockedUntil, missing } = conversation;
+  const { state, reason, turn, oldestWaitingAt, lockedUntil, missing, stream } = conversation;
+  const hasStreams = useStreams().length > 1;
   const resting = conversation.deliver ? 'Nothing is waiting.' : 'A plain log: its messages get no turns.';
   return (
     <section class="card status" aria-label="Status">
@@ -53,8 +47,13 @@ export function Status({ conversation, runs }: Excerpt): VNode {
         <Fact title="Cursor">{conversation.appliedSeq}</Fact>
         <Fact title="Head">{conversation.headSeq}</Fact>
         <Fact title="Backlog">{count(conversation.backlog)}</Fact>
-        <Fact title="Missing">{count(conversation.missingCount)}</Fact>
+        <Fact title="Awaited">{count(conversation.missingCount)}</Fact>
         <Fact title="Oldest waiting">{oldestWaitingAt ? <Age at={oldestWaitingAt} /> : '–'}</Fact>
+        {hasStreams && (
+          <Fact title="Stream">
+            <a href={streamHref(stream)}>{stream}</a>
+          </Fact>
+        )}
         {lockedUntil && (
           <Fact title="Writer’s lock ends">
             <Countdown at={lockedUntil} />

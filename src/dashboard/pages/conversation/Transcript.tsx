@@ -1,16 +1,16 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
 import { Action } from '../../actions/Action.tsx';
-import { replay } from '../../actions/conversations.tsx';
+import { readGap, replayGaps } from '../../actions/gaps.tsx';
 import { TurnActions } from '../../actions/turns.tsx';
 import type { Conversation, Message, Turn } from '../../api/types.ts';
-import { overlap, range, seqs } from '../../format.ts';
+import { capital, overlap, range, seqs } from '../../format.ts';
 import { covers, type Kind, type Run } from '../../strip/runs.ts';
 import { nameOf } from '../../strip/Strip.tsx';
 import { Badge } from '../../ui/Badge.tsx';
 import { Clipped, Json } from '../../ui/Json.tsx';
 import { Ago } from '../../ui/Time.tsx';
-import { TurnProgress } from '../../ui/TurnProgress.tsx';
+import { statusOf, TurnProgress } from '../../ui/TurnProgress.tsx';
 import { Deadline } from './Deadline.tsx';
 import { entriesOf } from './entries.ts';
 import type { Excerpt } from './excerpt.ts';
@@ -22,6 +22,7 @@ const NOTES: Partial<Record<Kind, string>> = {
   waiting: 'Waiting for a turn',
   buffered: 'Held until the seqs before it arrive or are skipped',
   late: 'Arrived after it was skipped. Only a replay delivers it',
+  replaying: 'Its replay is under way',
   missing: 'Has not arrived',
   skipped: 'Skipped: the conversation went on without it',
   gone: 'Erased or expired',
@@ -70,7 +71,7 @@ function TurnEntry({ turn, runs }: { turn: Turn; runs: Run[] }): VNode {
   return (
     <li class="entry">
       <div class="entry-head">
-        <Badge word={turn.status} />
+        <Badge word={statusOf(turn)} />
         <span class="turn-name" title={`Turn ${turn.id}`}>
           Turn of {seqs(turn)}
         </span>
@@ -100,22 +101,21 @@ function HoleEntry({ run, conversation }: { run: Run; conversation: Conversation
   return (
     <li class={`entry hole ${run.kind}`}>
       <Line run={run}>
-        <span>{NOTES[run.kind]}</span>
+        <span>{NOTES[run.kind] ?? capital(nameOf(run.kind))}</span>
         {awaited && <Deadline at={awaited.deadline} />}
       </Line>
     </li>
   );
 }
 
-function LooseEntry({ first, runs, id }: { first: Run; runs: Run[]; id: string }): VNode {
-  const span = { fromSeq: first.fromSeq, toSeq: (runs.at(-1) ?? first).toSeq };
+function LooseEntry({ first: { kind, gapId }, runs }: { first: Run; runs: Run[] }): VNode {
   return (
     <li class="entry">
       <div class="entry-head">
-        <Badge word={first.kind} />
-        <span class="details">{NOTES[first.kind]}</span>
+        <Badge word={kind} />
+        <span class="details">{NOTES[kind]}</span>
         <div class="buttons">
-          {first.kind === 'late' && <Action label="Replay" run={() => replay(id, span, span)} />}
+          {kind === 'late' && gapId && <Action label="Replay" run={async () => replayGaps([await readGap(gapId)])} />}
         </div>
       </div>
       <Lines runs={runs} />
@@ -123,7 +123,7 @@ function LooseEntry({ first, runs, id }: { first: Run; runs: Run[]; id: string }
   );
 }
 
-export function Transcript({ conversation, runs, turns }: Excerpt): VNode {
+export function Transcript({ conversation, runs, turns, moreTurns }: Excerpt): VNode {
   // Only on arrival: a refresh must not pull the reader back.
   useEffect(() => {
     const first = runs.find(isMarked);
@@ -134,9 +134,10 @@ export function Transcript({ conversation, runs, turns }: Excerpt): VNode {
       {entriesOf(runs, turns).map(({ key, turn, runs }) => {
         const [first] = runs;
         if (turn) return <TurnEntry key={key} turn={turn} runs={runs} />;
-        if (first?.message) return <LooseEntry key={key} first={first} runs={runs} id={conversation.conversationId} />;
+        if (first?.message) return <LooseEntry key={key} first={first} runs={runs} />;
         return first && <HoleEntry key={key} run={first} conversation={conversation} />;
       })}
+      {moreTurns && <li class="entry hole">These seqs have more turns than the {turns.length} that are shown.</li>}
     </ol>
   );
 }

@@ -11,18 +11,23 @@ export interface Entry {
 /** A message is shown once, in the turn that first took it. */
 function ownerOf({ message, kind }: Run, turns: Turn[]): Turn | undefined {
   if (!message) return undefined;
-  const covering = turns.filter((turn) => covers(turn, message.seq) && (turn.replay || kind !== 'late'));
+  const covering = turns.filter(
+    (turn) => turn.status !== 'superseded' && covers(turn, message.seq) && (turn.replay || kind !== 'late'),
+  );
   return covering.find((turn) => !turn.replay) ?? covering[0];
 }
 
 function continues(entry: Entry, run: Run, turn?: Turn): boolean {
   if (turn || entry.turn) return turn === entry.turn;
-  return run.message !== undefined && entry.runs[0]?.kind === run.kind;
+  const [first] = entry.runs;
+  return (
+    run.message !== undefined && first?.message !== undefined && first.kind === run.kind && first.gapId === run.gapId
+  );
 }
 
 const lastSeq = ({ runs, turn }: Entry): number => runs.at(-1)?.toSeq ?? turn?.toSeq ?? 0;
 
-/** In seq order. A turn left with no messages, such as a replay, follows the last seq that it covers. */
+/** In seq order. A turn left with no messages, such as a replay or a superseded one, follows the last seq that it covers. */
 export function entriesOf(runs: Run[], turns: Turn[]): Entry[] {
   const entries: Entry[] = [];
   for (const run of runs) {

@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { Stats } from '../../api/types.ts';
-import { age, count, latency, percent } from '../../format.ts';
+import { age, compact, count, latency, percent } from '../../format.ts';
 import type { Tone } from '../../ui/Badge.tsx';
 import { Ago } from '../../ui/Time.tsx';
 
@@ -40,8 +40,39 @@ function canaryNote({ status, lastSeenAt, roundTripMs }: Stats['canary']): Compo
   );
 }
 
+/** What the handler has not had, and will not get until somebody acts. */
+export function Losses({ missingMessages, undeliveredMessages, failedTurns, rejects }: Stats): VNode {
+  const losses = [
+    {
+      title: 'Missing messages',
+      total: missingMessages,
+      tone: 'bad',
+      href: '#/gaps?status=missing',
+      note: 'overdue or skipped',
+    },
+    {
+      title: 'Late messages',
+      total: undeliveredMessages,
+      tone: 'late',
+      href: '#/gaps?status=late',
+      note: 'stored, but not delivered',
+    },
+    { title: 'Failed turns', total: failedTurns, tone: 'bad', href: '#/turns', note: 'out of attempts' },
+    { title: 'Rejects', total: rejects, tone: 'warn', href: '#/rejects', note: 'could not be accepted' },
+  ] as const;
+  return (
+    <ul class="card figures" aria-label="Losses">
+      {losses.map(({ title, total, tone, href, note }) => (
+        <Figure key={title} title={title} value={count(total)} href={href} tone={total > 0 ? tone : undefined}>
+          {note}
+        </Figure>
+      ))}
+    </ul>
+  );
+}
+
 export function Figures(stats: Stats): VNode {
-  const { backlog, oldestWaitingMs, running, failedTurns, canary } = stats;
+  const { backlog, oldestWaitingMs, running, retrying, canary, totals } = stats;
   return (
     <ul class="card figures" aria-label="Figures">
       <Figure title="Backlog" value={count(backlog)} href="#/conversations">
@@ -53,9 +84,19 @@ export function Figures(stats: Stats): VNode {
       <Figure title="Running turns" value={count(running)} href="#/turns?status=running">
         {count(stats.conversations.ready)} ready to start
       </Figure>
-      <Figure title="Failed turns" value={count(failedTurns)} href="#/turns" tone={failedTurns > 0 ? 'bad' : undefined}>
-        {count(stats.retrying)} retrying
+      <Figure title="Retrying turns" value={count(retrying)} href="#/turns?status=retrying">
+        between attempts
       </Figure>
+      {totals.repaired > 0 && (
+        <Figure title="Fetched back" value={compact(totals.repaired)}>
+          from the source, in all
+        </Figure>
+      )}
+      {totals.superseded > 0 && (
+        <Figure title="Superseded" value={compact(totals.superseded)}>
+          turns, in all
+        </Figure>
+      )}
       <Figure title="Conflict rate" value={percent(stats.conflictRate)}>
         in the last hour
       </Figure>

@@ -1,36 +1,30 @@
 import type { VNode } from 'preact';
 import { withQuery } from '../../api/http.ts';
-import type { Access, Conversation, Page, Series, Stats } from '../../api/types.ts';
-import { bytes, plural } from '../../format.ts';
+import type { Conversation, Page, Series, Stats, Stream } from '../../api/types.ts';
+import { bytes, DELIVERY, plural } from '../../format.ts';
 import { useGet } from '../../state/live.ts';
 import { choice } from '../../state/route.ts';
 import { access } from '../../state/session.ts';
 import { countIn, STUCK, useStats } from '../../state/stats.ts';
+import { isStopped, useStreams } from '../../state/streams.ts';
 import { PageHead, Section } from '../../ui/Layout.tsx';
 import { Loaded } from '../../ui/States.tsx';
 import { Tabs } from '../../ui/Tabs.tsx';
 import { ConversationTable } from '../ConversationTable.tsx';
 import { Chart } from './Chart.tsx';
-import { Figures } from './Figures.tsx';
+import { Figures, Losses } from './Figures.tsx';
 import { LatestGaps } from './LatestGaps.tsx';
 
 const RANGES = ['hour', 'day'] as const;
 const CHART_EVERY_MS = 15_000;
 const STUCK_SHOWN = 5;
 
-const DELIVERY: Record<Access['delivery'], string> = {
-  webhook: 'Turns are pushed to a webhook',
-  binding: 'Turns are pushed to a service binding',
-  rust: 'Turns run in a Rust handler',
-  pull: 'Turns wait for workers to pull them',
-  queue: 'This producer sends its messages to the queue',
-};
-
-function headline(stats: Stats): string {
+function headline(stats: Stats, streams: Stream[]): string {
   const stuck = countIn(stats, STUCK);
-  return stuck === 0
-    ? 'No conversation is stuck'
-    : `${plural(stuck, 'conversation')} ${stuck === 1 ? 'is' : 'are'} stuck`;
+  if (stuck > 0) return `${plural(stuck, 'conversation')} ${stuck === 1 ? 'is' : 'are'} stuck`;
+  if (streams.some(isStopped)) return 'Delivery is held up';
+  const isAnyLost = stats.missingMessages + stats.undeliveredMessages + stats.failedTurns + stats.rejects > 0;
+  return isAnyLost ? 'No conversation is stuck, but some messages were not delivered' : 'No conversation is stuck';
 }
 
 function Activity(): VNode {
@@ -80,16 +74,23 @@ function OtherStuck(): VNode {
 export function Overview(): VNode {
   const live = useStats();
   const stats = live.data;
-  const delivery = access.value && DELIVERY[access.value.delivery];
+  const streams = useStreams();
+  const setup = streams.length > 1 ? plural(streams.length, 'stream') : access.value && DELIVERY[access.value.delivery];
   return (
     <>
       <PageHead
-        title={stats && !live.error ? headline(stats) : 'Overview'}
-        note={[delivery, stats && `${bytes(stats.storageBytes)} stored`].filter(Boolean).join(' · ')}
+        title={stats && !live.error ? headline(stats, streams) : 'Overview'}
+        note={
+          <>
+            {[setup, stats && `${bytes(stats.storageBytes)} stored`].filter(Boolean).join(' · ')} ·{' '}
+            <a href="#/streams">Settings</a>
+          </>
+        }
       />
+      <Loaded live={live}>{(stats) => <Losses {...stats} />}</Loaded>
       <LatestGaps />
-      <Loaded live={live}>{(stats) => <Figures {...stats} />}</Loaded>
       {stats && countIn(stats, STUCK) > stats.conversations.gap && <OtherStuck />}
+      {stats && <Figures {...stats} />}
       <Activity />
     </>
   );
