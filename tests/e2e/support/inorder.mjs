@@ -11,10 +11,13 @@ import { QueueProducer } from './queue.mjs';
 import { Recorder } from './recorder.mjs';
 import { startRuntime } from './runtime.mjs';
 import { UnrulyQueue } from './unruly-queue.mjs';
-import { until } from './util.mjs';
+import { range, until } from './util.mjs';
 
 export const TOKENS = { admin: 'admin-7f3a', producer: 'producer-91c4', read: 'read-5be2' };
 export const SIGNING_SECRET = `whsec_${Buffer.alloc(32, 7).toString('base64')}`;
+
+/** The first `count` D1 bindings, as INORDER_DATABASES lists them. */
+export const databaseBindings = (count) => range(0, count - 1).map((i) => (i === 0 ? 'DB' : `DB_${i}`));
 
 const DEFAULTS = {
   /** Worker variables, over the tokens and the secret above. `undefined` unsets one. */
@@ -28,6 +31,8 @@ const DEFAULTS = {
   producerSettings: {},
   /** Who is asked for missing seqs: `webhook` leads to `source`, and `producer` to the producer Worker. */
   source: undefined,
+  /** How many databases are bound and migrated. Only those in the setting INORDER_DATABASES are used. */
+  databases: 1,
   /** More queues for the Worker to consume. `queueNamed(name)` sends to one. */
   queues: [],
   /** More service bindings that lead to `handler`, which sees their calls at the path /NAME. */
@@ -115,6 +120,10 @@ class Inorder {
   /** Runs one statement on the database, unseen by the probe, and returns its rows. */
   sql(sql, ...params) {
     return this.#query('DB', sql, params);
+  }
+
+  sqlOn(binding, sql, ...params) {
+    return this.#query(binding, sql, params);
   }
 
   queueNamed(name) {
@@ -216,7 +225,7 @@ class Inorder {
   }
 
   async start() {
-    const { settings, migrationDirs, apart } = this.#options;
+    const { settings, migrationDirs, apart, databases } = this.#options;
     const { SIGNING_SECRET: secret } = { SIGNING_SECRET, ...settings };
     const startRecorder = () => Recorder.start(secret, () => this.probe.now());
     this.handler = await startRecorder();
@@ -226,8 +235,9 @@ class Inorder {
 
     const statements = migrationDirs.flatMap(readMigrations).map((sql) => ({ sql }));
     if (statements.length === 0) return;
-    await this.#tools.act('/sql', { database: 'DB', statements });
-    if (apart) await this.#tools.act('/sql', { database: 'PRODUCER_DB', statements });
+    for (const database of [...databaseBindings(databases), ...(apart ? ['PRODUCER_DB'] : [])]) {
+      await this.#tools.act('/sql', { database, statements });
+    }
   }
 
   /** Sends SIGKILL to the runtime. What was on the local queue is lost. */
@@ -288,6 +298,7 @@ class Inorder {
       GAP_SOURCE_URL: source === 'webhook' ? this.source.url : undefined,
       ...settings,
     });
+    for (const binding of databaseBindings(this.#options.databases)) inorder.d1Databases[binding] ??= binding;
     const handler = { name: 'tools', entrypoint: 'Handler' };
     inorder.serviceBindings = {
       ...inorder.serviceBindings,
@@ -306,7 +317,7 @@ class Inorder {
       modulesRoot: ROOT,
       modules: [readTestWorker('tools.mjs')],
       bindings: { RECORDER_URL: this.handler.url },
-      d1Databases: { DB: inorder.d1Databases.DB, PRODUCER_DB: 'producer' },
+      d1Databases: { ...inorder.d1Databases, PRODUCER_DB: 'producer' },
       queueProducers: {
         QUEUE: inorder.queueProducers.QUEUE,
         DEAD_LETTERS: { queueName: 'inorder-dlq' },

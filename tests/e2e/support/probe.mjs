@@ -17,6 +17,7 @@ export class Probe {
   /**
    * Starts a fault, for `times` calls or until `heal`. With `match`, only calls whose SQL,
    * bound values, queue messages or request to an object contain that text are hit.
+   * With `database`, only calls to the D1 binding of that name are.
    *
    * - `queue-fails`, `queue-hangs`, `queue-swallows`: nothing is sent.
    * - `metrics-fails`, `metrics-hangs`: the queue does not say what it holds.
@@ -27,8 +28,8 @@ export class Probe {
    * - `object-hangs`: the call waits for `heal`, and then goes through.
    * - `object-overloaded`: the call throws an error that has `overloaded` set.
    */
-  inject(kind, { times, match } = {}) {
-    return this.#control('inject', { kind, times, match });
+  inject(kind, { times, match, database } = {}) {
+    return this.#control('inject', { kind, times, match, database });
   }
 
   heal() {
@@ -38,6 +39,11 @@ export class Probe {
   /** Adds this much real time to each trip to D1. */
   delayDatabase(ms) {
     return this.#control('conditions', { databaseDelayMs: ms });
+  }
+
+  /** Makes each database take one query at a time, and this long for each row that it writes. */
+  paceDatabases(msPerRowWritten) {
+    return this.#control('conditions', { msPerRowWritten });
   }
 
   /** Refuses calls beyond this depth, as production does at a depth that it does not publish. */

@@ -26,7 +26,17 @@ async function travel(call) {
   return call().finally(() => scheduler.wait(oneWayMs));
 }
 
-const wrapDatabase = (db, meter) =>
+/** When each database will have finished the queries that it has been given, by its binding. */
+const busyUntil = {};
+
+/** Holds an answer for as long as a database that runs one query at a time, at the set pace, would take. */
+async function waitInLine(binding, rowsWritten) {
+  if (conditions.msPerRowWritten === 0) return;
+  busyUntil[binding] = Math.max(busyUntil[binding] ?? 0, Date.now()) + rowsWritten * conditions.msPerRowWritten;
+  await scheduler.wait(busyUntil[binding] - Date.now());
+}
+
+const wrapDatabase = (db, meter, binding) =>
   override(db, {
     async batch(statements) {
       counts.d1RoundTrips++;
@@ -38,7 +48,7 @@ const wrapDatabase = (db, meter) =>
       }
 
       const texts = statements.flatMap(({ statement, params }) => [statement, ...params]);
-      const fault = takeFault('d1', texts);
+      const fault = takeFault('d1', texts, binding);
       if (fault?.kind === 'd1-fails') throw new Error('D1_ERROR: Network connection lost.');
       if (fault?.kind === 'd1-hangs') await healed(fault);
       const results = await meter.query(() => travel(() => db.batch(statements)));
@@ -46,6 +56,7 @@ const wrapDatabase = (db, meter) =>
       counts.rowsRead += sum(results.map(({ meta }) => meta.rows_read));
       counts.rowsWritten += rowsWritten;
       raise('maxRowsWrittenPerBatch', rowsWritten);
+      await waitInLine(binding, rowsWritten);
       if (fault?.kind === 'd1-commits-then-stalls') await healed(fault);
       if (fault?.kind === 'd1-commits-then-fails') {
         throw new Error('D1_ERROR: Network connection lost.');
@@ -138,5 +149,8 @@ const WRAPPERS = {
 
 export const wrapEnv = (env, meter) =>
   Object.fromEntries(
-    Object.entries(env).map(([name, value]) => [name, WRAPPERS[value?.constructor?.name]?.(value, meter) ?? value]),
+    Object.entries(env).map(([name, value]) => [
+      name,
+      WRAPPERS[value?.constructor?.name]?.(value, meter, name) ?? value,
+    ]),
   );

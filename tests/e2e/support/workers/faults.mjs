@@ -2,7 +2,7 @@
 
 import { counts } from './meter.mjs';
 
-export const conditions = { databaseDelayMs: 0, depthLimit: Infinity, queueBacklog: null };
+export const conditions = { databaseDelayMs: 0, msPerRowWritten: 0, depthLimit: Infinity, queueBacklog: null };
 
 let faults = [];
 
@@ -12,11 +12,14 @@ export function heal() {
   faults = [];
 }
 
-/** The first fault on `target` that applies to a call with these texts. */
-export function takeFault(target, texts) {
+/** The first fault on `target` that applies to a call with these texts, through this binding. */
+export function takeFault(target, texts, binding) {
   const fault = faults.find(
-    ({ kind, times = Infinity, match }) =>
-      kind.startsWith(target) && times > 0 && texts.some((text) => `${text}`.includes(match ?? '')),
+    ({ kind, times = Infinity, match, database = binding }) =>
+      kind.startsWith(target) &&
+      times > 0 &&
+      database === binding &&
+      texts.some((text) => `${text}`.includes(match ?? '')),
   );
   if (!fault) return undefined;
   if (fault.times !== undefined) fault.times--;

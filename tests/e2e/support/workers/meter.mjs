@@ -19,6 +19,7 @@ const zeroCounts = () => ({
   maxQueueBatchBytes: 0,
   objectRequests: 0,
   alarms: 0,
+  objectsAlarmed: 0,
   fetches: 0,
   faultsInjected: 0,
   // A D1 batch is one query, however many statements it holds.

@@ -56,6 +56,7 @@ const wrapObject = (Built) =>
   class {
     #meter = new Meter();
     #object;
+    #countedIn;
 
     constructor(state, env) {
       shiftAlarms(state.storage);
@@ -69,6 +70,8 @@ const wrapObject = (Built) =>
 
     alarm(info) {
       counts.alarms++;
+      if (this.#countedIn !== counts) counts.objectsAlarmed++;
+      this.#countedIn = counts;
       return this.#meter.invoke(info, () => this.#object.alarm(info));
     }
   };
