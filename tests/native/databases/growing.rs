@@ -32,6 +32,10 @@ fn old_code_beside_new_makes_no_second_home_and_no_reject() {
         stage.expect_errors();
         stage.say("first").await;
         stage.main.start_rollout(&[FOUR]);
+        drop(stage.meanwhile(async |stage| {
+            stage.sleep(20 * SECOND).await;
+            stage.main.finish_rollout(stage);
+        }));
         let ids = ids("c", 20);
         for seq in 1..=4 {
             for id in &ids {
@@ -41,7 +45,6 @@ fn old_code_beside_new_makes_no_second_home_and_no_reject() {
                 }
             }
         }
-        stage.main.finish_rollout(stage);
         stage.sleep(5 * MINUTE).await;
         assert_eq!(stage.spread().iter().sum::<usize>(), 1 + ids.len());
         assert_eq!(stage.get("/v1/stats").await["backlog"], 0);

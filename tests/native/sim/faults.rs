@@ -89,7 +89,7 @@ impl Faults {
             late: rate(rng, 0.3),
             poison: rate(rng, 0.1),
             defer: rate(rng, 0.5),
-            outage: once_in(rng, 4, 5_000..60_000),
+            outage: once_in(rng, 3, 10_000..60_000),
         };
         let [fail, hang, partial, stray] = [0.4, 0.2, 0.4, 0.3].map(|most| rate(rng, most));
         let link = |rng: &mut Rng| Link {
@@ -107,7 +107,7 @@ impl Faults {
             queue_backlog: once_in(rng, 4, 5_000..30_000),
             worker_deaths: rate(rng, 0.2),
             outage: once_in(rng, 5, 5_000..240_000),
-            has_refusal: rng.u8(..8) == 0,
+            has_refusal: rng.u8(..6) == 0,
             skew: rng.choice([0, 0, 50, 2_000]).unwrap(),
             ..Platform::default()
         };

@@ -6,8 +6,10 @@ use std::rc::Rc;
 
 use futures_util::future::LocalBoxFuture;
 use futures_util::{StreamExt, stream};
+use serde_json::Value;
 
 use super::history::{Event, Write};
+use super::http::text;
 use super::objects::{Instance, Seat};
 use super::script::Reaction;
 use super::site::{ALERT_URL, SOURCE_URL, Site};
@@ -23,6 +25,7 @@ const QUERIES_PER_INVOCATION: usize = 1_000;
 const CALLS_PER_RUNNER: usize = 5;
 /// A sweep takes about ten. A loop that never waits would send well over a hundred.
 const FRUITLESS_BATCHES_PER_SECOND: u32 = 50;
+const LOG_EVENTS: &str = include_str!("../../../docs/monitoring.md");
 
 #[derive(Clone)]
 pub struct SimHost {
@@ -151,6 +154,9 @@ impl Host for SimHost {
     fn log(&self, line: &str) {
         let world = &self.world;
         world.trace(format_args!("log {line}"));
+        let event = serde_json::from_str::<Value>(line).unwrap()["event"].take();
+        let is_documented = LOG_EVENTS.contains(&format!("`{}`", text(&event)));
+        world.require(is_documented, &format!("docs/monitoring.md lacks the log event {event}"));
         // Small bounds turn requests away even where all is sound.
         let is_error = line.contains(r#""level":"error""#) && !line.contains("turned away");
         world.require(

@@ -61,12 +61,13 @@ impl Client<'_> {
 
     /// Posts until the outcome is known, with growing waits.
     pub async fn insist(self, target: &str, content: Value) -> Reply {
-        let mut wait = 200;
+        let (mut wait, start) = (200, self.world.now());
         loop {
             let reply = self.post(target, content.clone()).await;
             if !reply.is_unsure() {
                 return reply;
             }
+            assert!(self.world.now() - start < 3_600_000, "an hour of {reply:?}");
             self.world.pause(0..=wait).await;
             wait = (wait * 2).min(30_000);
         }

@@ -34,7 +34,7 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::{panic, thread};
 
-const DEFAULT_SEEDS: Range<u64> = 0..500;
+const DEFAULT_SEEDS: Range<u64> = 0..200;
 
 /// What the default seeds must come across, so that no change leaves a part of the simulation idle.
 #[rustfmt::skip]

@@ -27,7 +27,7 @@ const INSTALLATION: [(&str, &[&str]); 3] = [
 
 /// What a stream can have for itself, with its name there.
 const POLICY: [(&str, &str, &[&str]); 20] = [
-    ("CONCURRENCY", "concurrency", &["1", "2", "4", "7", "32", "32"]),
+    ("CONCURRENCY", "concurrency", &["1", "2", "2", "4", "7", "32", "32"]),
     ("TURN_RATE", "turnRate", &["none", "none", "none", "none", "none", "5/s", "3000/m"]),
     ("GAP_TIMEOUT", "gapTimeout", &["500ms", "3s", "10s"]),
     ("GAP_PATIENCE", "gapPatience", &["0", "5s", "1h", "1h"]),
@@ -74,7 +74,7 @@ impl Scenario {
         let mut config = Config {
             mode: rng.choice([Webhook, Webhook, Binding, Rust, Rust, Pull, Pull]).unwrap(),
             is_apart,
-            asks_producer: is_apart && rng.bool(),
+            asks_producer: is_apart && rng.u8(..3) > 0,
             variables: options
                 .map(|(name, it)| (name, one_of(rng, name, it, later_databases).into()))
                 .collect(),
@@ -96,7 +96,11 @@ impl Scenario {
         let mut ids = IDS;
         rng.shuffle(&mut ids);
         // It takes three conversations to show that the handler is down.
-        let fewest = if faults.handlers.outage > 0 { 4 } else { 2 };
+        let fewest = if faults.handlers.outage > 0 && matches!(config.mode, Webhook | Binding) {
+            6
+        } else {
+            2
+        };
         let count = rng.choice([2, 2, 3, 3, 4, 7]).unwrap().max(fewest);
         let with_kind = |&id| match rng.u8(..200) {
             0 => (id, Bulky),

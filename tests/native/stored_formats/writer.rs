@@ -21,10 +21,8 @@ const STREAMS: &str = r#"{
   "hook": {"handlerUrl": "https://handler.example/", "retryDelays": "0,forever"}
 }"#;
 
-#[rustfmt::skip]
-const LISTS: [&str; 7] = [
-    "conversations", "gaps", "rejects", "alerts", "streams", "turns?status=failed", "turns?status=retrying",
-];
+const LISTS: [&str; 6] =
+    ["conversations", "gaps", "rejects", "alerts", "turns?status=failed", "turns?status=retrying"];
 
 /// One is always empty, and the other only saves counting.
 const MAY_BE_EMPTY: [&str; 2] = ["inorder_guard", "inorder_counts"];
@@ -139,6 +137,10 @@ async fn answers(stage: &Stage) -> BTreeMap<String, Value> {
     for target in targets {
         answers.insert(target.clone(), stage.get(&target).await);
     }
+    // The rest of what is said of a stream follows the clock and the defaults.
+    let lasting = |it: &Value| json!({ "name": it["name"], "state": it["state"], "heldSince": it["heldSince"] });
+    let streams: Value = stage.list("/v1/streams").await.iter().map(lasting).collect();
+    answers.insert("/v1/streams".into(), json!({ "items": streams }));
     answers
 }
 

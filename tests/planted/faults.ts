@@ -1,0 +1,173 @@
+// Faults that the simulation must catch. Each replaces one piece of text, which occurs once in its file.
+
+export interface Fault {
+  name: string;
+  file: string;
+  sound: string;
+  faulty: string;
+}
+
+const DISPATCHER = 'src/delivery/dispatcher';
+
+export const FAULTS: readonly Fault[] = [
+  {
+    name: 'appending: expectedSeq is not checked in the transaction',
+    file: 'src/log/log.sql',
+    sound: "OR coalesce(c.head_seq, 0) <> assumed.value ->> 'head'",
+    faulty: '',
+  },
+  {
+    name: 'appending: an append with no key is repeated',
+    file: 'src/delivery/link.rs',
+    sound: 'Err(_) if envelopes.iter().all(Envelope::is_idempotent) => {}',
+    faulty: 'Err(_) => {}',
+  },
+  {
+    name: 'appending: the relay ignores a failed send',
+    file: 'src/outbox/relay.rs',
+    sound: 'send_packed(invocation, &envelopes).await?;',
+    faulty: 'send_packed(invocation, &envelopes).await.ok();',
+  },
+  {
+    name: 'appending: a queue message is acked though its write failed',
+    file: 'src/consumer/mod.rs',
+    sound: 'message.retry(delay);',
+    faulty: 'message.ack();',
+  },
+
+  {
+    name: 'gaps: a gap is flagged at half its time',
+    file: `${DISPATCHER}/gaps.rs`,
+    sound: 'Step::Flag(seen_by)',
+    faulty: 'Step::Flag(seen_by + lane.stream.gaps.timeout / 2)',
+  },
+  {
+    name: 'gaps: a skip ignores a message that has just arrived',
+    file: 'src/conversation/conversation.sql',
+    sound: 'AND seq BETWEEN assumed.value ->> 2 AND assumed.value ->> 3',
+    faulty: 'AND 0',
+  },
+  {
+    name: 'gaps: the handler is not told of a skip',
+    file: 'src/gaps/flag.rs',
+    sound: 'self.note_skipped(passed, SkipReason::Gap);',
+    faulty: '',
+  },
+  {
+    name: 'gaps: the clock runs while the consumer has put messages off',
+    file: 'src/gaps/clock.rs',
+    sound: 'self.add(Delay { from: Time(0), until, cause: Cause::PutOff });',
+    faulty: '',
+  },
+  {
+    name: 'gaps: the clock runs while the queue is behind',
+    file: 'src/gaps/clock.rs',
+    sound: 'self.add(Delay { from: rounded_down(oldest), until, cause: Cause::Backlog });',
+    faulty: '',
+  },
+  {
+    name: 'gaps: a source is trusted beyond the range',
+    file: 'src/gaps/repair.rs',
+    sound: ' && (seqs.from_seq..=seqs.to_seq).contains(&it.seq)',
+    faulty: '',
+  },
+
+  {
+    name: 'turns: a save does not check the version',
+    file: 'src/conversation/conversation.sql',
+    sound: 'WHERE c.version IS NOT assumed.value ->> 1',
+    faulty: 'WHERE c.version IS NULL',
+  },
+  {
+    name: 'turns: leases are not renewed',
+    file: 'src/turns/attempts.rs',
+    sound: 'turn.due_at = expires_at;',
+    faulty: '',
+  },
+  {
+    name: 'turns: any attempt may complete after a commit',
+    file: 'src/turns/attempts.rs',
+    sound: 'turn.winner.is_none() || turn.holder == lease;',
+    faulty: 'true;',
+  },
+  {
+    name: 'turns: a conversation keeps its place after its turn',
+    file: 'src/conversation/conversation.sql',
+    sound: '    :now\n  )}},\n  has_queued_turns',
+    faulty: '    c.ready_since\n  )}},\n  has_queued_turns',
+  },
+  {
+    name: 'turns: an outcome that waits for a later round lapses',
+    file: `${DISPATCHER}/calls.rs`,
+    sound: '} else {\n                    overdue.remove(id);',
+    faulty: '} else {',
+  },
+  {
+    name: 'turns: a slot is free before its outcome is recorded',
+    file: `${DISPATCHER}/calls.rs`,
+    sound: 'call.parked_until.is_some() && call.outcome.is_some()',
+    faulty: 'call.outcome.is_some()',
+  },
+  {
+    name: 'turns: attempts are spent while the stream is held',
+    file: `${DISPATCHER}/launch.rs`,
+    sound: 'is_spared = lane.is_held(now) && failure.suggests_outage();',
+    faulty: '',
+  },
+  {
+    name: 'turns: a batch that SQL refuses is not parted',
+    file: `${DISPATCHER}/round.rs`,
+    sound: 'StoreError::Refused(_) | StoreError::Stale => work.split(),',
+    faulty: 'StoreError::Stale => work.split(),',
+  },
+  {
+    name: 'turns: a save ignores a message that restarts its turn',
+    file: 'src/conversation/conversation.sql',
+    sound: 'OR {{is_overtaken((assumed.value ->> 4))}}',
+    faulty: '',
+  },
+
+  {
+    name: 'streams: a pause does not stop claims',
+    file: 'src/turns/turns.sql',
+    sound: 'SELECT paused OR NOT :knows_stream',
+    faulty: 'SELECT NOT :knows_stream',
+  },
+  {
+    name: 'streams: conversations keep their old stream',
+    file: `${DISPATCHER}/chores.rs`,
+    sound: 'Chore::Round, Chore::Relabel',
+    faulty: 'Chore::Round',
+  },
+  {
+    name: 'databases: old code may begin a conversation',
+    file: 'src/placement/placement.sql',
+    sound: '(c.id IS NULL AND $1 IS NOT {{newest_layout}})',
+    faulty: '(c.id IS NULL AND $1 IS 0)',
+  },
+
+  {
+    name: 'upkeep: the sweep claims nothing',
+    file: `${DISPATCHER}/chores.rs`,
+    sound: 'Chore::Round, Chore::Relabel',
+    faulty: 'Chore::Relabel',
+  },
+  {
+    name: 'upkeep: erasing leaves the version alone',
+    file: 'src/upkeep/erase.sql',
+    sound: 'version = version + 1,',
+    faulty: '',
+  },
+  {
+    name: 'upkeep: retention takes late messages',
+    file: 'src/upkeep/retention.sql',
+    sound: 'AND old.unapplied IS NULL',
+    faulty: '',
+  },
+  {
+    name: 'upkeep: retention leaves the last applied message',
+    file: 'src/upkeep/retention.sql',
+    sound: '), $1.applied_seq)',
+    faulty: '), $1.applied_seq - 1)',
+  },
+];
