@@ -57,10 +57,25 @@ WHERE prefixes <> :prefixes;
 
 -- name: labels_are_due
 -- Old code can write old labels for a while after a deploy. So they are checked again after waits
--- that double, up to :longest.
+-- that double, up to :longest, and at once if any names a stream that there is not.
+-- `label` hops along the index from one name to the next.
+WITH RECURSIVE label (phase, name) AS (
+  SELECT value, ''
+  FROM json_each('["ready","running","retrying","queued","buffering","gap","failed","paused"]')
+  UNION ALL
+  SELECT phase, (
+    SELECT min(stream) FROM inorder_conversations AS c
+    WHERE c.phase = label.phase AND c.stream > label.name
+  )
+  FROM label WHERE name IS NOT NULL
+)
 SELECT 'true' AS json FROM inorder_upkeep
 WHERE prefixes_since IS NOT NULL
-  AND :now >= coalesce(labelled_at + min(labelled_at - prefixes_since, :longest), 0);
+    AND :now >= coalesce(labelled_at + min(labelled_at - prefixes_since, :longest), 0)
+  OR EXISTS (
+    SELECT 1 FROM label
+    WHERE name <> '' AND name <> 'default' AND name NOT IN (SELECT key FROM json_each(prefixes))
+  );
 
 -- name: relabel
 UPDATE inorder_conversations AS c SET stream = {{stream_of(c.id)}}
