@@ -6,7 +6,8 @@ use super::AlertKind;
 use crate::invocation::Invocation;
 use crate::model::ids::{ConversationId, Seq, as_text};
 use crate::model::problem::Result;
-use crate::model::time::Rfc3339;
+use crate::model::time::{Rfc3339, Time};
+use crate::placement::gather::{self, Numbered, NumberedPaging};
 use crate::store::page::{Filter, Order, Page, Paging, name_of, window};
 use crate::store::{Query, sql};
 
@@ -49,14 +50,26 @@ pub async fn list(
     order: Order,
     paging: &Paging,
 ) -> Result<Page<Alert>> {
-    let query = wanted.query(invocation, paging.window("alerts", order)?);
-    let alerts: Vec<Alert> = invocation.all(query).await?;
-    Ok(paging.page("alerts", alerts.into_iter().map(|alert| (alert.id, alert))))
+    let paging = NumberedPaging::new(invocation, paging, "alerts", order)?;
+    let read =
+        async |there: &Invocation| Ok(there.all(wanted.query(there, paging.window(there))).await?);
+    let parts = gather::all(invocation, read).await?;
+    Ok(paging.page(parts, |alert| alert))
 }
 
 /// Reads up to `limit` alerts whose id is above `id`, oldest first.
 pub fn alerts_after(invocation: &Invocation, id: i64, limit: i64) -> Query {
     Wanted::default().query(invocation, window(Some(id), Order::Oldest, limit))
+}
+
+impl Numbered for Alert {
+    fn number(&self) -> i64 {
+        self.id
+    }
+
+    fn made_at(&self) -> Time {
+        self.raised_at.0
+    }
 }
 
 impl Wanted {

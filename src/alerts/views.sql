@@ -33,3 +33,9 @@ WITH wanted AS NOT MATERIALIZED (
   WHERE conversation = :id AND {{alert_is_wanted}}
 )
 {{page_of_alerts(wanted)}};
+
+-- name: alert_time_through
+SELECT json_quote(raised_at) AS json FROM inorder_alerts WHERE id <= :id ORDER BY id DESC LIMIT 1;
+
+-- name: alert_id_through
+SELECT json_quote(id) AS json FROM inorder_alerts WHERE raised_at <= :time ORDER BY id DESC LIMIT 1;

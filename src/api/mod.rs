@@ -53,8 +53,9 @@ async fn answer(
         }
     };
     let access = auth::authorize(&invocation.settings, incoming, route.need)?;
-    let room = Default::default();
-    let request = Request { invocation, incoming, access, raw_id: id, raw_query: query, room };
+    let (home, room) = Default::default();
+    let request =
+        Request { entry: invocation, home, incoming, access, raw_id: id, raw_query: query, room };
     (route.answer)(&request).await.inspect_err(|problem| {
         // The health check logs for itself, since anyone may call it as often as they like.
         if problem.code.status() >= 500 && route.path != "/healthz" {

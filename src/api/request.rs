@@ -1,7 +1,7 @@
 //! Reading a request: its id, its query and its content.
 
 use std::borrow::Cow;
-use std::cell::Cell;
+use std::cell::{Cell, OnceCell};
 use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::rc::Rc;
@@ -18,10 +18,14 @@ use crate::model::fields::{Fields, same_name};
 use crate::model::ids::{ConversationId, GapId, TurnId};
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::{documents, limits, to_raw};
+use crate::placement;
 use crate::store::page::{Filter, Paging};
 
 pub struct Request<'a> {
-    pub invocation: &'a Invocation,
+    /// As the request came in, on the first database.
+    pub entry: &'a Invocation,
+    /// On the database of what the path names, once that has been looked up.
+    pub home: OnceCell<Invocation>,
     pub incoming: &'a dyn Incoming,
     pub access: Access,
     /// The id in the path, still percent-encoded.
@@ -55,8 +59,18 @@ input! {
 
 /// What a route's function can ask for. The route table lists these by name.
 impl Request<'_> {
+    /// From here on, [`Self::invocation`] works on the database that has it.
     pub async fn id<T: PathId>(&self) -> Result<T> {
-        T::read(self)
+        let id = T::read(self)?;
+        let home = match id.place() {
+            Place::Everywhere => return Ok(id),
+            Place::With(conversation) => placement::home_of(self.entry, conversation).await?,
+            Place::Numbered(number) => {
+                self.numbering(number).ok_or_else(|| Problem::not_found(T::NOUN))?
+            }
+        };
+        self.home.get_or_init(|| home);
+        Ok(id)
     }
 
     /// An empty parameter is absent, as forms and templates send it. Unknown ones are ignored.
@@ -86,14 +100,24 @@ impl Request<'_> {
 }
 
 impl Request<'_> {
+    pub fn invocation(&self) -> &Invocation {
+        self.home.get().unwrap_or(self.entry)
+    }
+
+    /// The database that gave a reject or an alert this number.
+    pub fn numbering(&self, number: i64) -> Option<Invocation> {
+        let database = placement::database_of(number);
+        (database < self.entry.settings.databases.len()).then(|| self.entry.on(database))
+    }
+
     /// The stream that a filter names, if it names one.
     pub fn stream(&self, name: Option<String>) -> Result<Option<Rc<Stream>>> {
-        name.map(|name| self.invocation.settings.streams.named(&name).cloned()).transpose()
+        name.map(|name| self.entry.settings.streams.named(&name).cloned()).transpose()
     }
 
     /// The content, whatever its type is said to be.
     async fn text(&self) -> Result<String> {
-        let Invocation { host, isolate, .. } = self.invocation;
+        let Invocation { host, isolate, .. } = self.entry;
         let read = isolate.requests.read(&**host, self.incoming.content()).await;
         let (bytes, room) = read.map_err(|unread| match unread {
             Unread::Broken => {
@@ -137,6 +161,14 @@ pub trait PathId: Sized {
     const NOUN: &str;
 
     fn read(request: &Request) -> Result<Self>;
+    fn place(&self) -> Place<'_>;
+}
+
+/// Which database has a thing.
+pub enum Place<'a> {
+    With(&'a ConversationId),
+    Numbered(i64),
+    Everywhere,
 }
 
 pub struct RejectId(pub i64);
@@ -144,22 +176,27 @@ pub struct AlertId(pub i64);
 
 /// Ids that inorder gives out. One that cannot be parsed names nothing.
 macro_rules! given_ids {
-    ($($type:ty, $noun:literal => $parse:expr,)*) => {$(
+    ($($type:ty, $noun:literal => $parse:expr, |$id:ident| $place:expr,)*) => {$(
         impl PathId for $type {
             const NOUN: &str = $noun;
 
             fn read(request: &Request) -> Result<Self> {
                 $parse(request.raw_id).ok_or_else(|| Problem::not_found(Self::NOUN))
             }
+
+            fn place(&self) -> Place<'_> {
+                let $id = self;
+                $place
+            }
         }
     )*};
 }
 
 given_ids! {
-    TurnId, "turn" => Self::parse,
-    GapId, "gap" => Self::parse,
-    RejectId, "reject" => |id: &str| id.parse().ok().map(Self),
-    AlertId, "alert" => |id: &str| id.parse().ok().map(Self),
+    TurnId, "turn" => Self::parse, |id| Place::With(&id.conversation),
+    GapId, "gap" => Self::parse, |id| Place::With(&id.conversation),
+    RejectId, "reject" => |id: &str| id.parse().ok().map(Self), |id| Place::Numbered(id.0),
+    AlertId, "alert" => |id: &str| id.parse().ok().map(Self), |id| Place::Numbered(id.0),
 }
 
 impl PathId for ConversationId {
@@ -170,6 +207,10 @@ impl PathId for ConversationId {
         let invalid = |_| Problem::invalid("conversationId", "must be percent-encoded UTF-8");
         Self::new(&id.map_err(invalid)?)
     }
+
+    fn place(&self) -> Place<'_> {
+        Place::With(self)
+    }
 }
 
 impl PathId for Rc<Stream> {
@@ -177,6 +218,10 @@ impl PathId for Rc<Stream> {
 
     fn read(request: &Request) -> Result<Self> {
         let name = percent_decode_str(request.raw_id).decode_utf8_lossy();
-        request.invocation.settings.streams.named(&name).cloned()
+        request.entry.settings.streams.named(&name).cloned()
+    }
+
+    fn place(&self) -> Place<'_> {
+        Place::Everywhere
     }
 }

@@ -105,6 +105,9 @@ pub struct ProblemView<'a> {
     /// With `idempotency_conflict`: the message that first had the key.
     #[serde(skip_serializing_if = "Option::is_none")]
     seq: Option<Seq>,
+    /// For a batch that spans databases: the places of the envelopes that were stored all the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    committed: Option<&'a [usize]>,
 }
 
 impl Response {
@@ -132,6 +135,7 @@ impl Response {
             head_seq: problem.head_seq,
             missed: problem.missed.as_deref(),
             seq: problem.seq,
+            committed: problem.committed.as_deref(),
         };
         let response = Self::new(status, "application/problem+json", to_json(&view));
         match problem.retry_after {

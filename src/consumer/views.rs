@@ -8,8 +8,9 @@ use crate::invocation::Invocation;
 use crate::model::body::compact;
 use crate::model::ids::{ConversationId, as_text};
 use crate::model::problem::{Problem, Result};
-use crate::model::time::Rfc3339;
-use crate::model::{limits, to_raw};
+use crate::model::time::{Rfc3339, Time};
+use crate::model::to_raw;
+use crate::placement::gather::{self, Numbered, NumberedPaging};
 use crate::store::page::{Filter, Order, Page, Paging};
 use crate::store::sql;
 
@@ -45,19 +46,34 @@ pub async fn list(
     order: Order,
     paging: &Paging,
 ) -> Result<Page<Reject>> {
-    let (page, bytes) = (paging.window("rejects", order)?, limits::ANSWER_BYTES);
-    let (stream, prefixes) = (filter.stream_name(), invocation.settings.streams.prefixes());
-    let query = match &filter.conversation {
-        Some(id) => sql!(rejects_of_conversation, id, code, stream, prefixes, page, bytes),
-        None => sql!(rejects_listed, code, stream, prefixes, page, bytes),
+    let paging = NumberedPaging::new(invocation, paging, "rejects", order)?;
+    let (stream, prefixes) = (filter.stream_name(), &invocation.settings.streams.prefixes());
+    let read = async |there: &Invocation| {
+        let (page, bytes) = (paging.window(there), gather::bytes_each(there));
+        let query = match &filter.conversation {
+            Some(id) => sql!(rejects_of_conversation, id, code, stream, prefixes, page, bytes),
+            None => sql!(rejects_listed, code, stream, prefixes, page, bytes),
+        };
+        Ok(there.all(query).await?)
     };
-    let rejects: Vec<Reject> = invocation.all(query).await?;
-    Ok(paging.page("rejects", rejects.into_iter().map(|reject| (reject.id, reject.shown()))))
+    // A reject is kept outside its conversation's home if that could not be reached.
+    let parts = gather::all(invocation, read).await?;
+    Ok(paging.page(parts, Reject::shown))
 }
 
 pub async fn one(invocation: &Invocation, id: i64) -> Result<Reject> {
     let query = sql!(reject_shown, id, prefixes = invocation.settings.streams.prefixes());
     invocation.first(query).await?.map(Reject::shown).ok_or_else(|| Problem::not_found("reject"))
+}
+
+impl Numbered for Reject {
+    fn number(&self) -> i64 {
+        self.id
+    }
+
+    fn made_at(&self) -> Time {
+        self.received_at.0
+    }
 }
 
 impl Reject {

@@ -33,3 +33,9 @@ WITH wanted AS NOT MATERIALIZED (
   WHERE conversation = :id AND code = coalesce(:code, code) AND {{row_in_stream(r)}}
 )
 {{page_of_rejects(wanted)}};
+
+-- name: reject_time_through
+SELECT json_quote(received_at) AS json FROM inorder_rejects WHERE id <= :id ORDER BY id DESC LIMIT 1;
+
+-- name: reject_id_through
+SELECT json_quote(id) AS json FROM inorder_rejects WHERE received_at <= :time ORDER BY id DESC LIMIT 1;

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use crate::invocation::Invocation;
 use crate::model::ids::{ConversationId, GapId, Seq, SeqRange};
 use crate::model::problem::{Problem, Result};
-use crate::model::time::Rfc3339;
+use crate::model::time::{Rfc3339, Time};
+use crate::placement::gather::{self, Numbered, NumberedPaging};
 use crate::store::page::{Filter, Order, Page, Paging, name_of};
-use crate::store::{bit, sql};
+use crate::store::{Query, bit, sql};
 
 /// How many ranges of each kind a gap shows.
 const RANGES_ALONE: usize = 1_000;
@@ -70,35 +71,53 @@ pub async fn list(
     order: Order,
     paging: &Paging,
 ) -> Result<Page<Gap>> {
-    let Wanted { ref filter, status, undelivered, lost, missing, dismissed } = *wanted;
-    let page = paging.window("gaps", order)?;
-    macro_rules! walk {
-        ($statement:ident $(, $more:ident)?) => {
-            sql!(
-                $statement, $($more,)? undelivered, lost, missing, dismissed, page,
-                status = status.map(name_of),
-                stream = filter.stream_name(),
-                prefixes = invocation.settings.streams.prefixes(),
-                ranges = RANGES_IN_A_LIST,
-            )
-        };
-    }
-    let are_all_missing = missing == Some(true) || (lost, dismissed) == (Some(true), Some(false));
-    let query = match &filter.conversation {
-        Some(id) => walk!(gaps_of_conversation, id),
-        None if undelivered == Some(true) => walk!(gaps_with_undelivered),
-        None if status.is_some() => walk!(gaps_by_status),
-        None if are_all_missing => walk!(gaps_with_missing),
-        None => walk!(gaps_listed),
-    };
-    let gaps: Vec<Gap> = invocation.all(query).await?;
-    Ok(paging.page("gaps", gaps.into_iter().map(|gap| (gap.position, gap.named(invocation)))))
+    let paging = NumberedPaging::new(invocation, paging, "gaps", order)?;
+    let read =
+        async |there: &Invocation| Ok(there.all(wanted.query(there, paging.window(there))).await?);
+    let parts = gather::rows(invocation, &wanted.filter, read).await?;
+    Ok(paging.page(parts, |gap: Gap| gap.named(invocation)))
 }
 
 pub async fn one(invocation: &Invocation, id: &GapId) -> Result<Gap> {
     let query = sql!(gap_shown, id = &id.conversation, to_seq = id.number, ranges = RANGES_ALONE);
     let gap: Option<Gap> = invocation.first(query).await?;
     gap.map(|gap| gap.named(invocation)).ok_or_else(|| Problem::not_found("gap"))
+}
+
+impl Wanted {
+    fn query(&self, invocation: &Invocation, page: String) -> Query {
+        let Self { ref filter, status, undelivered, lost, missing, dismissed } = *self;
+        macro_rules! walk {
+            ($statement:ident $(, $more:ident)?) => {
+                sql!(
+                    $statement, $($more,)? undelivered, lost, missing, dismissed, page,
+                    status = status.map(name_of),
+                    stream = filter.stream_name(),
+                    prefixes = invocation.settings.streams.prefixes(),
+                    ranges = RANGES_IN_A_LIST,
+                )
+            };
+        }
+        let are_all_missing =
+            missing == Some(true) || (lost, dismissed) == (Some(true), Some(false));
+        match &filter.conversation {
+            Some(id) => walk!(gaps_of_conversation, id),
+            None if undelivered == Some(true) => walk!(gaps_with_undelivered),
+            None if status.is_some() => walk!(gaps_by_status),
+            None if are_all_missing => walk!(gaps_with_missing),
+            None => walk!(gaps_listed),
+        }
+    }
+}
+
+impl Numbered for Gap {
+    fn number(&self) -> i64 {
+        self.position
+    }
+
+    fn made_at(&self) -> Time {
+        self.flagged_at.0
+    }
 }
 
 impl Gap {

@@ -7,6 +7,7 @@
 //! Before a layout is used, every database records it ([`layouts`]). From then on the guard of each
 //! write refuses to begin a conversation anywhere else, so old code beside new cannot make a second.
 
+pub mod gather;
 mod layouts;
 
 use std::collections::{BTreeMap, BTreeSet};

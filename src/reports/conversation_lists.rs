@@ -4,6 +4,7 @@ use super::conversations::{ConversationView, State, read};
 use crate::invocation::Invocation;
 use crate::model::problem::{Problem, Result};
 use crate::model::to_json;
+use crate::placement::gather;
 use crate::store::page::{Filter, Page, Paging, prefix_bounds};
 use crate::store::sql;
 
@@ -57,9 +58,13 @@ pub async fn list(
         Walk::ByPlace
     } else {
         let query = sql!(conversations_are_few, phases, lowest, highest, few = MOST_SORTED);
-        match invocation.first(query).await? {
-            Some((0, 1)) => Walk::ByWaitInRange,
-            Some((0, 0)) if paging.cursor.is_none() => Walk::ByPlace,
+        let ask = async |there: &Invocation| Ok(there.first::<(u8, u8)>(query.clone()).await?);
+        let answers = gather::all(invocation, ask).await?;
+        let (few_in_phases, few_in_range) =
+            answers.into_iter().flatten().fold((1, 1), |all, one| (all.0 & one.0, all.1 & one.1));
+        match (few_in_phases, few_in_range) {
+            (0, 1) => Walk::ByWaitInRange,
+            (0, 0) if paging.cursor.is_none() => Walk::ByPlace,
             _ => Walk::ByWait,
         }
     };
@@ -89,5 +94,8 @@ pub async fn list(
     };
     let item =
         |(since, view): (i64, ConversationView)| ((since, view.conversation_id.clone()), view);
-    Ok(paging.page(walk.cursor_name(), read(invocation, query).await?.into_iter().map(item)))
+    let read = async |there: &Invocation| {
+        Ok(read(there, query.clone()).await?.into_iter().map(item).collect())
+    };
+    Ok(gather::keyed_page(paging, walk.cursor_name(), gather::all(invocation, read).await?))
 }

@@ -18,7 +18,8 @@ use crate::store::page::name_of;
 use crate::store::{Batch, Query, Rows, sql};
 use crate::upkeep::totals;
 
-/// An installation is large when its counts look at more rows than this in all.
+/// An installation is large when its counts look at more rows than this in all. Several
+/// databases each judge by their share of it.
 const LARGE_INSTALLATION: i64 = 10_000;
 /// A count is large from this many rows. Each request reads up to that many, to notice at once when
 /// a kept count has become small.
@@ -124,8 +125,9 @@ impl Counts {
     ) -> Result<(Self, Rows)> {
         let (mut kept, events) = read_kept(invocation, stream).await?;
         let (now, prefixes) = (invocation.now(), invocation.settings.streams.prefixes());
+        let among = kept.len() * invocation.settings.databases.len();
         let ask = |figure: Figure| {
-            let is_good = kept.get(&figure).is_some_and(|it| !it.is_due(now, events, kept.len()));
+            let is_good = kept.get(&figure).is_some_and(|it| !it.is_due(now, events, among));
             let most = if is_good { LARGE_COUNT } else { limits::MAX_SEQ };
             (figure, most, batch.add(figure.query(stream, &prefixes, most)))
         };
@@ -147,7 +149,8 @@ impl Counts {
     }
 
     async fn keep(&self, invocation: &Invocation, fresh: &[(Figure, bool)], stream: Option<&str>) {
-        let is_large = self.by_figure.values().map(Count::rows).sum::<i64>() > LARGE_INSTALLATION;
+        let share = LARGE_INSTALLATION / invocation.settings.databases.len().max(1) as i64;
+        let is_large = self.by_figure.values().map(Count::rows).sum::<i64>() > share;
         let mut batch = Batch::default();
         for &(figure, was_kept) in fresh {
             let (name, stream) = (name_of(figure), figure.kept_under(stream));
@@ -163,6 +166,18 @@ impl Counts {
         if let Err(error) = invocation.run(batch).await {
             invocation.log_problem("counts_not_kept", &error.into());
         }
+    }
+
+    /// Adds another database's counts.
+    pub fn absorb(&mut self, other: Self) {
+        for (figure, mut count) in other.by_figure {
+            if let Some(mut own) = self.by_figure.remove(&figure) {
+                count.groups.append(&mut own.groups);
+                count.at = count.at.min(own.at);
+            }
+            self.by_figure.insert(figure, count);
+        }
+        self.now = self.now.min(other.now);
     }
 
     pub fn of(&self, figure: Figure) -> Group {

@@ -34,7 +34,7 @@ pub fn render(stats: &Stats) -> String {
         ("conflict_ratio", "Share of the last hour's expectedSeq requests that lost.", stats.conflict_rate),
         ("canary_late", "1 while the canary is late.", f64::from(canary.status == CanaryStatus::Late)),
         ("canary_round_trip_seconds", "Round trip of the last canary.", seconds(canary.round_trip_ms.unwrap_or_default().0)),
-        ("storage_bytes", "Size of the database.", stats.storage_bytes as f64),
+        ("storage_bytes", "Size of all the databases.", stats.storage_bytes as f64),
         ("appended_total", "Messages stored.", totals.appended as f64),
         ("applied_total", "Messages applied, replays included.", totals.applied as f64),
         ("duplicates_total", "Duplicates dropped.", totals.duplicates as f64),
@@ -51,7 +51,9 @@ pub fn render(stats: &Stats) -> String {
     ];
 
     let mut text = String::new();
-    for (name, help, value) in metrics {
+    // A sum that lacks a database would read as a counter's reset, and then as a burst.
+    let is_whole = stats.databases.iter().all(|database| database.bytes.is_some());
+    for (name, help, value) in metrics.into_iter().filter(|it| is_whole || !is_counter(it.0)) {
         text += &format!("{}inorder_{name} {value}\n", preamble(name, help));
     }
     text += &preamble("conversations", "Conversations that are not idle.");
@@ -64,7 +66,20 @@ pub fn render(stats: &Stats) -> String {
             text += &format!("inorder_{name}{{stream=\"{}\"}} {}\n", stream.name, value(stream));
         }
     }
+    text += &preamble("database_healthy", "0 while it is down, or is one of several and is failing.");
+    for database in &stats.databases {
+        let (label, value) = (to_json(&database.binding), u8::from(database.healthy));
+        text += &format!("inorder_database_healthy{{database={label}}} {value}\n");
+    }
+    text += &preamble("database_bytes", "Size of each database.");
+    for (binding, bytes) in stats.databases.iter().filter_map(|it| Some((&it.binding, it.bytes?))) {
+        text += &format!("inorder_database_bytes{{database={}}} {bytes}\n", to_json(binding));
+    }
     text
+}
+
+fn is_counter(name: &str) -> bool {
+    name.ends_with("_total")
 }
 
 fn seconds(millis: i64) -> f64 {
@@ -72,6 +87,6 @@ fn seconds(millis: i64) -> f64 {
 }
 
 fn preamble(name: &str, help: &str) -> String {
-    let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+    let kind = if is_counter(name) { "counter" } else { "gauge" };
     format!("# HELP inorder_{name} {help}\n# TYPE inorder_{name} {kind}\n")
 }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{answers, sum};
 use crate::invocation::Invocation;
 use crate::model::problem::Result;
 use crate::model::tally::Tally;
@@ -49,7 +50,10 @@ pub async fn read(invocation: &Invocation, range: Range) -> Result<Series> {
     };
     let first = minute_of(invocation.now()) / minutes - count + 1;
     let bounds: Vec<_> = (first..=first + count).map(|period| period * minutes).collect();
-    let totals: Vec<Tally> = invocation.all(before(&bounds)).await?;
+    let read = async |there: &Invocation| Ok(there.all::<Tally>(before(&bounds)).await?);
+    let totals = sum(answers(invocation, read).await, |all, one| {
+        all.iter_mut().zip(one).for_each(|(all, one)| *all += one);
+    })?;
     let periods = totals.iter().zip(totals.iter().skip(1)).map(|(&start, &end)| end - start);
     let point = |(&minute, period): (&i64, Tally)| SeriesPoint {
         at: Rfc3339(Time(0) + Span::minutes(minute)),

@@ -7,13 +7,14 @@ use serde::Serialize;
 use super::conversations::State;
 use super::counts::{Counts, Figure};
 use super::streams::{Conditions, StreamView};
+use super::{answers, sum};
 use crate::invocation::Invocation;
 use crate::model::limits;
 use crate::model::problem::Result;
 use crate::model::tally::Tally;
 use crate::model::time::{Rfc3339, Span};
 use crate::store::Batch;
-use crate::upkeep::canary::CanaryView;
+use crate::upkeep::canary::{CanaryStatus, CanaryView};
 use crate::upkeep::{Upkeep, totals};
 
 /// The whole installation at a glance, or one stream. `conflictRate`, `canary`, `storageBytes` and
@@ -48,8 +49,10 @@ pub struct Stats {
     #[cfg_attr(test, schemars(schema_with = "counts_by_state"))]
     pub conversations: BTreeMap<State, i64>,
     pub canary: CanaryView,
-    /// The size of the database.
+    /// The size of the databases.
     pub storage_bytes: i64,
+    /// Each database. The other figures leave out one that did not answer.
+    pub databases: Vec<Database>,
     pub totals: Tally,
     /// When the oldest of these counts was taken. It is before `now` only where over 10,000 things
     /// are waiting or stuck: counts of 100 or more are then kept for a while.
@@ -61,6 +64,30 @@ pub struct Stats {
     pub streams: Vec<StreamView>,
 }
 
+/// One of `INORDER_DATABASES`.
+#[derive(Serialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub struct Database {
+    pub binding: String,
+    /// Its size. Null if it did not answer.
+    pub bytes: Option<i64>,
+    /// Its part of `backlog`. Null if it did not answer.
+    pub backlog: Option<i64>,
+    /// False if it did not answer. Where there are several, also if it is full or its dispatcher is
+    /// not committing; for a single one, `/healthz` tells that.
+    pub healthy: bool,
+}
+
+/// What one database says, or several together.
+pub struct Survey {
+    counts: Counts,
+    conditions: Conditions,
+    pub canary: CanaryView,
+    totals: Tally,
+    an_hour_ago: Tally,
+    bytes: i64,
+}
+
 #[cfg(test)]
 fn counts_by_state(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
     let counts = BTreeMap::from(State::BUSY.map(|state| (state, generator.subschema_for::<i64>())));
@@ -68,18 +95,21 @@ fn counts_by_state(generator: &mut schemars::SchemaGenerator) -> schemars::Schem
 }
 
 pub async fn read(invocation: &Invocation, stream: Option<&str>) -> Result<Stats> {
-    let mut batch = Batch::default();
-    let upkeep = batch.add(Upkeep::query());
-    let conditions = batch.add(Conditions::query());
-    let an_hour_ago = batch.add(totals::before(&[totals::minute_of(invocation.now()) - 59]));
-    let latest = batch.add(totals::before(&[limits::MAX_SEQ]));
-    let (counts, rows) = Counts::take(invocation, Figure::all(), stream, batch).await?;
+    let surveys = answers(invocation, async |there| Survey::read(there, stream).await).await;
+    let describe = |(binding, survey): (&String, &Result<Survey>)| Database {
+        binding: binding.clone(),
+        bytes: survey.as_ref().ok().map(|it| it.bytes),
+        backlog: survey.as_ref().ok().map(|it| it.counts.in_states(&State::BUSY, stream).messages),
+        healthy: survey.is_ok(),
+    };
+    let databases = invocation.settings.databases.iter().zip(&surveys).map(describe).collect();
+    let Survey { counts, conditions, canary, totals, an_hour_ago, bytes } =
+        sum(surveys, Survey::absorb)?;
 
     let now = counts.now;
     let count_in = |state| counts.in_states(&[state], stream).count;
     let busy = counts.in_states(&State::BUSY, stream);
-    let totals: Tally = rows.one(&latest)?;
-    let last_hour = totals - rows.one(&an_hour_ago)?;
+    let last_hour = totals - an_hour_ago;
     Ok(Stats {
         backlog: busy.messages,
         oldest_waiting_ms: busy.oldest_age(now),
@@ -94,11 +124,46 @@ pub async fn read(invocation: &Invocation, stream: Option<&str>) -> Result<Stats
         unacknowledged_alerts: counts.of(Figure::Alerts).count,
         conflict_rate: last_hour.conflicts as f64 / last_hour.optimistic_appends.max(1) as f64,
         conversations: State::BUSY.into_iter().map(|state| (state, count_in(state))).collect(),
-        canary: rows.one::<Upkeep>(&upkeep)?.canary.view(&invocation.settings, now),
-        storage_bytes: rows.database_bytes,
+        canary,
+        storage_bytes: bytes,
+        databases,
         totals,
         counted_at: Rfc3339(counts.taken_at()),
         now: Rfc3339(now),
-        streams: rows.one::<Conditions>(&conditions)?.views(invocation, &counts),
+        streams: conditions.views(invocation, &counts),
     })
+}
+
+impl Survey {
+    pub async fn read(there: &Invocation, stream: Option<&str>) -> Result<Self> {
+        let mut batch = Batch::default();
+        let upkeep = batch.add(Upkeep::query());
+        let conditions = batch.add(Conditions::query());
+        let an_hour_ago = batch.add(totals::before(&[totals::minute_of(there.now()) - 59]));
+        let latest = batch.add(totals::before(&[limits::MAX_SEQ]));
+        let (counts, rows) = Counts::take(there, Figure::all(), stream, batch).await?;
+        Ok(Self {
+            conditions: rows.one(&conditions)?,
+            canary: rows.one::<Upkeep>(&upkeep)?.canary.view(&there.settings, counts.now),
+            totals: rows.one(&latest)?,
+            an_hour_ago: rows.one(&an_hour_ago)?,
+            bytes: rows.database_bytes,
+            counts,
+        })
+    }
+
+    fn absorb(&mut self, other: Self) {
+        self.counts.absorb(other.counts);
+        self.conditions.absorb(other.conditions);
+        self.totals += other.totals;
+        self.an_hour_ago += other.an_hour_ago;
+        self.bytes += other.bytes;
+        // Each database has a canary of its own, and the worst is shown.
+        let badness = |it: &CanaryView| {
+            (it.status == CanaryStatus::Late, it.status == CanaryStatus::Pending, it.round_trip_ms)
+        };
+        if badness(&other.canary) > badness(&self.canary) {
+            self.canary = other.canary;
+        }
+    }
 }

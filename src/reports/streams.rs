@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::conversations::State;
 use super::counts::{Counts, Figure};
+use super::{answers, sum};
 use crate::config::{Delivery, Role, Stream};
 use crate::gaps::clock::GapClock;
 use crate::invocation::Invocation;
@@ -70,7 +71,7 @@ pub struct Conditions {
     pub clocks: BTreeMap<String, GapClock>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Condition {
     #[serde(deserialize_with = "bit")]
@@ -81,10 +82,18 @@ struct Condition {
 
 /// The default stream comes first.
 pub async fn list(invocation: &Invocation) -> Result<Vec<StreamView>> {
-    let mut batch = Batch::default();
-    let conditions = batch.add(Conditions::query());
-    let (counts, rows) = Counts::take(invocation, Figure::phases(), None, batch).await?;
-    Ok(rows.one::<Conditions>(&conditions)?.views(invocation, &counts))
+    let read = async |there: &Invocation| {
+        let mut batch = Batch::default();
+        let conditions = batch.add(Conditions::query());
+        let (counts, rows) = Counts::take(there, Figure::phases(), None, batch).await?;
+        Ok((rows.one::<Conditions>(&conditions)?, counts))
+    };
+    let (conditions, counts) =
+        sum(answers(invocation, read).await, |all, (conditions, counts)| {
+            all.0.absorb(conditions);
+            all.1.absorb(counts);
+        })?;
+    Ok(conditions.views(invocation, &counts))
 }
 
 impl Destination {
@@ -103,6 +112,17 @@ impl Destination {
 impl Conditions {
     pub fn query() -> Query {
         sql!(stream_conditions)
+    }
+
+    /// Adds another database's. A stream is shown as paused, or as held, if it is so in any.
+    pub(super) fn absorb(&mut self, other: Self) {
+        for (name, theirs) in other.streams {
+            let own = self.streams.entry(name).or_default();
+            own.paused |= theirs.paused;
+            if theirs.held_since > own.held_since {
+                (own.held_since, own.last_error) = (theirs.held_since, theirs.last_error);
+            }
+        }
     }
 
     pub fn state(&self, stream: &Stream, now: Time) -> StreamState {

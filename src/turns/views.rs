@@ -10,6 +10,7 @@ use crate::model::ids::{ConversationId, Seq, SeqRange, TurnId};
 use crate::model::limits;
 use crate::model::problem::{Problem, Result};
 use crate::model::time::{Rfc3339, Time};
+use crate::placement::gather;
 use crate::store::page::{Filter, Order, Page, Paging, name_of};
 use crate::store::{bit, sql};
 
@@ -181,7 +182,7 @@ pub async fn list(
     let after: (String, Seq, i64) = paging.position("turns")?.unwrap_or_default();
     let ((lowest, highest), stream, prefixes) =
         (filter.id_bounds(), filter.stream_name(), streams.prefixes());
-    let (limit, bytes) = (paging.rows(), limits::ANSWER_BYTES);
+    let (limit, bytes) = (paging.rows(), gather::bytes_each(invocation));
     let query = if status == Listed::Running {
         // No running turn is dismissed or queued.
         let limit = if [dismissed, queued].contains(&Some(true)) { 0 } else { limit };
@@ -205,5 +206,8 @@ pub async fn list(
     };
     let item =
         |row: TurnRow| ((row.conversation.clone(), row.from, row.number), row.record(streams));
-    Ok(paging.page("turns", invocation.all(query).await?.into_iter().map(item)))
+    let read = async |there: &Invocation| {
+        Ok(there.all(query.clone()).await?.into_iter().map(item).collect())
+    };
+    Ok(gather::keyed_page(paging, "turns", gather::rows(invocation, filter, read).await?))
 }

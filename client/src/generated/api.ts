@@ -20,6 +20,7 @@ export type Schema =
   | ConversationPage
   | ConversationState
   | Count
+  | Database
   | Deleted
   | Diagnosis
   | DismissGapsRequest
@@ -356,7 +357,7 @@ export interface Check {
    */
   detail: string;
   /**
-   * `schema`, `guard`, `canary`, `distance`, `settings` or `streams`.
+   * `schema`, `guard`, `canary` and `distance`, once for each database; then `settings`, `databases` and `streams`.
    */
   name: string;
   ok: boolean;
@@ -667,6 +668,24 @@ export interface Count {
   count: number;
 }
 /**
+ * One of `INORDER_DATABASES`.
+ */
+export interface Database {
+  /**
+   * Its part of `backlog`. Null if it did not answer.
+   */
+  backlog: number | null;
+  binding: string;
+  /**
+   * Its size. Null if it did not answer.
+   */
+  bytes: number | null;
+  /**
+   * False if it did not answer. Where there are several, also if it is full or its dispatcher is not committing; for a single one, `/healthz` tells that.
+   */
+  healthy: boolean;
+}
+/**
  * What was deleted.
  */
 export interface Deleted {
@@ -967,6 +986,10 @@ export interface MissingEvent {
 export interface Problem {
   code: ProblemCode;
   /**
+   * For a batch that spans databases: the places of the envelopes that were stored all the same.
+   */
+  committed?: number[];
+  /**
    * The cause and the remedy. For a writer's conflict, a sentence that its user can be shown.
    */
   detail: string;
@@ -1265,6 +1288,10 @@ export interface Stats {
    */
   countedAt: string;
   /**
+   * Each database. The other figures leave out one that did not answer.
+   */
+  databases: Database[];
+  /**
    * Failed turns that are not dismissed.
    */
   failedTurns: number;
@@ -1295,7 +1322,7 @@ export interface Stats {
    */
   running: number;
   /**
-   * The size of the database.
+   * The size of the databases.
    */
   storageBytes: number;
   totals: Tally;

@@ -1,5 +1,6 @@
 //! Alerts: listing and acknowledging them.
 
+use super::bulk::{Numbering, through};
 use super::{Count, after_action};
 use crate::alerts::views::{self, Alert, Wanted};
 use crate::alerts::{AlertKind, posting};
@@ -9,6 +10,12 @@ use crate::model::ids::ConversationId;
 use crate::model::news::News;
 use crate::model::problem::Result;
 use crate::store::page::{Filter, Order, Page, Paging};
+use crate::store::sql;
+
+const NUMBERING: Numbering = Numbering {
+    time_through: |id| sql!(alert_time_through, id),
+    id_through: |time| sql!(alert_id_through, time),
+};
 
 input! {
     struct AlertsQuery {
@@ -42,25 +49,25 @@ pub async fn list_alerts(
 ) -> Result<Page<Alert>> {
     let AlertsQuery { acknowledged, kind, order: Word(order) } = query;
     let wanted = Wanted { filter, kind: kind.map(|Word(kind)| kind), acknowledged };
-    views::list(request.invocation, &wanted, order, &page).await
+    views::list(request.invocation(), &wanted, order, &page).await
 }
 
 pub async fn acknowledge_alert(request: &Request<'_>, id: AlertId) -> Result<Alert> {
-    after_action(request, News::default(), posting::acknowledge(request.invocation, id.0).await)
-        .await
+    after_action(
+        request.invocation(),
+        News::default(),
+        posting::acknowledge(request.invocation(), id.0).await,
+    )
+    .await
 }
 
 pub async fn acknowledge_alerts(request: &Request<'_>, body: AcknowledgeRequest) -> Result<Count> {
     let AcknowledgeRequest { kind, stream, conversation, through_id } = body;
     request.stream(stream.clone())?;
     let (kind, through_id) = (kind.map(|Word(kind)| kind), through_id.map(|Whole(id)| id));
-    let result = posting::acknowledge_through(
-        request.invocation,
-        through_id,
-        stream.as_deref(),
-        kind,
-        conversation.as_ref(),
-    )
-    .await;
-    Ok(Count { count: after_action(request, News::default(), result).await? })
+    let (stream, conversation) = (stream.as_deref(), conversation.as_ref());
+    let outcome = through(request, through_id, &NUMBERING, async |there, last, _| {
+        Ok((posting::acknowledge_through(there, last, stream, kind, conversation).await?, false))
+    });
+    Ok(Count { count: outcome.await?.count })
 }

@@ -19,6 +19,7 @@ use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::Span;
 use crate::model::{documents, limits, to_raw};
 use crate::outbox::source;
+use crate::placement;
 use crate::store::page::Paging;
 
 input! {
@@ -103,7 +104,7 @@ pub async fn append_events(
     content: Content<Events>,
 ) -> Result<Stored<Receipts>> {
     let events = shapes::events(&id, &content.text)?;
-    let read = |event| shapes::envelope(request.invocation, &id, event, None);
+    let read = |event| shapes::envelope(request.invocation(), &id, event, None);
     if let [event] = events[..]
         && !content.text.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).starts_with('[')
     {
@@ -121,7 +122,9 @@ pub async fn find_missing(
     content: Content<MissingEvent>,
 ) -> Result<SourceAnswer> {
     let header = |name: &str| request.incoming.header(name);
-    Ok(SourceAnswer { messages: source::answer(request.invocation, &header, &content.text).await? })
+    Ok(SourceAnswer {
+        messages: source::answer(request.invocation(), &header, &content.text).await?,
+    })
 }
 
 async fn store_one(request: &Request<'_>, envelope: Envelope) -> Result<Stored<Receipt>> {
@@ -141,7 +144,7 @@ async fn store(request: &Request<'_>, mut envelopes: Vec<Envelope>) -> Result<Ve
         let unquoted = key.strip_prefix('"').and_then(|key| key.strip_suffix('"'));
         envelope::cover_with_key(&mut envelopes, unquoted.unwrap_or(&key))?;
     }
-    match link::append(request.invocation, &envelopes).await {
+    match link::append(request.invocation(), &envelopes).await {
         Err(problem) if problem.code == Code::ConversationChanged => {
             Err(with_missed(request, &envelopes, problem).await)
         }
@@ -155,14 +158,11 @@ async fn with_missed(request: &Request<'_>, envelopes: &[Envelope], problem: Pro
     let Some(loser) = problem.index.and_then(|index| envelopes.get(index)) else { return problem };
     let expected = loser.unstamped().and_then(|message| message.expected_seq).unwrap_or_default();
     let count = if request.access.read { limits::MISSED_MESSAGES } else { 0 };
-    let (head, missed) = match messages::after(
-        request.invocation,
-        &loser.conversation,
-        expected,
-        &Paging::first(count),
-    )
-    .await
-    {
+    let read = async {
+        let home = placement::home_of(request.entry, &loser.conversation).await?;
+        messages::after(&home, &loser.conversation, expected, &Paging::first(count)).await
+    };
+    let (head, missed) = match read.await {
         Ok((head, page)) => (head, page.items),
         Err(unknown) if unknown.code == Code::NotFound => Default::default(),
         Err(_) => return problem,
@@ -171,7 +171,7 @@ async fn with_missed(request: &Request<'_>, envelopes: &[Envelope], problem: Pro
 }
 
 pub async fn lock(request: &Request<'_>, id: ConversationId, body: LockRequest) -> Result<Lock> {
-    lock::take(request.invocation, &id, body.lease.0).await
+    lock::take(request.invocation(), &id, body.lease.0).await
 }
 
 pub async fn heartbeat_lock(
@@ -179,7 +179,7 @@ pub async fn heartbeat_lock(
     id: ConversationId,
     body: LockHeartbeatRequest,
 ) -> Result<Lock> {
-    lock::renew(request.invocation, &id, &body.token, body.lease.map(|it| it.0)).await
+    lock::renew(request.invocation(), &id, &body.token, body.lease.map(|it| it.0)).await
 }
 
 pub async fn release_lock(
@@ -187,5 +187,5 @@ pub async fn release_lock(
     id: ConversationId,
     body: LockReleaseRequest,
 ) -> Result<Released> {
-    lock::release(request.invocation, &id, &body.token).await.map(|()| Released {})
+    lock::release(request.invocation(), &id, &body.token).await.map(|()| Released {})
 }

@@ -131,14 +131,14 @@ pub async fn list_conversations(
     states.dedup();
     let filter = Filter { stream: request.stream(query.stream)?, conversation: None };
     let prefix = query.prefix.unwrap_or_default();
-    conversation_lists::list(request.invocation, &states, &prefix, &filter, &page).await
+    conversation_lists::list(request.invocation(), &states, &prefix, &filter, &page).await
 }
 
 pub async fn get_conversation(
     request: &Request<'_>,
     id: ConversationId,
 ) -> Result<ConversationView> {
-    one(request.invocation, &id).await
+    one(request.invocation(), &id).await
 }
 
 pub async fn list_messages(
@@ -147,7 +147,7 @@ pub async fn list_messages(
     query: MessagesQuery,
     page: Paging,
 ) -> Result<Page<Message>> {
-    let (invocation, after) = (request.invocation, Seq(query.after.0));
+    let (invocation, after) = (request.invocation(), Seq(query.after.0));
     match query.leaf {
         Some(Whole(leaf)) => messages::path(invocation, &id, Seq(leaf), after, &page).await,
         None => Ok(messages::after(invocation, &id, after, &page).await?.1),
@@ -159,7 +159,7 @@ pub async fn list_leaves(
     id: ConversationId,
     page: Paging,
 ) -> Result<Page<Leaf>> {
-    messages::leaves(request.invocation, &id, &page).await
+    messages::leaves(request.invocation(), &id, &page).await
 }
 
 pub async fn list_transcript(
@@ -173,7 +173,7 @@ pub async fn list_transcript(
         through_seq: query.through.unwrap_or(LAST_SEQ),
         with_superseded: query.superseded,
     };
-    turns::transcript(request.invocation, &id, &excerpt, query.order.0, &page).await
+    turns::transcript(request.invocation(), &id, &excerpt, query.order.0, &page).await
 }
 
 pub async fn list_fates(
@@ -183,7 +183,7 @@ pub async fn list_fates(
     page: Paging,
 ) -> Result<Page<Fate>> {
     let seqs = SeqRange::new(query.from.unwrap_or_default(), query.to.unwrap_or(LAST_SEQ));
-    fates::list(request.invocation, &id, seqs, &page).await
+    fates::list(request.invocation(), &id, seqs, &page).await
 }
 
 pub async fn get_reply(
@@ -191,7 +191,7 @@ pub async fn get_reply(
     id: ConversationId,
     query: ReplyQuery,
 ) -> Result<Awaited<TurnRecord>> {
-    let (invocation, wait) = (request.invocation, query.wait.min(limits::CLAIM_WAIT));
+    let (invocation, wait) = (request.invocation(), query.wait.min(limits::CLAIM_WAIT));
     Ok(Awaited(match link::reply(invocation, &id, query.seq, wait).await? {
         Some(turn) => Some(turns::one(invocation, &turn).await?),
         None => None,
@@ -204,8 +204,8 @@ pub async fn cancel_conversation(
     body: CancelRequest,
 ) -> Result<CancelOutcome> {
     // Users cancel, and often, so this leaves the kept counts alone.
-    let result = cancel::cancel(request.invocation, &id, body.drop_backlog).await;
-    link::wake_soon(request.invocation, News::about(&id));
+    let result = cancel::cancel(request.invocation(), &id, body.drop_backlog).await;
+    link::wake_soon(request.invocation(), News::about(&id));
     let cancelled = result?;
     Ok(CancelOutcome {
         turn_id: cancelled.turn_id.map(|id| id.to_string()),
@@ -218,22 +218,23 @@ pub async fn replay_messages(
     id: ConversationId,
     body: ReplayRequest,
 ) -> Result<Count> {
-    let result = actions::replay(request.invocation, &id, SeqRange::new(body.from, body.to)).await;
-    Ok(Count { count: after_action(request, News::about(&id), result).await? })
+    let result =
+        actions::replay(request.invocation(), &id, SeqRange::new(body.from, body.to)).await;
+    Ok(Count { count: after_action(request.invocation(), News::about(&id), result).await? })
 }
 
 pub async fn pause_conversation(
     request: &Request<'_>,
     id: ConversationId,
 ) -> Result<ConversationView> {
-    shown_after(request, &id, actions::set_paused(request.invocation, &id, true).await).await
+    shown_after(request, &id, actions::set_paused(request.invocation(), &id, true).await).await
 }
 
 pub async fn resume_conversation(
     request: &Request<'_>,
     id: ConversationId,
 ) -> Result<ConversationView> {
-    shown_after(request, &id, actions::set_paused(request.invocation, &id, false).await).await
+    shown_after(request, &id, actions::set_paused(request.invocation(), &id, false).await).await
 }
 
 pub async fn truncate_conversation(
@@ -242,9 +243,9 @@ pub async fn truncate_conversation(
     body: TruncateRequest,
 ) -> Result<ConversationView> {
     let (mut news, after) = (News::about(&id), Seq(body.after.0));
-    let result = crate::gaps::actions::truncate(request.invocation, &id, after, &mut news).await;
-    after_action(request, news, result).await?;
-    one(request.invocation, &id).await
+    let result = crate::gaps::actions::truncate(request.invocation(), &id, after, &mut news).await;
+    after_action(request.invocation(), news, result).await?;
+    one(request.invocation(), &id).await
 }
 
 pub async fn erase_conversation(
@@ -252,12 +253,14 @@ pub async fn erase_conversation(
     id: ConversationId,
     query: EraseQuery,
 ) -> Result<Erased> {
-    let invocation = request.invocation;
+    let invocation = request.invocation();
     if query.forget {
-        after_action(request, News::about(&id), erase::forget(invocation, &id).await).await?;
+        after_action(request.invocation(), News::about(&id), erase::forget(invocation, &id).await)
+            .await?;
         return Ok(Erased::Forgotten(Forgotten { conversation_id: id, forgotten: true }));
     }
-    after_action(request, News::about(&id), erase::erase(invocation, &id).await).await?;
+    after_action(request.invocation(), News::about(&id), erase::erase(invocation, &id).await)
+        .await?;
     let view = match one(invocation, &id).await {
         // Only rejects had this id.
         Err(problem) if problem.code == Code::NotFound => {
@@ -273,6 +276,6 @@ async fn shown_after(
     id: &ConversationId,
     result: Result<()>,
 ) -> Result<ConversationView> {
-    after_action(request, News::about(id), result).await?;
-    one(request.invocation, id).await
+    after_action(request.invocation(), News::about(id), result).await?;
+    one(request.invocation(), id).await
 }

@@ -1,5 +1,6 @@
 //! The checks behind `inorder doctor`: what can differ between a real account and a local runtime.
 
+use futures_util::future::join_all;
 use serde::Serialize;
 
 use crate::api::request::Request;
@@ -7,10 +8,11 @@ use crate::delivery::link;
 use crate::invocation::Invocation;
 use crate::model::problem::{Problem, Result};
 use crate::model::time::Span;
-use crate::reports::stats::{self, Stats};
-use crate::reports::streams::StreamState;
+use crate::placement;
+use crate::reports::stats::Survey;
+use crate::reports::streams::{self, StreamState};
 use crate::store::{StoreError, sql};
-use crate::upkeep::canary::CanaryStatus;
+use crate::upkeep::canary::{CanaryStatus, CanaryView};
 
 /// A round trip within a region takes less, and one across an ocean takes more.
 const NEAR: Span = Span(60);
@@ -27,7 +29,8 @@ pub struct Diagnosis {
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 struct Check {
-    /// `schema`, `guard`, `canary`, `distance`, `settings` or `streams`.
+    /// `schema`, `guard`, `canary` and `distance`, once for each database; then `settings`,
+    /// `databases` and `streams`.
     name: &'static str,
     ok: bool,
     /// What was found.
@@ -40,27 +43,55 @@ struct Check {
 type Finding = Result<String, (String, &'static str)>;
 
 pub async fn get_diagnosis(request: &Request<'_>) -> Result<Diagnosis> {
-    let invocation = request.invocation;
-    // The stats name a table or a column of every migration.
-    let findings = match stats::read(invocation, None).await {
-        Ok(stats) => vec![
-            ("schema", Ok("The database has every migration.".into())),
-            ("guard", guard(invocation).await),
-            ("canary", canary(&stats)),
-            ("distance", distance(invocation).await),
-            ("settings", settings(invocation)),
-            ("streams", streams(&stats)),
+    let invocation = request.entry;
+    let mut checks: Vec<_> =
+        join_all(invocation.databases().map(check_database)).await.into_iter().flatten().collect();
+    checks.push(Check::new("settings", settings(invocation)));
+    if checks.iter().all(|check| check.ok || check.name != "schema") {
+        checks.push(Check::new("databases", databases(invocation).await));
+        checks.push(Check::new("streams", streams(invocation).await));
+    }
+    Ok(Diagnosis { checks })
+}
+
+async fn check_database(there: Invocation) -> Vec<Check> {
+    let mut checks = match read_canary(&there).await {
+        Ok(view) => vec![
+            Check::new("schema", Ok("The database has every migration.".into())),
+            Check::new("guard", guard(&there).await),
+            Check::new("canary", canary(&view)),
+            Check::new("distance", distance(&there).await),
         ],
         Err(problem) => {
             let remedy = "Check the database's binding, and apply the migrations.";
-            vec![("schema", fault(&problem, remedy)), ("settings", settings(invocation))]
+            vec![Check::new("schema", fault(&problem, remedy))]
         }
     };
-    let check = |(name, finding)| match finding {
-        Ok(detail) => Check { name, ok: true, detail, remedy: None },
-        Err((detail, remedy)) => Check { name, ok: false, detail, remedy: Some(remedy) },
-    };
-    Ok(Diagnosis { checks: findings.into_iter().map(check).collect() })
+    if there.settings.databases.len() > 1 {
+        checks.iter_mut().for_each(|it| it.detail = format!("{}: {}", there.binding(), it.detail));
+    }
+    checks
+}
+
+/// A survey names a table or a column of every migration, so it fails if one is lacking.
+async fn read_canary(there: &Invocation) -> Result<CanaryView> {
+    Ok(Survey::read(there, None).await?.canary)
+}
+
+impl Check {
+    fn new(name: &'static str, finding: Finding) -> Self {
+        match finding {
+            Ok(detail) => Self { name, ok: true, detail, remedy: None },
+            Err((detail, remedy)) => Self { name, ok: false, detail, remedy: Some(remedy) },
+        }
+    }
+}
+
+async fn databases(invocation: &Invocation) -> Finding {
+    match placement::check(invocation).await {
+        Ok(()) => Ok(format!("The databases are {}.", invocation.settings.databases.join(", "))),
+        Err(problem) => fault(&problem, "INORDER_DATABASES may only grow, at its end."),
+    }
 }
 
 /// D1 reports a failed guard only in the text of an error, so this rests on that wording.
@@ -78,8 +109,8 @@ async fn guard(invocation: &Invocation) -> Finding {
     }
 }
 
-fn canary(stats: &Stats) -> Finding {
-    match (stats.canary.status, stats.canary.round_trip_ms) {
+fn canary(view: &CanaryView) -> Finding {
+    match (view.status, view.round_trip_ms) {
         (CanaryStatus::Off, _) => Ok("The canary is off, so the queue was not checked.".into()),
         (CanaryStatus::Late, _) => Err((
             "The canary has not come back through the queue.".into(),
@@ -109,8 +140,12 @@ fn settings(invocation: &Invocation) -> Finding {
     }
 }
 
-fn streams(stats: &Stats) -> Finding {
-    let stopped = stats.streams.iter().filter_map(|stream| match stream.state {
+async fn streams(invocation: &Invocation) -> Finding {
+    let views = match streams::list(invocation).await {
+        Ok(views) => views,
+        Err(problem) => return fault(&problem, "Try again."),
+    };
+    let stopped = views.iter().filter_map(|stream| match stream.state {
         StreamState::Active => None,
         StreamState::Held => {
             Some(format!("\"{}\" is held, since its handler is down.", stream.name))

@@ -1,6 +1,7 @@
 //! Gaps, and what operators do about a loss.
 
-use super::{BulkOutcome, Count, after_action};
+use super::bulk::{BulkOutcome, everywhere};
+use super::{Count, after_action};
 use crate::api::input::{Word, input};
 use crate::api::request::Request;
 use crate::gaps::actions;
@@ -61,41 +62,44 @@ pub async fn list_gaps(
     let GapsQuery { status, undelivered, lost, missing, dismissed, order: Word(order) } = query;
     let status = status.map(|Word(status)| status);
     let wanted = Wanted { filter, status, undelivered, lost, missing, dismissed };
-    views::list(request.invocation, &wanted, order, &page).await
+    views::list(request.invocation(), &wanted, order, &page).await
 }
 
 pub async fn get_gap(request: &Request<'_>, id: GapId) -> Result<Gap> {
-    views::one(request.invocation, &id).await
+    views::one(request.invocation(), &id).await
 }
 
 pub async fn skip_gap(request: &Request<'_>, id: GapId, body: SkipGapRequest) -> Result<Gap> {
-    let result = actions::skip_gap(request.invocation, &id, body.through).await;
-    after_action(request, News::about(&id.conversation), result).await?;
-    views::one(request.invocation, &id).await
+    let result = actions::skip_gap(request.invocation(), &id, body.through).await;
+    after_action(request.invocation(), News::about(&id.conversation), result).await?;
+    views::one(request.invocation(), &id).await
 }
 
 pub async fn replay_gap(request: &Request<'_>, id: GapId) -> Result<Count> {
-    let result = actions::replay_gap(request.invocation, &id).await;
-    Ok(Count { count: after_action(request, News::about(&id.conversation), result).await? })
+    let result = actions::replay_gap(request.invocation(), &id).await;
+    Ok(Count {
+        count: after_action(request.invocation(), News::about(&id.conversation), result).await?,
+    })
 }
 
 pub async fn dismiss_gap(request: &Request<'_>, id: GapId) -> Result<Gap> {
-    let result = actions::dismiss_gap(request.invocation, &id).await;
-    after_action(request, News::default(), result).await?;
-    views::one(request.invocation, &id).await
+    let result = actions::dismiss_gap(request.invocation(), &id).await;
+    after_action(request.invocation(), News::default(), result).await?;
+    views::one(request.invocation(), &id).await
 }
 
 pub async fn replay_gaps(request: &Request<'_>, body: ReplayGapsRequest) -> Result<BulkOutcome> {
     request.stream(body.stream.clone())?;
     let (stream, conversation) = (body.stream.as_deref(), body.conversation.as_ref());
-    let result = actions::replay_gaps(request.invocation, stream, conversation).await;
-    Ok(after_action(request, News::default(), result).await?.into())
+    everywhere(request, async |there, _| actions::replay_gaps(there, stream, conversation).await)
+        .await
 }
 
 pub async fn dismiss_gaps(request: &Request<'_>, body: DismissGapsRequest) -> Result<BulkOutcome> {
     request.stream(body.stream.clone())?;
     let (stream, conversation) = (body.stream.as_deref(), body.conversation.as_ref());
-    let result =
-        actions::dismiss_gaps(request.invocation, stream, conversation, body.flagged_through).await;
-    Ok(after_action(request, News::default(), result).await?.into())
+    everywhere(request, async |there, _| {
+        actions::dismiss_gaps(there, stream, conversation, body.flagged_through).await
+    })
+    .await
 }

@@ -7,13 +7,14 @@ use crate::delivery::link;
 use crate::invocation::Invocation;
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::Span;
+use crate::placement::{self, gather};
 use crate::upkeep::Upkeep;
 use crate::upkeep::canary::CanaryStatus;
 
 /// How long one check's finding is given to everybody who asks.
 const FRESH_FOR: Span = Span::seconds(1);
 /// A check that has not ended by then was cancelled by the runtime, since its calls time out sooner.
-const LONGEST_CHECK: Span = Span::seconds(20);
+const LONGEST_CHECK: Span = Span::seconds(30);
 /// Waiting is by polling: the runtime may cancel a request that waits for another to wake it.
 const POLL_INTERVAL: Span = Span(20);
 
@@ -27,11 +28,13 @@ pub struct Health {
 
 /// Anyone may call this, so an isolate runs one check at a time, and at most one a second.
 pub async fn get_health(request: &Request<'_>) -> Result<Health> {
-    let invocation = request.invocation;
+    let invocation = request.invocation();
+    // A caller whose poll wakes late must still take the finding that it has waited for.
+    let asked = invocation.now();
     loop {
         let (now, latest) = (invocation.now(), invocation.isolate.health.borrow().clone());
         match latest {
-            Some((ended, Some(finding))) if now - ended < FRESH_FOR => {
+            Some((ended, Some(finding))) if asked - ended < FRESH_FOR => {
                 return finding.map(|()| Health { status: "ok" });
             }
             Some((began, None)) if now - began < LONGEST_CHECK => {}
@@ -56,6 +59,11 @@ fn start_check(invocation: &Invocation) {
 
 async fn check(invocation: &Invocation) -> Result<()> {
     invocation.settings.check()?;
+    placement::check(invocation).await?;
+    gather::all(invocation, check_database).await.map(drop)
+}
+
+async fn check_database(invocation: &Invocation) -> Result<()> {
     let upkeep = Upkeep::read(invocation).await?;
     link::health(invocation).await?;
     if upkeep.canary.status(&invocation.settings, invocation.now()) == CanaryStatus::Late {

@@ -2,6 +2,7 @@
 
 pub mod alerts;
 pub mod appending;
+mod bulk;
 pub mod conversations;
 pub mod diagnosis;
 pub mod gaps;
@@ -14,8 +15,8 @@ pub mod working;
 
 use serde::Serialize;
 
-use super::request::Request;
 use crate::delivery::link;
+use crate::invocation::Invocation;
 use crate::model::news::News;
 use crate::model::problem::Result;
 use crate::reports::counts;
@@ -27,25 +28,10 @@ pub struct Count {
     count: usize,
 }
 
-/// How many things a bulk action took.
-#[derive(Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-pub struct BulkOutcome {
-    count: usize,
-    /// True when some are left: call again.
-    more: bool,
-}
-
-impl From<(usize, bool)> for BulkOutcome {
-    fn from((count, more): (usize, bool)) -> Self {
-        Self { count, more }
-    }
-}
-
 /// Follows an operator's action, even one that reported an error, since it may have committed.
 /// The dispatcher looks for new work, and the stats show the action at once.
-async fn after_action<T>(request: &Request<'_>, news: News, result: Result<T>) -> Result<T> {
-    link::wake_soon(request.invocation, news);
-    counts::discard_kept(request.invocation).await;
+async fn after_action<T>(invocation: &Invocation, news: News, result: Result<T>) -> Result<T> {
+    link::wake_soon(invocation, news);
+    counts::discard_kept(invocation).await;
     result
 }

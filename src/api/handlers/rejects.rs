@@ -3,19 +3,27 @@
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use super::after_action;
 use super::appending::first_of;
-use super::{BulkOutcome, after_action};
+use super::bulk::{BulkOutcome, Numbering, through};
 use crate::api::input::{Whole, Word, input};
 use crate::api::request::{RejectId, Request};
 use crate::consumer::rejects::{self, Selection};
 use crate::consumer::views::{self, Reject};
 use crate::delivery::link;
+use crate::invocation::Invocation;
 use crate::log::Receipt;
 use crate::model::ids::ConversationId;
 use crate::model::news::News;
 use crate::model::problem::Result;
 use crate::reports::counts;
 use crate::store::page::{Filter, Order, Page, Paging};
+use crate::store::sql;
+
+const NUMBERING: Numbering = Numbering {
+    time_through: |id| sql!(reject_time_through, id),
+    id_through: |time| sql!(reject_id_through, time),
+};
 
 input! {
     struct RejectsQuery {
@@ -69,11 +77,11 @@ pub async fn list_rejects(
     filter: Filter,
     page: Paging,
 ) -> Result<Page<Reject>> {
-    views::list(request.invocation, &filter, query.code.as_deref(), query.order.0, &page).await
+    views::list(request.invocation(), &filter, query.code.as_deref(), query.order.0, &page).await
 }
 
 pub async fn get_reject(request: &Request<'_>, id: RejectId) -> Result<Reject> {
-    views::one(request.invocation, id.0).await
+    views::one(request.invocation(), id.0).await
 }
 
 pub async fn retry_reject(
@@ -81,31 +89,54 @@ pub async fn retry_reject(
     id: RejectId,
     body: RetryRejectRequest,
 ) -> Result<RetriedReject> {
-    let appended = rejects::resubmit(request.invocation, id.0, body.envelope.as_deref()).await?;
-    let results = link::announce(request.invocation, appended)?;
-    counts::discard_kept(request.invocation).await;
+    let appended = rejects::resubmit(request.invocation(), id.0, body.envelope.as_deref()).await?;
+    let results = link::announce(request.invocation(), appended)?;
+    wake_the_others(request.invocation());
+    counts::discard_kept(request.invocation()).await;
     Ok(RetriedReject { first: first_of(&results)?, results })
 }
 
 pub async fn delete_reject(request: &Request<'_>, id: RejectId) -> Result<Deleted> {
-    after_action(request, News::default(), rejects::delete(request.invocation, id.0).await).await?;
+    after_action(
+        request.invocation(),
+        News::default(),
+        rejects::delete(request.invocation(), id.0).await,
+    )
+    .await?;
     Ok(Deleted { id: id.0.to_string() })
 }
 
 pub async fn retry_rejects(request: &Request<'_>, body: RejectsRequest) -> Result<BulkOutcome> {
-    let mut news = News::default();
-    let result =
-        rejects::retry_all(request.invocation, &selection(request, body)?, &mut news).await;
-    Ok(after_action(request, news, result).await?.into())
+    through(request, body.checked(request)?, &NUMBERING, async |there, last, news| {
+        let step = rejects::retry_all(there, &body.selection(last), news).await;
+        wake_the_others(there);
+        step
+    })
+    .await
 }
 
 pub async fn discard_rejects(request: &Request<'_>, body: RejectsRequest) -> Result<BulkOutcome> {
-    let result = rejects::discard_all(request.invocation, &selection(request, body)?).await;
-    Ok(after_action(request, News::default(), result).await?.into())
+    through(request, body.checked(request)?, &NUMBERING, async |there, last, _| {
+        rejects::discard_all(there, &body.selection(last)).await
+    })
+    .await
 }
 
-fn selection(request: &Request<'_>, body: RejectsRequest) -> Result<Selection> {
-    let RejectsRequest { code, stream, conversation, through_id } = body;
-    request.stream(stream.clone())?;
-    Ok(Selection { code, conversation, stream, through_id: through_id.map(|Whole(id)| id) })
+/// A reject's conversation may live in another database than the one that holds the reject.
+fn wake_the_others(holder: &Invocation) {
+    for there in holder.databases().filter(|there| there.database != holder.database) {
+        link::wake_soon(&there, News::default());
+    }
+}
+
+impl RejectsRequest {
+    /// Its `throughId`, if its stream exists.
+    fn checked(&self, request: &Request<'_>) -> Result<Option<i64>> {
+        request.stream(self.stream.clone()).map(|_| self.through_id.map(|Whole(id)| id))
+    }
+
+    fn selection(&self, through_id: Option<i64>) -> Selection {
+        let (code, stream) = (self.code.clone(), self.stream.clone());
+        Selection { code, stream, conversation: self.conversation.clone(), through_id }
+    }
 }

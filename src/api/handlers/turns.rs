@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{BulkOutcome, after_action};
+use super::after_action;
+use super::bulk::{BulkOutcome, everywhere};
 use crate::api::input::{Word, input};
 use crate::api::request::Request;
 use crate::conversation::state::TurnStatus;
@@ -115,11 +116,11 @@ pub async fn list_turns(
     page: Paging,
 ) -> Result<Page<TurnRecord>> {
     let TurnsQuery { status: Word(status), dismissed, queued } = query;
-    views::list(request.invocation, &Wanted { filter, status, dismissed, queued }, &page).await
+    views::list(request.invocation(), &Wanted { filter, status, dismissed, queued }, &page).await
 }
 
 pub async fn get_turn(request: &Request<'_>, id: TurnId) -> Result<TurnRecord> {
-    views::one(request.invocation, &id).await
+    views::one(request.invocation(), &id).await
 }
 
 pub async fn retry_turn(
@@ -128,16 +129,16 @@ pub async fn retry_turn(
     body: RetryRequest,
 ) -> Result<TurnOutcome> {
     let (result, status) = match body.split {
-        true => (actions::split(request.invocation, &id).await, TurnStatus::Void),
-        false => (actions::retry(request.invocation, &id).await, TurnStatus::Retrying),
+        true => (actions::split(request.invocation(), &id).await, TurnStatus::Void),
+        false => (actions::retry(request.invocation(), &id).await, TurnStatus::Retrying),
     };
-    after_action(request, News::about(&id.conversation), result).await?;
+    after_action(request.invocation(), News::about(&id.conversation), result).await?;
     Ok(TurnOutcome::new(&id, status))
 }
 
 pub async fn skip_turn(request: &Request<'_>, id: TurnId) -> Result<TurnOutcome> {
-    let result = actions::skip(request.invocation, &id).await;
-    after_action(request, News::about(&id.conversation), result).await?;
+    let result = actions::skip(request.invocation(), &id).await;
+    after_action(request.invocation(), News::about(&id.conversation), result).await?;
     Ok(TurnOutcome::new(&id, TurnStatus::Failed))
 }
 
@@ -148,15 +149,17 @@ pub async fn retry_turns(request: &Request<'_>, body: RetryAllRequest) -> Result
         Stalled::Failed => TurnStatus::Failed,
     };
     let stream = request.stream(stream)?;
-    let scope = Scope { stream: stream.as_deref(), conversation, updated_through };
-    let result = bulk::retry_all(request.invocation, status, scope).await;
-    Ok(RetryAllOutcome(after_action(request, News::default(), result).await?.into()))
+    let scope =
+        || Scope { stream: stream.as_deref(), conversation: conversation.clone(), updated_through };
+    let outcome =
+        everywhere(request, async |there, _| bulk::retry_all(there, status, scope()).await);
+    outcome.await.map(RetryAllOutcome)
 }
 
 pub async fn skip_turns(request: &Request<'_>, body: SkipAllRequest) -> Result<BulkOutcome> {
     let SkipAllRequest { stream, conversation, updated_through, .. } = body;
     let stream = request.stream(stream)?;
-    let scope = Scope { stream: stream.as_deref(), conversation, updated_through };
-    let result = bulk::skip_all(request.invocation, scope).await;
-    Ok(after_action(request, News::default(), result).await?.into())
+    let scope =
+        || Scope { stream: stream.as_deref(), conversation: conversation.clone(), updated_through };
+    everywhere(request, async |there, _| bulk::skip_all(there, scope()).await).await
 }

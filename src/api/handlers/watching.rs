@@ -1,5 +1,6 @@
 //! Stats, metrics, and the routes that describe the installation.
 
+use futures_util::future::{join, join_all};
 use serde::Serialize;
 
 use crate::api::auth::AccessLevel;
@@ -9,6 +10,7 @@ use crate::api::response::{Dashboard, Document, Metrics};
 use crate::config::{Role, Stream};
 use crate::delivery::link;
 use crate::model::problem::Result;
+use crate::placement::gather;
 use crate::reports::metrics;
 use crate::reports::series::{self, Range, Series};
 use crate::reports::stats::{self, Stats};
@@ -40,8 +42,17 @@ pub struct Access {
 
 pub async fn get_stats(request: &Request<'_>, query: StatsQuery) -> Result<Stats> {
     let stream = request.stream(query.stream)?;
-    link::flush_counts(request.invocation).await;
-    stats::read(request.invocation, stream.as_ref().map(|stream| stream.name.as_str())).await
+    let are_several = request.entry.settings.databases.len() > 1;
+    let dispatchers = gather::each(request.entry, async |there| {
+        let health = async { if are_several { link::health(there).await } else { Ok(()) } };
+        join(link::flush_counts(there), health).await.1
+    });
+    let dispatchers = dispatchers.await;
+    let mut stats = stats::read(request.entry, stream.as_ref().map(|it| it.name.as_str())).await?;
+    for (database, dispatcher) in stats.databases.iter_mut().zip(dispatchers) {
+        database.healthy &= dispatcher.is_ok();
+    }
+    Ok(stats)
 }
 
 pub async fn get_metrics(request: &Request<'_>) -> Result<Metrics> {
@@ -50,13 +61,13 @@ pub async fn get_metrics(request: &Request<'_>) -> Result<Metrics> {
 }
 
 pub async fn get_series(request: &Request<'_>, query: SeriesQuery) -> Result<Series> {
-    link::flush_counts(request.invocation).await;
-    series::read(request.invocation, query.range.0).await
+    join_all(request.entry.databases().map(async |there| link::flush_counts(&there).await)).await;
+    series::read(request.invocation(), query.range.0).await
 }
 
 pub async fn get_access(request: &Request<'_>) -> Result<Access> {
-    let settings = &request.invocation.settings;
-    let deliveries = link::deliveries(request.invocation).await.unwrap_or_default();
+    let settings = &request.invocation().settings;
+    let deliveries = link::deliveries(request.invocation()).await.unwrap_or_default();
     let delivery = deliveries
         .get(Stream::DEFAULT)
         .copied()

@@ -102,7 +102,7 @@ pub async fn claim_turns(request: &Request<'_>, body: ClaimRequest) -> Result<Cl
         stream: request.stream(body.stream)?.map(|stream| stream.name.clone()),
         bytes_in_hand: 0,
     };
-    let turns = link::claim(request.invocation, pull, &|| request.incoming.has_hung_up()).await?;
+    let turns = link::claim(request.invocation(), pull, &|| request.incoming.has_hung_up()).await?;
     Ok(Claim { turns })
 }
 
@@ -149,14 +149,14 @@ pub async fn fail_turn(
     Ok(TurnOutcome::new(&id, told(request, failed)))
 }
 
-fn work<'a>(request: &Request<'a>, turn: &'a TurnId, token: &'a str) -> Work<'a> {
-    Work { invocation: request.invocation, turn, token }
+fn work<'a>(request: &'a Request, turn: &'a TurnId, token: &'a str) -> Work<'a> {
+    Work { invocation: request.invocation(), turn, token }
 }
 
 /// Passes on to the dispatcher what it must know of a worker's call.
 fn told<T>(request: &Request<'_>, (output, news): (T, Option<News>)) -> T {
     if let Some(news) = news {
-        link::wake_soon(request.invocation, news);
+        link::wake_soon(request.invocation(), news);
     }
     output
 }

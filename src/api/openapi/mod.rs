@@ -26,7 +26,8 @@ const DESCRIPTION: &str = "A conversation's messages reach their handler in seq 
     a time.\n\nRequest bodies are read as JSON whatever their content type. Times are RFC 3339 in UTC \
     with milliseconds, durations are integers named `…Ms`, and ids are strings. Ignore unknown fields, \
     statuses and codes in answers: they can grow.\n\nRefusals are RFC 9457 problems with a stable \
-    `code`. A conflict is never a 5xx.";
+    `code`. A conflict is never a 5xx.\n\nWith several databases, a list or a bulk action \
+    is refused while one of them is down, and names it. The stats leave it out, and say so.";
 
 const TAGS: [(&str, &str); 5] = [
     ("Appending", "Getting messages in, alone or among concurrent writers."),

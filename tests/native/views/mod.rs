@@ -2,6 +2,7 @@
 
 mod conversations;
 mod counts;
+mod databases;
 mod diagnosis;
 mod erased;
 mod filters;
