@@ -32,6 +32,12 @@ for (const [page, settings] of Object.entries(SESSIONS)) {
   test(`the commands in ${page} print what it shows`, async (t) => follow(page, await startDev(t, settings)));
 }
 
+test('a second database shows in the stats as docs/scaling.md says', async (t) => {
+  const [, INORDER_DATABASES] = codeBlocks('docs/scaling.md', 'toml')[0].match(/INORDER_DATABASES = "(.*)"/);
+  const settings = { API_TOKEN: 'dev', INORDER_DATABASES };
+  await follow('docs/scaling.md', await startInorderFor(t, { databases: 2, settings }));
+});
+
 test('the Python worker answers a message', { skip: !which('python3') && 'there is no python3' }, async (t) => {
   const inorder = await startDev(t);
   const env = { ...process.env, INORDER_URL: inorder.url, INORDER_TOKEN: 'dev', no_proxy: '*' };
