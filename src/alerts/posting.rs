@@ -92,10 +92,6 @@ pub async fn acknowledge(invocation: &Invocation, id: i64) -> Result<Alert> {
     alert.filter(|alert| alert.id == id).ok_or_else(|| Problem::not_found("alert"))
 }
 
-pub async fn acknowledge_all(invocation: &Invocation) -> Result<usize> {
-    acknowledge_through(invocation, None, None, None, None).await
-}
-
 /// Acknowledges the alerts that match all that is given, and returns how many that was.
 pub async fn acknowledge_through(
     invocation: &Invocation,

@@ -72,6 +72,10 @@ pub(super) struct Reader<'a> {
 }
 
 impl Item {
+    pub fn conversation(&self) -> Option<&ConversationId> {
+        self.identity.as_ref().map(|(id, _)| id)
+    }
+
     pub fn problem(&self) -> Option<&Problem> {
         self.envelope.as_ref().err()
     }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::decode::Item;
+use super::intake::Intake;
 use super::{Payload, QueueMessage, shapes};
 use crate::config::{Level, Streams};
 use crate::invocation::Invocation;
@@ -68,7 +69,7 @@ fn is_in_doubt(streams: &Streams, queue: &str) -> bool {
 pub(super) async fn keep(
     invocation: &Invocation,
     queue: &str,
-    messages: &[Postponed],
+    messages: &[&Postponed],
 ) -> Result<(), StoreError> {
     if !messages.is_empty() {
         let mut batch = Batch::default();
@@ -83,24 +84,25 @@ pub(super) async fn keep(
     Ok(())
 }
 
-/// Consumes some of what can now be read. `None` if there was nothing.
-pub async fn resume(invocation: &Invocation) -> Result<Option<News>> {
+/// Consumes some of what can now be read. Returns the news for each database, unless there
+/// was nothing.
+pub async fn resume(invocation: &Invocation) -> Result<Vec<(Invocation, News)>> {
     let queues: Vec<String> = invocation.all(sql!(postponed_queues)).await?;
     let Some(queue) = queues.iter().find(|it| !is_in_doubt(&invocation.settings.streams, it))
     else {
-        return Ok(None);
+        return Ok(Vec::new());
     };
     let query = sql!(postponed_read, queue, step = STEP, bytes = STEP_BYTES);
     let messages: Vec<Postponed> = invocation.all(query).await?;
-    let news = super::take(invocation, queue, &messages).await;
+    let news = Intake::new(invocation, queue).take(&messages).await;
 
     let consumed = messages.iter().filter(|message| message.is_consumed.get());
     let consumed: Vec<_> = consumed.map(|message| (message.position, &message.id)).collect();
     if consumed.is_empty() {
-        return Ok(None);
+        return Ok(Vec::new());
     }
     invocation.execute(sql!(postponed_delete, consumed = to_json(&consumed))).await?;
-    Ok(Some(news))
+    Ok(news)
 }
 
 impl QueueMessage for Postponed {

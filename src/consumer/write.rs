@@ -1,12 +1,12 @@
-//! Storing what a queue batch held. Each item is judged alone, so that a bad one does not take its
+//! Storing what a queue batch held for one database. Each item is judged alone, so that a bad one does not take its
 //! neighbours with it.
 
-use std::ops::Range;
+use std::collections::BTreeSet;
 
 use super::decode::Item;
 use super::rejects::{self, NewReject};
 use crate::invocation::Invocation;
-use crate::log::{Facts, Plan};
+use crate::log::{Facts, Plan, Written};
 use crate::model::envelope::Envelope;
 use crate::model::limits;
 use crate::model::news::News;
@@ -18,81 +18,105 @@ use crate::store::{Batch, StoreError, retry_while_stale};
 /// thousand takes ten, and each costs up to five calls of the invocation's 400.
 const HALVINGS: usize = 60;
 
+/// An item, with the place of the queue message that it came in.
+pub(super) type Entry<'a> = (usize, &'a Item);
+
 pub(super) struct Writer<'a> {
-    pub invocation: &'a Invocation,
-    pub queue: &'a str,
+    pub invocation: Invocation,
     /// What has been done so far.
     pub news: News,
+    /// Once the database has failed, the rest of the batch does not wait for it again.
+    pub has_failed: bool,
+    queue: &'a str,
     halvings: usize,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(invocation: &'a Invocation, queue: &'a str) -> Self {
-        Self { invocation, queue, news: News::default(), halvings: 0 }
+    pub fn new(invocation: Invocation, queue: &'a str) -> Self {
+        Self { invocation, news: News::default(), has_failed: false, queue, halvings: 0 }
     }
 
-    /// Stores each item in its turn, or keeps it as a reject. Returns the places of those for which
-    /// SQL refused both.
-    pub async fn write(&mut self, items: &[Item]) -> Result<Vec<Range<usize>>, StoreError> {
-        let (mut parts, mut unwritten) = (parts_that_fit(items), Vec::new());
+    /// Stores each item in its turn, or keeps it as a reject. Returns the places of the messages
+    /// with an item for which neither could be done.
+    pub async fn write(&mut self, entries: &[Entry<'_>]) -> BTreeSet<usize> {
+        let (mut parts, mut unwritten) = (parts_that_fit(entries), BTreeSet::new());
         parts.reverse();
         while let Some(part) = parts.pop() {
-            let some = items.get(part.clone()).unwrap_or_default();
-            let cause = match self.store(some).await {
-                Err(StoreError::Refused(cause)) => cause,
-                result => {
-                    result?;
-                    continue;
-                }
-            };
-            if part.len() > 1 && self.halvings < HALVINGS {
-                self.halvings += 1;
-                let middle = part.start.midpoint(part.end);
-                parts.extend([middle..part.end, part.start..middle]);
+            let places = part.iter().map(|(place, _)| place);
+            if self.has_failed {
+                unwritten.extend(places);
                 continue;
             }
-            self.invocation.log_problem("consume_failed", &StoreError::Refused(cause).into());
-            match self.reject_all(some).await {
-                Err(StoreError::Refused(_)) => unwritten.push(part),
-                result => result?,
+            let result = match self.store(part).await {
+                Err(StoreError::Refused(_)) if part.len() > 1 && self.halvings < HALVINGS => {
+                    self.halvings += 1;
+                    parts.extend(part.chunks(part.len().div_ceil(2)).rev());
+                    continue;
+                }
+                Err(refusal @ StoreError::Refused(_)) => {
+                    self.invocation.log_problem("consume_failed", &refusal.into());
+                    self.reject_all(part).await.map(|()| Vec::new())
+                }
+                result => result,
+            };
+            match result {
+                Ok(too_early) => unwritten.extend(too_early),
+                Err(StoreError::Refused(_)) => unwritten.extend(places),
+                Err(error) => {
+                    self.fail(error);
+                    unwritten.extend(places);
+                }
             }
         }
-        Ok(unwritten)
+        unwritten
     }
 
-    async fn store(&mut self, items: &[Item]) -> Result<(), StoreError> {
-        let Self { invocation, queue, .. } = *self;
-        let envelopes = || items.iter().filter_map(|item| item.envelope.as_ref().ok());
+    pub fn fail(&mut self, error: StoreError) {
+        self.has_failed = true;
+        self.news.is_full = matches!(error, StoreError::Full);
+        self.invocation.log_problem("consume_failed", &error.into());
+    }
+
+    /// Returns the places of the messages whose conversation may not begin here just now.
+    async fn store(&mut self, entries: &[Entry<'_>]) -> Result<Vec<usize>, StoreError> {
+        let (invocation, queue) = (&self.invocation, self.queue);
+        let envelopes = || entries.iter().filter_map(|(_, item)| item.envelope.as_ref().ok());
         // Before the write, which may commit and still report an error.
         note_streams(invocation, envelopes(), &mut self.news);
-        self.news.tally += retry_while_stale(async |tries| {
+        let (tally, too_early) = retry_while_stale(async |tries| {
             let facts = Facts::for_try(invocation, envelopes(), tries).await?;
             let mut plan = Plan::new(&facts, &invocation.settings, invocation.now());
-            let mut refused = Vec::new();
-            for item in items {
-                let admitted = item.envelope.as_ref().map_err(Clone::clone);
-                if let Err(problem) = admitted.and_then(|it| plan.admit(std::slice::from_ref(it))) {
-                    refused.push(NewReject::new(item, &problem));
+            let (mut receipts, mut refused, mut too_early) = (Vec::new(), Vec::new(), Vec::new());
+            for &(place, item) in entries {
+                match item.envelope.as_ref().map(|it| plan.admit(std::slice::from_ref(it))) {
+                    Ok(Ok(receipt)) => receipts.extend(receipt),
+                    Ok(Err(problem)) if problem.code.status() == 503 => too_early.push(place),
+                    Ok(Err(problem)) => refused.push(NewReject::new(item, &problem)),
+                    Err(problem) => refused.push(NewReject::new(item, problem)),
                 }
             }
 
             let mut batch = Batch::default();
             let pending = plan.write(&mut batch);
             let rows = rejects::keep(invocation, batch, queue, &refused).await?;
-            Ok(Tally { rejects: refused.len() as i64, ..pending.read(&rows)?.tally })
+            let written = pending.read(&rows)?;
+            Written::log(invocation, &written.finalize(receipts));
+            Ok((Tally { rejects: refused.len() as i64, ..written.tally }, too_early))
         })
         .await?;
-        Ok(())
+        self.news.tally += tally;
+        Ok(too_early)
     }
 
-    async fn reject_all(&mut self, items: &[Item]) -> Result<(), StoreError> {
+    async fn reject_all(&mut self, entries: &[Entry<'_>]) -> Result<(), StoreError> {
         let detail = "The database refused to store this message, and the Worker's log has its \
                       reason. Retry it once that is corrected.";
         let refusal = Problem::new(Code::StatementFailed, detail);
-        let reject = |item| NewReject::new(item, Item::problem(item).unwrap_or(&refusal));
-        let refused: Vec<_> = items.iter().map(reject).collect();
-        rejects::keep(self.invocation, Batch::default(), self.queue, &refused).await?;
-        self.news.tally.rejects += refused.len() as i64;
+        let refused =
+            entries.iter().map(|(_, it)| NewReject::new(it, it.problem().unwrap_or(&refusal)));
+        rejects::keep(&self.invocation, Batch::default(), self.queue, &Vec::from_iter(refused))
+            .await?;
+        self.news.tally.rejects += entries.len() as i64;
         Ok(())
     }
 }
@@ -111,22 +135,19 @@ pub(super) fn note_streams<'a>(
     }
 }
 
-/// Cuts `items` into parts that are no larger than an append over HTTP.
-fn parts_that_fit(items: &[Item]) -> Vec<Range<usize>> {
-    let (mut parts, mut bytes) = (Vec::<Range<usize>>::new(), 0);
-    for (place, item) in items.iter().enumerate() {
-        bytes += item.payload.len();
-        match parts.last_mut() {
-            Some(part)
-                if part.len() < limits::BATCH_ENVELOPES && bytes <= limits::REQUEST_BYTES =>
-            {
-                part.end += 1;
-            }
-            _ => {
-                parts.push(place..place + 1);
-                bytes = item.payload.len();
-            }
-        }
+/// Cuts `rest` into parts that are no larger than an append over HTTP.
+fn parts_that_fit<'a, 'b>(mut rest: &'a [Entry<'b>]) -> Vec<&'a [Entry<'b>]> {
+    let mut parts = Vec::new();
+    while !rest.is_empty() {
+        let mut bytes = 0;
+        let fits = |(_, item): &&Entry| {
+            bytes += item.payload.len();
+            bytes <= limits::REQUEST_BYTES
+        };
+        let count = rest.iter().take(limits::BATCH_ENVELOPES).take_while(fits).count();
+        let part;
+        (part, rest) = rest.split_at(count.max(1));
+        parts.push(part);
     }
     parts
 }

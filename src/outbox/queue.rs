@@ -23,6 +23,9 @@ pub struct Notice {
 pub struct NoticeContent {
     /// When the canary was sent.
     pub canary: Option<Time>,
+    /// The place in `INORDER_DATABASES` of the database that waits for it.
+    #[serde(default)]
+    pub database: usize,
 }
 
 /// Says which stamps are new. The log is at hand, so the consumer only has to wake the dispatcher.
@@ -34,7 +37,7 @@ pub async fn send_stamps(invocation: &Invocation, heads: &[(ConversationId, Seq)
 }
 
 pub async fn send_canary(invocation: &Invocation) -> Result<()> {
-    let content = NoticeContent { canary: Some(invocation.now()) };
+    let content = NoticeContent { canary: Some(invocation.now()), database: invocation.database };
     send(invocation, &[to_json(&Notice { content })]).await
 }
 

@@ -10,7 +10,7 @@ use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::{Span, Time};
 use crate::model::{documents, limits};
 use crate::store::sql;
-use crate::webhook;
+use crate::{placement, webhook};
 
 /// How far a post's timestamp may be from now, as Standard Webhooks advises.
 const TOLERANCE: Span = Span::minutes(5);
@@ -35,15 +35,16 @@ pub async fn answer(
         return Err(Problem::invalid("type", "must be \"missing\""));
     }
     let data = post.required("data", |data| Ok(Fields::of(data.json).unwrap_or_default()))?;
+    let id = &data.required("conversationId", Field::conversation)?;
     let query = sql!(
         source_envelopes,
-        id = &data.required("conversationId", Field::conversation)?,
+        id,
         from_seq = data.required("fromSeq", Field::seq)?,
         to_seq = data.required("toSeq", Field::seq)?,
         most = limits::BATCH_ENVELOPES,
         bytes = ANSWER_BYTES
     );
-    Ok(invocation.all(query).await?)
+    Ok(placement::home_of(invocation, id).await?.all(query).await?)
 }
 
 fn check_signature(

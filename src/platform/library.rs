@@ -96,7 +96,9 @@ impl Inorder {
     }
 
     pub(super) async fn consume(&self, batch: &QueueBatch<impl QueueMessage>) {
-        link::wake(&self.invocation, consumer::consume_batch(&self.invocation, batch).await).await;
+        let all = consumer::consume_batch(&self.invocation, batch).await;
+        let wakes = all.into_iter().map(async |(there, news)| link::wake(&there, news).await);
+        futures_util::future::join_all(wakes).await;
     }
 
     /// Call this from a cron trigger. It sets the dispatcher's alarm if that has been lost.

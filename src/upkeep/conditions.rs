@@ -70,9 +70,13 @@ fn canary(invocation: &Invocation, upkeep: &Upkeep) -> Option<NewAlert> {
 
 fn storage(invocation: &Invocation, bytes: i64) -> Option<NewAlert> {
     let percent = bytes.saturating_mul(100) / invocation.settings.storage_limit;
+    let database = match invocation.settings.databases.len() {
+        1 => "The database".into(),
+        _ => format!("The database {}", invocation.binding()),
+    };
     let text = format!(
-        "The database is at {percent}% of STORAGE_LIMIT, and appends fail once it is full. Set or \
-         shorten RETENTION."
+        "{database} is at {percent}% of STORAGE_LIMIT, and appends to it fail once it is full. Set or \
+         shorten RETENTION, or add a database to INORDER_DATABASES."
     );
     (percent >= STORAGE_WARNING_PERCENT).then(|| NewAlert::new(AlertKind::Storage, text))
 }

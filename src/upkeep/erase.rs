@@ -3,12 +3,14 @@
 //! One transaction makes everything unreadable. The rows are then deleted in steps, so that a long
 //! conversation does not hold up the database. None of it needs room for a new row.
 
+use futures_util::future::join_all;
+
 use crate::invocation::Invocation;
 use crate::model::ids::ConversationId;
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::{Span, Time};
 use crate::model::to_json;
-use crate::store::{Batch, Slot, StoreError, sql};
+use crate::store::{Batch, Query, Slot, StoreError, sql};
 
 /// Rows of one table that a step deletes.
 const STEP: i64 = 2_000;
@@ -20,7 +22,7 @@ const KEPT_FOR: Span = Span::minutes(60);
 
 /// Erases a conversation's bodies, replies, errors and rejects, and moves its cursor to the head.
 pub async fn erase(invocation: &Invocation, id: &ConversationId) -> Result<()> {
-    require_known(invocation, id).await?;
+    begin(invocation, id, None).await?;
     let now = invocation.now();
     let first_step = async |has_room: bool| {
         let mut batch = Batch::default();
@@ -44,7 +46,7 @@ pub async fn erase(invocation: &Invocation, id: &ConversationId) -> Result<()> {
 
 /// Erases a conversation, and then all else that is known of it. Its next message starts a new one.
 pub async fn forget(invocation: &Invocation, id: &ConversationId) -> Result<()> {
-    require_known(invocation, id).await?;
+    begin(invocation, id, Some(sql!(forget_alerts, ids = to_json(&[id])))).await?;
     while !invocation.is_spent() {
         let mut batch = Batch::default();
         let left = forget_some(&mut batch, &to_json(&[id]));
@@ -74,9 +76,26 @@ pub(super) async fn go_on(invocation: &Invocation, id: &ConversationId) -> Resul
     Ok(clear(invocation, Batch::default(), id, invocation.now()).await.map(drop)?)
 }
 
-async fn require_known(invocation: &Invocation, id: &ConversationId) -> Result<()> {
-    let known = invocation.first::<bool>(sql!(is_known, id)).await?;
-    known.map(drop).ok_or_else(|| Problem::not_found("conversation"))
+/// Fails if nothing is known of `id`. A reject is kept where its conversation would have begun, and
+/// adding a database changes that. So this deletes those in the other databases, and runs `also` there.
+async fn begin(invocation: &Invocation, id: &ConversationId, also: Option<Query>) -> Result<()> {
+    let visit = async |there: Invocation| {
+        let mut batch = Batch::default();
+        let known = batch.add(sql!(is_known, id));
+        if there.database != invocation.database {
+            batch.add(sql!(erase_rejects, ids = to_json(&[id])));
+            also.clone().map(|query| batch.add(query));
+        }
+        Ok(there.run(batch).await?.first::<bool>(&known)?.is_some())
+    };
+    let answers: Vec<Result<bool>> = join_all(invocation.databases().map(visit)).await;
+    let failure = answers.iter().find_map(|answer| answer.as_ref().err());
+    if !answers.iter().any(|answer| matches!(answer, Ok(true))) {
+        return Err(failure.cloned().unwrap_or_else(|| Problem::not_found("conversation")));
+    }
+    // A database that is down holds up only its own conversations.
+    failure.inspect(|problem| invocation.log_problem("erase_incomplete", problem));
+    Ok(())
 }
 
 fn make_unreadable(batch: &mut Batch, ids: &str) {

@@ -6,10 +6,7 @@ SELECT value FROM json_each(:ids)
 -- part: is_in_gap
 -- Whether the message $1 of the conversation $2 is in a gap that was not filled. There an absent
 -- seq reads as never arrived, so the row stays when its body goes.
-coalesce($2.flagged_through >= $1.seq AND $1.seq >= (
-  SELECT iif(status = 'filled', NULL, from_seq) FROM inorder_gaps
-  WHERE conversation = $2.id AND to_seq >= $1.seq ORDER BY to_seq LIMIT 1
-), 0)
+iif($2.flagged_through >= $1.seq, coalesce({{covering_gap($2.id, $1.seq, gap.status <> 'filled')}}, 0), 0)
 
 -- name: is_known
 SELECT 'true' AS json

@@ -7,6 +7,7 @@ use super::schedule::Chore;
 use crate::alerts;
 use crate::config::Role;
 use crate::consumer::postponed;
+use crate::delivery::link;
 use crate::gaps::overdue;
 use crate::invocation::Invocation;
 use crate::model::problem::Result;
@@ -41,10 +42,17 @@ impl Dispatcher {
                 }
                 Ok(soon_if(more))
             }
-            Chore::Postponed => match postponed::resume(invocation).await? {
-                Some(news) => self.wake(invocation, news).await.map(|()| soon_if(true)),
-                None => Ok(None),
-            },
+            Chore::Postponed => {
+                let all = postponed::resume(invocation).await?;
+                let next = soon_if(!all.is_empty());
+                for (there, news) in all {
+                    match there.database == invocation.database {
+                        true => self.wake(invocation, news).await?,
+                        false => link::wake_soon(&there, news),
+                    }
+                }
+                Ok(next)
+            }
             Chore::Relay | Chore::Heads if invocation.settings.check().is_err() => Ok(None),
             Chore::Relay => relay::send_unsent(invocation).await.map(again_if),
             Chore::Heads => relay::send_heads(invocation).await.map(again_if),

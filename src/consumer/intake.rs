@@ -1,0 +1,163 @@
+//! One queue batch on its way in: a few messages at a time, each item to its conversation's database.
+
+use std::collections::BTreeSet;
+
+use futures_util::future::join_all;
+
+use super::decode::{Decoded, Item, Reader};
+use super::postponed::{self, Postponed};
+use super::write::{Entry, Writer};
+use super::{Payload, QueueMessage, retry_delay};
+use crate::invocation::Invocation;
+use crate::model::limits;
+use crate::model::news::News;
+use crate::model::time::Span;
+use crate::placement;
+
+/// Messages are decoded until they hold this much, and stored before the next are touched. A full
+/// batch is 12.8 MB, and several may be under way in one isolate.
+const GROUP_BYTES: usize = 500_000;
+
+pub(super) struct Intake<'a> {
+    invocation: &'a Invocation,
+    queue: &'a str,
+    /// One for each database.
+    writers: Vec<Writer<'a>>,
+}
+
+/// The messages that are stored together. Each thing in them comes with its message's place.
+#[derive(Default)]
+struct Group {
+    messages: usize,
+    items: Vec<(usize, Item)>,
+    postponed: Vec<(usize, Postponed)>,
+}
+
+impl<'a> Intake<'a> {
+    pub fn new(invocation: &'a Invocation, queue: &'a str) -> Self {
+        let writers = invocation.databases().map(|there| Writer::new(there, queue)).collect();
+        Self { invocation, queue, writers }
+    }
+
+    /// Acks or retries every message.
+    pub async fn take(mut self, mut rest: &[impl QueueMessage]) -> Vec<(Invocation, News)> {
+        while !rest.is_empty() && !self.invocation.is_spent() && !self.has_failed() {
+            let group = self.decode(rest);
+            let taken;
+            (taken, rest) = rest.split_at(group.messages);
+            let (by_database, for_any) = self.store(&group).await;
+            for (place, message) in taken.iter().enumerate() {
+                let is_waiting_for = |database: usize| {
+                    for_any.contains(&place)
+                        || by_database.get(database).is_some_and(|it| it.contains(&place))
+                };
+                match (0..self.writers.len()).any(is_waiting_for) {
+                    true => self.put_off(message, retry_delay(message.attempts()), is_waiting_for),
+                    false => message.ack(),
+                }
+            }
+        }
+        for message in rest {
+            let delay =
+                if self.has_failed() { retry_delay(message.attempts()) } else { Span::ZERO };
+            self.put_off(message, delay, |_| true);
+        }
+        self.writers.into_iter().map(|writer| (writer.invocation, writer.news)).collect()
+    }
+
+    fn has_failed(&self) -> bool {
+        self.writers.iter().all(|writer| writer.has_failed)
+    }
+
+    /// Decodes the first few of `messages`.
+    fn decode(&mut self, messages: &[impl QueueMessage]) -> Group {
+        let Self { invocation, queue, .. } = *self;
+        let (mut group, mut bytes) = (Group::default(), 0);
+        for (place, message) in messages.iter().enumerate() {
+            if group.items.len() >= limits::BATCH_ENVELOPES || bytes >= GROUP_BYTES {
+                break;
+            }
+            group.messages += 1;
+            let (id, payload) = (message.id(), message.payload());
+            let is_rounded = matches!(payload, Payload::Rounded(_));
+            match Reader::of_queue(invocation, queue, is_rounded).decode(&id, &payload) {
+                Decoded::Notice(notice) => {
+                    if let Some(Writer { news, .. }) = self.writers.get_mut(notice.database) {
+                        news.canary = news.canary.max(notice.canary);
+                    }
+                }
+                Decoded::Items(items) => {
+                    bytes += items.iter().map(|item| item.payload.len()).sum::<usize>();
+                    match Postponed::if_in_doubt(invocation, queue, id, &payload, &items) {
+                        Some(message) => group.postponed.push((place, message)),
+                        None => group.items.extend(items.into_iter().map(|item| (place, item))),
+                    }
+                }
+            }
+        }
+        group
+    }
+
+    /// Returns the places of the messages that are not wholly stored: those that wait for each
+    /// database, and those for which no database could be found.
+    async fn store(&mut self, group: &Group) -> (Vec<BTreeSet<usize>>, BTreeSet<usize>) {
+        let named = group.items.iter().filter_map(|(_, item)| item.conversation());
+        let homes = placement::homes_of(self.invocation, named).await;
+        if let Some(problem) = homes.values().find_map(|home| home.as_ref().err()) {
+            self.invocation.log_problem("consume_failed", problem);
+        }
+
+        let mut parts = vec![Vec::<Entry>::new(); self.writers.len()];
+        let (mut nameless, mut unplaced) = (Vec::new(), BTreeSet::new());
+        for (place, item) in &group.items {
+            let home = match item.conversation().and_then(|id| homes.get(id)) {
+                Some(home) => home.as_ref().ok().and_then(|&home| parts.get_mut(home)),
+                None if parts.len() == 1 => parts.first_mut(),
+                None => Some(&mut nameless),
+            };
+            match home {
+                Some(part) => part.push((*place, item)),
+                None => unplaced.extend([*place]),
+            }
+        }
+        let writes = self.writers.iter_mut().zip(&parts).map(|(writer, part)| writer.write(part));
+        let by_database = join_all(writes).await;
+
+        // What names no conversation goes to the first database that works.
+        let mut postponed: Vec<_> = group.postponed.iter().map(|(_, message)| message).collect();
+        for writer in &mut self.writers {
+            let unwritten = writer.write(&nameless).await;
+            nameless.retain(|(place, _)| unwritten.contains(place));
+            if !writer.has_failed {
+                match postponed::keep(&writer.invocation, self.queue, &postponed).await {
+                    Ok(()) => postponed.clear(),
+                    Err(error) => writer.fail(error),
+                }
+            }
+        }
+        unplaced.extend(nameless.iter().map(|(place, _)| place));
+        unplaced.extend(group.postponed.iter().map(|(place, _)| place).take(postponed.len()));
+        (by_database, unplaced)
+    }
+
+    /// Hands a message back, and tells the dispatchers that it `concerns`, so that they do not take
+    /// the wait for a loss. It may be unread, so it counts for every stream that its queue can carry.
+    fn put_off(
+        &mut self,
+        message: &impl QueueMessage,
+        delay: Span,
+        concerns: impl Fn(usize) -> bool,
+    ) {
+        message.retry(delay);
+        let (streams, comes_again) =
+            (&self.invocation.settings.streams, self.invocation.now() + delay);
+        let own = streams.reading(self.queue);
+        let carried = streams.iter().filter(|stream| own.is_none_or(|own| own.name == stream.name));
+        for (_, Writer { news, .. }) in
+            self.writers.iter_mut().enumerate().filter(|it| concerns(it.0))
+        {
+            news.streams.extend(carried.clone().map(|stream| stream.name.clone()));
+            news.put_off_until = news.put_off_until.max(Some(comes_again));
+        }
+    }
+}
