@@ -7,6 +7,7 @@ mod delivery;
 mod gaps;
 mod growth;
 mod manual;
+mod losses;
 mod parsers;
 mod query_plans;
 mod races;

@@ -1,0 +1,87 @@
+//! A producer Worker's answer to the post that asks for missing messages.
+
+use serde_json::{Value, json};
+
+use crate::config::{Endpoint, Target};
+use crate::invocation::Invocation;
+use crate::model::problem::{Code, Result};
+use crate::model::time::Span;
+use crate::outbox::source;
+use crate::tests::sim::site::Mode::Pull;
+use crate::tests::sim::stage::{Stage, play};
+use crate::webhook;
+
+const KEY: &[u8] = b"key";
+const PRODUCER: [(&str, &str); 2] =
+    [("ROLE", "producer"), ("SIGNING_SECRET", "whsec_bmV3,whsec_a2V5")];
+
+impl Stage {
+    /// Asks for the seqs of `c` from `from_seq` on, in a post that was signed `age` ago.
+    async fn ask(&self, keys: &[&[u8]], age: Span, from_seq: i64) -> Result<Vec<Value>> {
+        let signing_keys = keys.iter().map(|key| key.to_vec()).collect();
+        let endpoint = Endpoint { target: Target::Url(String::new()), signing_keys };
+        let data = json!({ "conversationId": "c", "fromSeq": from_seq, "toSeq": 100_000 });
+        let body = json!({ "type": "missing", "data": data }).to_string();
+        let ask = async move |it: &Invocation| {
+            let post = webhook::post(&endpoint, "id", body, it.now() - age);
+            let header = |name: &str| Some(post.headers.iter().find(|it| it.0 == name)?.1.clone());
+            source::answer(it, &header, &post.body).await
+        };
+        let envelopes = self.main.invoke(self, ask).await.unwrap()?;
+        Ok(envelopes.iter().map(|json| serde_json::from_str(json.get()).unwrap()).collect())
+    }
+
+    /// Stamps with the queue out of the way: this world has no consumer.
+    async fn stamp(&self, envelopes: Value) {
+        self.queue.lag.set(i64::from(i32::MAX));
+        self.api().append_all(envelopes).await;
+    }
+}
+
+#[test]
+fn it_gives_the_envelopes_as_they_were_sent_but_nothing_erased() {
+    play(Pull, &PRODUCER, async |stage| {
+        let message = |body| json!({ "conversationId": "c", "body": body });
+        stage
+            .stamp(json!([message("a"), message("b"), { "conversationId": "c", "parentSeq": 1 }]))
+            .await;
+        let expected = json!([
+            { "conversationId": "c", "seq": 2, "body": "b" },
+            { "conversationId": "c", "seq": 3, "body": null, "$inorder": { "parentSeq": 1 } },
+        ]);
+        assert_eq!(json!(stage.ask(&[b"other", KEY], Span::ZERO, 2).await.unwrap()), expected);
+        stage.api().delete("/v1/conversations/c").await.ok();
+        assert!(stage.ask(&[KEY], Span::ZERO, 1).await.unwrap().is_empty());
+    });
+}
+
+#[test]
+fn an_answer_is_the_lowest_seqs_within_a_count_and_a_size() {
+    play(Pull, &PRODUCER, async |stage| {
+        stage.stamp(json!(vec![json!({ "conversationId": "c" }); 1_000])).await;
+        stage
+            .stamp(json!(vec![json!({ "conversationId": "c", "body": "x".repeat(119_000) }); 12]))
+            .await;
+        let last = async |from| {
+            stage.ask(&[KEY], Span::ZERO, from).await.unwrap().pop().unwrap()["seq"].take()
+        };
+        assert_eq!([last(1).await, last(1_001).await], [1_000, 1_008]);
+    });
+}
+
+#[test]
+fn it_answers_only_a_fresh_signature_and_only_as_a_producer() {
+    play(Pull, &PRODUCER, async |stage| {
+        let refusal =
+            async |keys: &[&[u8]], age| stage.ask(keys, age, 1).await.err().map(|it| it.code);
+        assert_eq!(refusal(&[KEY], Span::minutes(4)).await, None);
+        assert_eq!(refusal(&[KEY], Span::minutes(6)).await, Some(Code::Unauthorized));
+        assert_eq!(refusal(&[KEY], Span::minutes(-6)).await, Some(Code::Unauthorized));
+        assert_eq!(refusal(&[b"other"], Span::ZERO).await, Some(Code::Unauthorized));
+        assert_eq!(refusal(&[], Span::ZERO).await, Some(Code::Unauthorized));
+        stage.deploy(&[("ROLE", "all")]);
+        assert_eq!(refusal(&[KEY], Span::ZERO).await, Some(Code::NotFound));
+        stage.deploy(&[("ROLE", "producer"), ("SIGNING_SECRET", "")]);
+        assert_eq!(refusal(&[], Span::ZERO).await, Some(Code::Unauthorized));
+    });
+}
