@@ -3,6 +3,7 @@
 mod alerts;
 mod backlog;
 mod consuming;
+mod databases;
 mod erasing;
 mod late;
 mod rejects;
