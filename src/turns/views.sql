@@ -112,7 +112,8 @@ WITH listed AS MATERIALIZED (
   SELECT t.conversation, t.number, 0 AS place
   FROM inorder_turns AS t INDEXED BY inorder_turns_unsettled
   CROSS JOIN inorder_conversations AS c ON c.id = t.conversation
-  WHERE t.status IN ('retrying', 'failed') AND t.status = :status
+  -- The IN only permits the index. If it came first, SQLite would seek by it and sort every turn.
+  WHERE t.status = :status AND t.status IN ('retrying', 'failed')
     AND (t.conversation, t.from_seq, t.number) > (:conversation, :from_seq, :number)
     AND t.conversation <= :highest AND {{in_stream(t.conversation)}}
     AND t.to_seq > c.erased_through

@@ -72,6 +72,6 @@ test('a flood of health checks reaches D1 and the dispatcher at most once a seco
   const { d1RoundTrips, objectRequests } = await probe.counts();
   t.diagnostic(`${d1RoundTrips} trips to D1 and ${objectRequests} to the dispatcher, for 300 calls`);
   assert.ok(objectRequests >= 1 && objectRequests <= checks + 1);
-  // The dispatcher's first round may still be under way.
-  assert.ok(d1RoundTrips <= checks + 10);
+  // A check takes two trips, and the dispatcher's first sweep may still be under way.
+  assert.ok(d1RoundTrips <= 2 * checks + 25);
 });

@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use super::{all_pages, conversation_ids};
+use super::{all_pages, conversation_ids, cost};
 use crate::tests::sim::http::number;
 use crate::tests::sim::queue;
 use crate::tests::sim::script::Reaction;
 use crate::tests::sim::site::Mode::Binding;
-use crate::tests::sim::stage::{MINUTE, SECOND, play};
+use crate::tests::sim::stage::{MINUTE, SECOND, ids, play};
 
 const STREAMS: (&str, &str) = ("INORDER_STREAMS", r#"{"chat": {}, "idle": {}}"#);
 
@@ -84,6 +84,19 @@ fn the_retrying_turns_that_are_not_queued_are_those_that_the_stats_count() {
             assert_eq!(conversation_ids(&turns), expected);
         }
     });
+}
+
+#[test]
+fn a_page_of_failed_turns_costs_the_same_however_many_follow() {
+    let [few, many] = [30, 300].map(|count| {
+        play(Binding, &[("RETRY_DELAYS", "none"), ("SWEEP_INTERVAL", "1d")], async |stage| {
+            stage.handler.always(Reaction::status(500));
+            stage.say_in(&ids("c", count)).await;
+            stage.sleep(MINUTE).await;
+            cost(stage, "/v1/turns?status=failed&dismissed=false&limit=10").await
+        })
+    });
+    assert!(many <= few * 5 / 4, "{few} steps, and then {many}");
 }
 
 #[test]
