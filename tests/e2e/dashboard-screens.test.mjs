@@ -11,6 +11,7 @@ import {
   PHONE,
   press,
   routeOf,
+  rowOf,
   visit,
   withPage,
 } from './dashboard/browser.mjs';
@@ -146,5 +147,23 @@ describe('a new installation', needsBrowser, () => {
     };
     const canvas = page.getByRole('img', { name: /^Mean wait/ }).locator('canvas');
     await until(async () => (await canvas.evaluate(bluePixels)) > 30);
+  });
+});
+
+describe('an installation with several databases', needsBrowser, () => {
+  const operate = browserTests({ databases: 2, probe: true, settings: { INORDER_DATABASES: 'DB,DB_1' } });
+
+  operate("shows each one's size and health, and says when the counts leave one out", async (page, inorder) => {
+    await inorder.flush();
+    await rowOf(page, 'DB_1')
+      .filter({ hasText: /DB_1healthy\d+ KB/ })
+      .waitFor();
+    await inorder.probe.inject('d1-fails', { database: 'DB_1' });
+    await rowOf(page, 'DB_1').getByText('It does not answer.').waitFor();
+    await page.getByRole('heading', { name: 'Delivery is held up' }).waitFor();
+    assert.match(await page.getByRole('alert').textContent(), /^No answer from DB_1\./);
+    await audit(page, 'the overview with a database down');
+    await inorder.probe.heal();
+    await page.getByRole('alert').waitFor({ state: 'detached' });
   });
 });

@@ -49,11 +49,11 @@ describe('the dashboard with several streams', needsBrowser, () => {
 describe('the dashboard with one stream', needsBrowser, () => {
   const operate = browserTests({ settings: { GAP_TIMEOUT: '200ms' }, source: 'webhook', probe: true });
 
-  operate('no list speaks of streams, and the settings are one link away', async (page, inorder) => {
+  operate('no screen speaks of streams or databases, and the settings are one link away', async (page, inorder) => {
     await inorder.api.append('plain', 'hello');
     for (const route of [routeOf('plain'), '/conversations', '/gaps', '/turns', '/rejects', '/alerts', '/']) {
       await visit(page, route, /./);
-      assert.doesNotMatch(await page.locator('body').textContent(), /stream/i, route);
+      assert.doesNotMatch(await page.locator('body').textContent(), /stream|database/i, route);
     }
     await page.getByRole('link', { name: 'Settings' }).click();
     await page.getByText('Settings in force').click();

@@ -9,6 +9,7 @@ export type {
   CancelOutcome,
   ConversationState,
   Count,
+  Database,
   Fate,
   Gap,
   ProblemCode,

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { ApiError } from '../api/http.ts';
 import { useGet } from '../state/live.ts';
-import { useStats } from '../state/stats.ts';
+import { silentDatabases, useStats } from '../state/stats.ts';
 import { Sentence } from '../ui/Sentence.tsx';
 import { Problem } from '../ui/States.tsx';
 import { Ago } from '../ui/Time.tsx';
@@ -31,6 +31,14 @@ export function Health(): VNode | null {
             What you see is from <Ago at={stats.data.now} />.
           </span>
         )}
+      </Problem>
+    );
+  }
+  const silent = silentDatabases(stats.data);
+  if (silent.length > 0) {
+    return (
+      <Problem title={`No answer from ${silent.join(', ')}.`}>
+        The conversations there are held up, and every count leaves them out. Lists need all the databases.
       </Problem>
     );
   }

@@ -16,3 +16,7 @@ export const MOVING: Busy[] = ['buffering', 'running', 'ready'];
 export function countIn(stats: Stats, states: Busy[]): number {
   return states.reduce((sum, state) => sum + stats.conversations[state], 0);
 }
+
+/** The bindings of the databases that did not answer, and that the counts therefore leave out. */
+export const silentDatabases = (stats?: Stats): string[] =>
+  stats?.databases.filter(({ bytes }) => bytes === null).map(({ binding }) => binding) ?? [];

@@ -7,6 +7,7 @@ const TONES = new Map<string, Tone>([
   ['applied', 'good'],
   ['done', 'good'],
   ['filled', 'good'],
+  ['healthy', 'good'],
   ['active', 'good'],
   ['replaying', 'busy'],
   ['running', 'busy'],
@@ -26,6 +27,7 @@ const TONES = new Map<string, Tone>([
   ['canary', 'bad'],
   ['outage', 'bad'],
   ['parked', 'bad'],
+  ['unhealthy', 'bad'],
   ['held', 'bad'],
   ['late', 'late'],
 ]);

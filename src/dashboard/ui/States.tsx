@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { type Live, refreshAll } from '../state/live.ts';
-import { useStats } from '../state/stats.ts';
+import { silentDatabases, useStats } from '../state/stats.ts';
 import type { Tone } from './Badge.tsx';
 import { Icon, type IconName } from './Icon.tsx';
 import { Sentence } from './Sentence.tsx';
@@ -48,7 +48,8 @@ interface LoadedProps<T> {
 /** Draws live data, or what stands in for it while it loads or fails. */
 export function Loaded<T>({ live: { data, error }, children }: LoadedProps<T>): VNode {
   // When everything fails, the shell's one banner says why.
-  const explained = useStats().error !== undefined;
+  const stats = useStats();
+  const explained = stats.error !== undefined || silentDatabases(stats.data).length > 0;
   return (
     <>
       {error && !explained && (

@@ -12,6 +12,7 @@ import { Loaded } from '../../ui/States.tsx';
 import { Tabs } from '../../ui/Tabs.tsx';
 import { ConversationTable } from '../ConversationTable.tsx';
 import { Chart } from './Chart.tsx';
+import { Databases } from './Databases.tsx';
 import { Figures, Losses } from './Figures.tsx';
 import { LatestGaps } from './LatestGaps.tsx';
 
@@ -22,7 +23,7 @@ const STUCK_SHOWN = 5;
 function headline(stats: Stats, streams: Stream[]): string {
   const stuck = countIn(stats, STUCK);
   if (stuck > 0) return `${plural(stuck, 'conversation')} ${stuck === 1 ? 'is' : 'are'} stuck`;
-  if (streams.some(isStopped)) return 'Delivery is held up';
+  if (streams.some(isStopped) || stats.databases.some(({ healthy }) => !healthy)) return 'Delivery is held up';
   const isAnyLost = stats.missingMessages + stats.undeliveredMessages + stats.failedTurns + stats.rejects > 0;
   return isAnyLost ? 'No conversation is stuck, but some messages were not delivered' : 'No conversation is stuck';
 }
@@ -91,6 +92,7 @@ export function Overview(): VNode {
       <LatestGaps />
       {stats && countIn(stats, STUCK) > stats.conversations.gap && <OtherStuck />}
       {stats && <Figures {...stats} />}
+      {stats && <Databases {...stats} />}
       <Activity />
     </>
   );
