@@ -143,7 +143,8 @@ impl Failure {
 
     /// Whether it speaks of the handler as a whole, and not of this turn.
     pub fn suggests_outage(&self) -> bool {
-        matches!(self.cause, Cause::Unreachable | Cause::Status(429 | 502..=504))
+        // Deployed, a host that cannot be reached is answered for by Cloudflare, with 520 or above.
+        matches!(self.cause, Cause::Unreachable | Cause::Status(429 | 502..=504 | 520..=523 | 525 | 526 | 530))
     }
 }
 

@@ -54,7 +54,7 @@ state AS NOT MATERIALIZED (
     'version', c.version,
     'cursor', c.applied_seq,
     'paused', c.paused,
-    'seeksStart', {{seeks_start(c)}} AND c.applied_seq < c.start_seq,
+    'seeksStart', {{seeks_start(c)}} AND c.applied_seq < c.start_seq AND c.backlog > 0,
     'isLog', c.deliver IS 0,
     'canHaveHoles', c.stamping IS 'producer',
     'skipped', json(c.skipped),
@@ -187,7 +187,7 @@ WHERE m.conversation = mark.value ->> 'id'
   AND m.unapplied IS NOT mark.value ->> 'unapplied';
 
 -- name: save_flags
--- :gaps is [[id, {fromSeq, toSeq}, when to ask its source again]].
+-- :gaps is [[id, {fromSeq, toSeq}, when to ask its source again, if it has one]].
 INSERT INTO inorder_gaps (
   conversation, from_seq, to_seq, status, flagged_at, awaited, given_up, ask_at
 )

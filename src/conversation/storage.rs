@@ -135,7 +135,11 @@ pub fn save(batch: &mut Batch, changes: &[Change], now: Time) {
     batch.add_for_each(marks, |marks| sql!(save_marks, marks));
 
     let flags = to_save().filter_map(|it| {
-        Some((&it.conversation.id, it.effects.flagged?, now + it.stream.gaps.timeout))
+        Some((
+            &it.conversation.id,
+            it.effects.flagged?,
+            it.stream.gaps.source.as_ref().map(|_| now + it.stream.gaps.timeout),
+        ))
     });
     batch.add_for_each(flags, |gaps| sql!(save_flags, now, gaps));
 

@@ -16,6 +16,9 @@ use crate::turns::working::Work;
 /// With more than this in hand, the largest turn from elsewhere might not fit the answer.
 pub(super) const ENOUGH_BYTES: i64 = 1_000_000;
 
+/// The leases of the turns in hand are running, so a database that hangs is not waited for.
+const TOP_UP_TIMEOUT: Span = Span::seconds(1);
+
 /// Claims turns, waiting for some as long as `pull` allows and the caller is there.
 pub async fn claim(
     invocation: &Invocation,
@@ -55,9 +58,10 @@ async fn claim_across(invocation: &Invocation, pull: &Pull) -> Result<Pulled> {
         if max == 0 || bytes_in_hand > ENOUGH_BYTES {
             break;
         }
-        match ask_for_turns(there, Pull { max, bytes_in_hand, wait: Span::ZERO, ..pull.clone() })
-            .await
-        {
+        let limit = if turns.is_empty() { ROUND_TIMEOUT } else { TOP_UP_TIMEOUT };
+        let ask =
+            ask_for_turns(there, Pull { max, bytes_in_hand, wait: Span::ZERO, ..pull.clone() });
+        match invocation.within(limit, ask).await.unwrap_or(Ok(Pulled::AskAgain)) {
             Ok(Pulled::Turns(mut found)) => turns.append(&mut found),
             Ok(Pulled::AskAgain) => {}
             Err(problem) => failures.push(problem),

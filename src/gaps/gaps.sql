@@ -5,7 +5,7 @@
 SELECT json_object(
   'id', c.id, 'seenAt', c.due_at, 'reachedAt', coalesce(c.ready_since, 0),
   'seqs', json_object('fromSeq', c.applied_seq + 1, 'toSeq', {{hole_end}}),
-  'seeksStart', {{seeks_start(c)}}
+  'seeksStart', {{seeks_start(c)}} AND c.backlog > 0
 ) AS json
 FROM inorder_conversations AS c
 WHERE c.phase = 'buffering' AND c.stream = :stream AND c.due_at > 0 AND c.due_at <= :seen_by
@@ -19,17 +19,24 @@ SELECT coalesce(gap_clock -> ('$."' || :stream || '"'), '[]') AS json FROM inord
 UPDATE inorder_upkeep SET gap_clock = json_set(gap_clock, '$."' || :stream || '"', json(:clock));
 
 -- name: gaps_to_ask_for
--- The open gaps of a stream, by when their source is next asked.
+-- The open gaps of a stream, whose source is to be asked by :by, soonest first.
 SELECT json_object(
-  'id', c.id, 'askAt', coalesce(g.ask_at, 0),
+  'id', c.id, 'askAt', g.ask_at,
   'seqs', json_object(
     'fromSeq', max(g.from_seq, c.applied_seq + 1, c.skip_through + 1), 'toSeq', g.to_seq
   )
 ) AS json
 FROM inorder_gaps AS g INDEXED BY inorder_gaps_asks
 CROSS JOIN inorder_conversations AS c ON c.id = g.conversation
-WHERE g.status = 'open' AND c.stream = :stream
+WHERE g.status = 'open' AND g.ask_at <= :by AND c.stream = :stream
 ORDER BY g.ask_at LIMIT :step;
+
+-- name: start_asking
+-- For gaps that were flagged before their stream had a source.
+UPDATE inorder_gaps SET ask_at = :now
+WHERE ask_at IS NULL AND (conversation, to_seq) IN (
+  SELECT id, flagged_through FROM inorder_conversations WHERE phase = 'gap' AND stream = :stream
+);
 
 -- name: gaps_asked_for
 -- The next wait is as long as the gap has been open, within :shortest and :longest.

@@ -45,9 +45,11 @@ pub struct OpenGap {
     pub ask_at: Time,
 }
 
+/// A dispatcher's first look may be the first since the stream was given a source.
 pub async fn read(
     invocation: &Invocation,
     Stream { name, gaps, .. }: &Stream,
+    is_first_look: bool,
 ) -> Result<Missing, StoreError> {
     let (settings, now) = (&invocation.settings, invocation.now());
     let mut batch = Batch::default();
@@ -62,7 +64,13 @@ pub async fn read(
         step
     ));
     let open_gaps = match gaps.source {
-        Some(_) => batch.add(sql!(gaps_to_ask_for, stream = name, step = ASKS_PER_STEP)),
+        Some(_) => {
+            if is_first_look {
+                batch.add(sql!(start_asking, stream = name, now));
+            }
+            let by = now + settings.sweep_interval;
+            batch.add(sql!(gaps_to_ask_for, stream = name, by, step = ASKS_PER_STEP))
+        }
         None => Slot::default(),
     };
     let rows = invocation.run(batch).await?;

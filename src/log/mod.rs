@@ -41,7 +41,7 @@ pub async fn append(
             also(&mut batch, receipts);
         }
         let written = pending.read(&invocation.run(batch).await?)?;
-        Ok(Appended { receipts: receipts.map(|receipts| written.finalize(receipts)), written })
+        Ok(Appended { receipts: written.answer(envelopes, receipts), written })
     })
     .await
 }

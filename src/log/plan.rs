@@ -161,9 +161,15 @@ impl<'a> Plan<'a> {
             if let Some((seq, is_equal)) =
                 self.compare(ledger, &Identity::Key(id, key), &message.body)
             {
-                return (is_equal || ignores_body)
-                    .then_some((seq, Status::Duplicate))
-                    .ok_or_else(|| key_conflict().with_seq(seq));
+                return (is_equal || ignores_body).then_some((seq, Status::Duplicate)).ok_or_else(
+                    || match self.known.get(&Identity::Key(id, key)) {
+                        // That message is refused with this one, so it has no seq.
+                        Some(Known::Admitted(index)) if *index >= first_of_request => {
+                            key_conflict()
+                        }
+                        _ => key_conflict().with_seq(seq),
+                    },
+                );
             }
             // The header is known from another request, which had fewer messages.
             let header = covering_key(key).and_then(|it| self.known.get(&Identity::Key(id, it)));

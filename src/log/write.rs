@@ -10,7 +10,9 @@ use crate::alerts::{self, AlertKind, NewAlert};
 use crate::config::{Level, Role, Stream};
 use crate::invocation::Invocation;
 use crate::model::body::Body;
+use crate::model::envelope::Envelope;
 use crate::model::ids::{ConversationId, Seq};
+use crate::model::problem::Problem;
 use crate::model::tally::Tally;
 use crate::model::time::Span;
 
@@ -344,12 +346,28 @@ impl Written {
 
     /// Replaces the seqs that the plan assumed by those that were stamped.
     pub fn finalize(&self, mut receipts: Vec<Receipt>) -> Vec<Receipt> {
-        for receipt in &mut receipts {
-            let planned = self.stamped.get(&receipt.conversation_id);
-            if let Some(planned) = planned.filter(|planned| receipt.seq > planned.head_as_read) {
-                receipt.seq = receipt.seq + planned.shift;
-            }
-        }
+        receipts.iter_mut().for_each(|it| it.seq = self.final_seq(&it.conversation_id, it.seq));
         receipts
+    }
+
+    /// As [`Self::finalize`], for the answer to `request`. A refusal can name a seq too.
+    pub fn answer(
+        &self,
+        request: &[Envelope],
+        judged: Result<Vec<Receipt>, Problem>,
+    ) -> Result<Vec<Receipt>, Problem> {
+        judged.map(|receipts| self.finalize(receipts)).map_err(|problem| {
+            match problem.index.and_then(|index| request.get(index)).zip(problem.seq) {
+                Some((envelope, seq)) => {
+                    problem.with_seq(self.final_seq(&envelope.conversation, seq))
+                }
+                None => problem,
+            }
+        })
+    }
+
+    fn final_seq(&self, id: &ConversationId, assumed: Seq) -> Seq {
+        let planned = self.stamped.get(id).filter(|planned| assumed > planned.head_as_read);
+        assumed + planned.map_or(0, |planned| planned.shift)
     }
 }

@@ -103,8 +103,10 @@ async fn place(
     for id in ids {
         homes.entry(id.clone()).or_insert_with(|| Ok(newest(id)));
     }
-    let is_newcomer = |id: &&ConversationId| matches!(homes.get(*id), Some(&Ok(it)) if it == home_under(id, invocation.settings.databases.len()));
-    newcomers.extend(older.into_iter().map(|(_, id)| id).filter(is_newcomer).cloned());
+    let asked_for = older.into_iter().map(|(_, id)| id);
+    let is_newcomer =
+        |&id: &_| matches!(homes.get::<ConversationId>(id), Some(&Ok(home)) if home == newest(id));
+    newcomers.extend(asked_for.filter(is_newcomer).cloned());
     homes
 }
 

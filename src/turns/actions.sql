@@ -45,11 +45,13 @@ WHERE NOT EXISTS (SELECT 1 FROM inorder_streams WHERE name = :stream AND held_si
 
 -- name: save_outage
 -- :since is NULL once the outage is over.
-INSERT INTO inorder_streams (name, held_since, last_error) VALUES (:stream, :since, :error)
+INSERT INTO inorder_streams (name, held_since, last_error, suspects)
+VALUES (:stream, :since, :error, :suspects)
 ON CONFLICT DO UPDATE SET
   held_since = iif(:since IS NULL, NULL, coalesce(held_since, :since)),
   last_error = :error,
-  resumed_at = iif(:since IS NULL, :now, resumed_at);
+  suspects = :suspects,
+  resumed_at = iif(:since IS NULL AND held_since IS NOT NULL, :now, resumed_at);
 
 -- name: note_prefixes
 UPDATE inorder_upkeep SET prefixes = :prefixes, prefixes_since = :now, labelled_at = NULL

@@ -33,6 +33,7 @@ pub struct DueWork {
     /// Since when its oldest hole has been known of.
     pub missing_since: Option<Time>,
     pub held_since: Option<Time>,
+    pub suspects: Option<String>,
     pub started_at: Option<Time>,
     pub last_alert: i64,
 }

@@ -21,6 +21,7 @@ pub async fn save_outage(
     invocation: &Invocation,
     stream: &Stream,
     held: Option<(Time, String)>,
+    suspects: Option<String>,
     alerts: bool,
 ) -> Result<()> {
     let (stream, now) = (&stream.name, invocation.now());
@@ -33,7 +34,7 @@ pub async fn save_outage(
         batch.add(sql!(alert_outage, stream, text, now));
     }
     let (since, error) = held.unzip();
-    batch.add(sql!(save_outage, stream, since, error, now));
+    batch.add(sql!(save_outage, stream, since, error, suspects, now));
     Ok(invocation.run(batch).await.map(drop)?)
 }
 

@@ -234,6 +234,14 @@ SELECT json_object(
         LIMIT :step
       )
       UNION ALL
+      -- There may be any number of these, so an old one is found only once it runs again.
+      SELECT id FROM (
+        SELECT * FROM inorder_conversations
+        WHERE lane.restart IS NOT NULL AND phase = 'retrying' AND stream = lane.name
+        ORDER BY due_at DESC LIMIT 32
+      ) AS c
+      WHERE {{is_overtaken(lane.restart)}} AND {{is_workable}}
+      UNION ALL
       -- These stand before seqs that have been given up.
       SELECT * FROM (
         SELECT id FROM inorder_conversations AS c
@@ -262,6 +270,7 @@ SELECT json_object(
     ORDER BY due_at LIMIT 1
   ),
   'heldSince', s.held_since,
+  'suspects', s.suspects,
   'startedAt', s.started_at,
   'unparkAt', (SELECT min(until) FROM inorder_parked WHERE until > :now),
   'lastAlert', (SELECT coalesce(max(id), 0) FROM inorder_alerts)

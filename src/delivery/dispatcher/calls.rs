@@ -33,7 +33,7 @@ pub struct Calls {
     shunned_until: BTreeMap<usize, Time>,
     outcome_bytes: usize,
     /// Those who have stopped listening to their runners until outcomes have been recorded.
-    deaf: Vec<oneshot::Sender<()>>,
+    paused_listeners: Vec<oneshot::Sender<()>>,
     /// Until then, a call that seems silent may have an outcome that waits in its runner.
     congested_until: Time,
 }
@@ -59,8 +59,8 @@ impl Calls {
     /// How many slots of `stream` are taken, and how many of them by retries, once `freed` are closed.
     pub fn load(&self, stream: &Rc<Stream>, freed: &BTreeSet<u64>) -> (usize, usize) {
         let has_slot = |(number, call): &(&u64, &Call)| {
-            let is_put_by = call.parked_until.is_some() && call.outcome.is_some();
-            Rc::ptr_eq(&call.stream, stream) && !is_put_by && !freed.contains(number)
+            let has_ended_while_parked = call.parked_until.is_some() && call.outcome.is_some();
+            Rc::ptr_eq(&call.stream, stream) && !has_ended_while_parked && !freed.contains(number)
         };
         self.open.iter().filter(has_slot).fold((0, 0), |(all, retries), (_, call)| {
             (all + 1, retries + usize::from(call.is_retry))
@@ -147,15 +147,15 @@ impl Calls {
     /// `Some` if no more outcomes should be read for now. It resolves when it is time to ask again.
     pub fn congestion(&mut self, bounds: &Bounds) -> Option<oneshot::Receiver<()>> {
         (self.outcome_bytes > bounds.waiting_outcome_bytes).then(|| {
-            let (deaf, eased) = oneshot::channel();
-            self.deaf.push(deaf);
+            let (listener, eased) = oneshot::channel();
+            self.paused_listeners.push(listener);
             eased
         })
     }
 
     /// Has those who stopped listening ask again.
     pub fn ease(&mut self) {
-        self.deaf.clear();
+        self.paused_listeners.clear();
     }
 
     pub fn outcomes(&self) -> usize {
@@ -186,7 +186,7 @@ impl Calls {
         bounds: &Bounds,
         now: Time,
     ) {
-        if !self.deaf.is_empty() {
+        if !self.paused_listeners.is_empty() {
             self.congested_until = now + GRACE;
         }
         let is_congested = now < self.congested_until;

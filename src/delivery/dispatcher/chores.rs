@@ -97,17 +97,28 @@ impl Dispatcher {
 
     async fn save_lanes(&self, invocation: &Invocation) -> Result<()> {
         let unsaved = |lane: &super::lane::Lane| {
-            let outage = lane.outage.is_unsaved().then(|| lane.outage.to_save());
+            let outage = lane.outage.unsaved();
             (lane.stream.clone(), outage, lane.gaps.unsaved_clock().cloned())
         };
         let lanes: Vec<_> = self.state().lanes.iter().map(unsaved).collect();
         for (stream, outage, clock) in lanes {
-            if let Some((held, alerts)) = outage {
-                streams::save_outage(invocation, &stream, held.clone(), alerts).await?;
+            if let Some((record, alerts)) = outage {
+                streams::save_outage(
+                    invocation,
+                    &stream,
+                    record.held.clone(),
+                    record.suspects_json(),
+                    alerts,
+                )
+                .await?;
                 let (mut state, now) = (self.state(), invocation.now());
                 state.schedule.due_by(Chore::Alerts, now);
-                if let Some(lane) = state.lanes.named(&stream.name) {
-                    lane.outage.saved(&held, now);
+                if state
+                    .lanes
+                    .named(&stream.name)
+                    .is_some_and(|it| it.outage.note_saved(record, now))
+                {
+                    state.schedule.due_by(Chore::SaveLanes, now + STEP_PAUSE);
                 }
             }
             if let Some(clock) = clock {

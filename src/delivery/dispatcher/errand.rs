@@ -11,7 +11,7 @@ use crate::delivery::handling::Attempt;
 use crate::delivery::outcome::Outcome;
 use crate::delivery::requests::Completion;
 use crate::invocation::Invocation;
-use crate::model::ids::ConversationId;
+use crate::model::ids::{ConversationId, Seq};
 use crate::model::time::Time;
 use crate::store::StoreError;
 
@@ -41,8 +41,11 @@ pub enum Step {
     Complete(WaitingCompletion),
     Refund(Attempt),
     ApplyDeadlines,
-    /// Flags the hole at the cursor, as far as it has been known of since this time.
-    Flag(Time),
+    /// Flags the hole that starts at `from_seq`, as far as it has been known of since `seen_by`.
+    Flag {
+        from_seq: Seq,
+        seen_by: Time,
+    },
 }
 
 impl Errands {
@@ -91,7 +94,10 @@ impl Errand {
     fn at_hand(&mut self, streams: &Streams) -> Option<Change> {
         let conversation = self.as_claimed.take()?;
         let stream = streams.of(&conversation.id).clone();
-        let has_failed = |step: &Step| matches!(step, Step::Record { outcome, .. } if matches!(**outcome, Outcome::Failed(_)));
+        let has_failed = |step: &Step| match step {
+            Step::Record { outcome, .. } => matches!(**outcome, Outcome::Failed(_)),
+            _ => false,
+        };
         // A split needs the sizes of the messages.
         let may_split = stream.retries.split_after.is_some() && self.steps.iter().any(has_failed);
         (!may_split).then(|| Change::new(conversation, stream))
@@ -143,7 +149,9 @@ impl Step {
                 *verdict.borrow_mut() = lease.and_then(complete).map(drop);
             }
             Self::ApplyDeadlines => change.apply_deadlines(now, random()),
-            Self::Flag(seen_by) => change.flag_overdue_hole(*seen_by),
+            // If the cursor has moved, it is at another hole, which its source has not been asked for.
+            Self::Flag { from_seq, .. } if change.conversation.cursor + 1 != *from_seq => {}
+            Self::Flag { seen_by, .. } => change.flag_overdue_hole(*seen_by),
         }
     }
 }

@@ -16,6 +16,16 @@ use crate::model::problem::{Problem, Result};
 use crate::model::time::Time;
 use crate::store::StoreError;
 
+/// What became of a batch that did not report success.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Fate {
+    NotWritten,
+    /// Nor would it be at another try.
+    Refused,
+    /// It may have committed.
+    Unknown,
+}
+
 impl Dispatcher {
     /// Acts on work that has committed, in a batch that was sent at `sent`.
     pub(super) fn follow_up(
@@ -60,7 +70,7 @@ impl Dispatcher {
         self.launch(invocation, withdrawn, jobs);
 
         for (append, receipts) in work.appends.into_iter().zip(receipts) {
-            let receipts = receipts.map(|receipts| written.finalize(receipts));
+            let receipts = written.answer(&append.envelopes, receipts);
             append.answer.send(receipts.inspect(|it| Written::log(invocation, it))).ok();
         }
     }
@@ -77,13 +87,17 @@ impl Dispatcher {
             StoreError::Refused(cause) => Some(cause.clone()),
             _ => None,
         };
-        let (is_unsure, is_full) =
-            (matches!(error, StoreError::Unknown(_)), matches!(error, StoreError::Full));
+        let is_full = matches!(error, StoreError::Full);
+        let fate = match error {
+            StoreError::Unknown(_) => Fate::Unknown,
+            StoreError::Refused(_) => Fate::Refused,
+            _ => Fate::NotWritten,
+        };
         let problem = Problem::from(error);
         let suspect = work.errands.0.keys().next().cloned();
         let claim = work.claims.first().and_then(|it| Some((it.claim.clone(), it.room?)));
         let has_only_appends = work.has_only_appends();
-        self.state().put_back(work, &problem, is_unsure, refusal.is_some());
+        self.state().put_back(work, &problem, fate);
         if is_full {
             self.state().health.note_full(invocation.now());
         }
@@ -140,7 +154,7 @@ impl State {
                     let runner = self.calls.renewed(call, sent);
                     withdrawn.extend(runner.filter(|_| !is_wanted).map(|runner| (runner, call)));
                 }
-                Step::Flag(_) => self.lanes.iter_mut().for_each(|lane| lane.gaps.flagged(now)),
+                Step::Flag { .. } => self.lanes.iter_mut().for_each(|lane| lane.gaps.flagged(now)),
                 Step::Complete(completion) => completion.answer(),
                 Step::Refund(_) | Step::ApplyDeadlines => {}
             }
@@ -150,19 +164,13 @@ impl State {
     }
 
     /// Outcomes stay with their calls, and what is overdue is found again, so those need nothing.
-    pub(super) fn put_back(
-        &mut self,
-        work: Work,
-        problem: &Problem,
-        is_unsure: bool,
-        is_refused: bool,
-    ) {
+    pub(super) fn put_back(&mut self, work: Work, problem: &Problem, fate: Fate) {
         for append in work.appends {
             append.answer.send(Err(problem.clone())).ok();
         }
         for step in work.errands.0.into_values().flat_map(|errand| errand.steps) {
             match step {
-                Step::Refund(attempt) if !is_refused => self.refunds.push(attempt),
+                Step::Refund(attempt) if fate != Fate::Refused => self.refunds.push(attempt),
                 Step::Complete(completion) => completion.fail(problem.clone()),
                 _ => {}
             }
@@ -170,10 +178,12 @@ impl State {
         for ClaimRequest { claim, room, puller } in work.claims {
             match (puller, self.lanes.named(&claim.stream.name)) {
                 // A claim that may have taken turns gets one more round, to look for them.
-                (Some((pull, _)), _) if is_unsure && room.is_some() => {
+                (Some((pull, _)), _) if fate == Fate::Unknown && room.is_some() => {
                     self.pulls.look_again(pull, claim)
                 }
-                (None, Some(lane)) if is_unsure || room.is_none() => lane.unsure = Some(claim),
+                (None, Some(lane)) if fate == Fate::Unknown || room.is_none() => {
+                    lane.unsure = Some(claim)
+                }
                 _ => {}
             }
         }

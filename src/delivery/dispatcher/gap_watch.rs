@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::config::Stream;
 use crate::gaps::clock::GapClock;
 use crate::gaps::overdue::{ASKS_PER_STEP, OverdueHole};
-use crate::model::ids::ConversationId;
+use crate::model::ids::{ConversationId, Seq};
 use crate::model::time::{Span, Time};
 
 /// A deadline that is found later than this shows that inorder or D1 was away. An ordinary wake from
@@ -27,8 +27,8 @@ pub struct GapWatch {
     pub looked_at: Time,
     /// The oldest holes wait for their source, so until then their deadline is no reason to look.
     pub rest_until: Time,
-    /// For the next round.
-    pub to_flag: Vec<ConversationId>,
+    /// For the next round, each with its first missing seq.
+    pub to_flag: Vec<(ConversationId, Seq)>,
     pub is_flagging: bool,
     /// When the source last failed for each of the holes in hand, and for all that it was asked.
     pub failed_at: BTreeMap<ConversationId, Time>,
@@ -100,7 +100,7 @@ impl GapWatch {
             // What lies below the first message under START_SEQ=lowest is not wanted back.
             if stream.gaps.source.is_none() || hole.seeks_start || is_failing && now >= last_chance
             {
-                self.to_flag.push(hole.id);
+                self.to_flag.push((hole.id, hole.seqs.from_seq));
             } else if ask_at > now {
                 later = later.into_iter().chain([ask_at.min(last_chance)]).min();
             } else {

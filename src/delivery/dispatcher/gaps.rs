@@ -35,8 +35,12 @@ impl Dispatcher {
         let Some(stream) = self.state().lanes.get(place).map(|lane| lane.stream.clone()) else {
             return Ok(None);
         };
-        let Missing { clock, mut holes, open_gaps } = overdue::read(invocation, &stream).await?;
-        self.recall(invocation, place, &stream, clock).await;
+        let is_first_look = self.with_watch(place, |watch| !watch.has_recalled);
+        let Missing { clock, mut holes, open_gaps } =
+            overdue::read(invocation, &stream, is_first_look).await?;
+        if is_first_look {
+            self.recall(invocation, place, &stream, clock).await;
+        }
         // This read may be the first thing to get through after an outage.
         if self.state().health.has_been_failing(invocation.now()) {
             self.with_watch(place, |watch| watch.note_absence(&stream, invocation.now()));
@@ -87,9 +91,6 @@ impl Dispatcher {
         stream: &Stream,
         saved: GapClock,
     ) {
-        if self.with_watch(place, |watch| watch.has_recalled) {
-            return;
-        }
         let put_off_until = invocation.host.recall().await.ok().flatten();
         self.with_watch(place, |watch| {
             watch.clock.merge(saved.clone());
@@ -116,7 +117,7 @@ impl Dispatcher {
             {
                 match found {
                     None => drop(watch.failed_at.insert(hole.id.clone(), now)),
-                    Some(false) => watch.to_flag.push(hole.id.clone()),
+                    Some(false) => watch.to_flag.push((hole.id.clone(), hole.seqs.from_seq)),
                     Some(true) => drop(watch.failed_at.remove(&hole.id)),
                 }
             }
@@ -220,7 +221,9 @@ impl State {
         for lane in self.lanes.iter_mut() {
             let seen_by = lane.gaps.clock.overdue_if_seen_by(now, &lane.stream.gaps);
             lane.gaps.is_flagging = !lane.gaps.to_flag.is_empty();
-            lane.gaps.to_flag.drain(..).for_each(|id| errands.add(&id, Step::Flag(seen_by), None));
+            lane.gaps.to_flag.drain(..).for_each(|(id, from_seq)| {
+                errands.add(&id, Step::Flag { from_seq, seen_by }, None)
+            });
         }
     }
 

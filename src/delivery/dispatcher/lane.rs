@@ -125,7 +125,7 @@ impl Lane {
 
     /// Takes in what a round that began at `read_at` has found.
     pub fn learn(&mut self, due: DueWork, read_at: Time) {
-        self.outage.adopt(due.held_since, read_at);
+        self.outage.adopt(&due, read_at);
         if let Some((at, rate)) = due.started_at.zip(self.rate).filter(|_| !self.is_known) {
             self.next_start = self.next_start.max(at.0 as f64 + interval(rate));
         }

@@ -22,7 +22,7 @@ const CONCURRENT_LAUNCHES: usize = 4;
 /// Cloudflare cuts a chain of calls off at about twice this depth.
 const DEEPEST_LAUNCH: usize = 8;
 /// A handler's call to the dispatcher can come this long after the handler has ended.
-const AFTERMATH: Span = Span(200);
+const LATEST_CALLBACK: Span = Span(200);
 /// How long turns wait for the alarm before they go without it.
 const ALARM_WAIT: Span = Span::seconds(1);
 
@@ -33,9 +33,9 @@ pub struct Launches {
     /// How deep the newest request may be.
     depth: usize,
     /// How deep a request from each running handler would be.
-    reaches: BTreeMap<u64, usize>,
+    callback_depths: BTreeMap<u64, usize>,
     /// The same for the handlers that have just ended, and until when it holds.
-    aftermath: (usize, Time),
+    recent_callback_depth: (usize, Time),
     /// Turns that wait for the alarm.
     deferred: Vec<Job>,
     /// Of the turns that no runner has yet.
@@ -48,13 +48,15 @@ impl Launches {
     }
 
     fn note_ended(&mut self, call: u64, now: Time) {
-        if let Some(reach) = self.reaches.remove(&call).filter(|&it| it >= self.after(now)) {
-            self.aftermath = (reach, now + AFTERMATH);
+        if let Some(depth) =
+            self.callback_depths.remove(&call).filter(|&it| it >= self.recent_depth(now))
+        {
+            self.recent_callback_depth = (depth, now + LATEST_CALLBACK);
         }
     }
 
-    fn after(&self, now: Time) -> usize {
-        if now < self.aftermath.1 { self.aftermath.0 } else { 0 }
+    fn recent_depth(&self, now: Time) -> usize {
+        if now < self.recent_callback_depth.1 { self.recent_callback_depth.0 } else { 0 }
     }
 }
 
@@ -197,7 +199,8 @@ impl State {
     /// There is no telling which requests come from handlers, so any of them may.
     pub(super) fn note_request(&mut self, now: Time) {
         let launches = &mut self.launches;
-        launches.depth = launches.reaches.values().copied().fold(launches.after(now), usize::max);
+        launches.depth =
+            launches.callback_depths.values().copied().fold(launches.recent_depth(now), usize::max);
     }
 
     fn prepare(
@@ -224,7 +227,7 @@ impl State {
                 // A request from the internet starts a chain of its own.
                 _ => continue,
             };
-            self.launches.reaches.insert(job.call, self.launches.depth + levels);
+            self.launches.callback_depths.insert(job.call, self.launches.depth + levels);
         }
         (
             aborts
@@ -260,8 +263,8 @@ impl State {
             }
             Outcome::Completed { .. } | Outcome::Deferred => lane.outage.hear_success(),
         }
-        if lane.outage.is_unsaved() {
-            self.schedule.due_by(Chore::SaveLanes, now);
+        if let Some(at) = lane.outage.save_by(now) {
+            self.schedule.due_by(Chore::SaveLanes, at);
         }
         if let Outcome::Recorded(tally) = outcome {
             self.count(tally, now);

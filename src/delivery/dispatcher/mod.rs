@@ -203,7 +203,9 @@ impl Dispatcher {
         let is_producer = invocation.settings.role == Role::Producer;
         self.run_now(invocation, if is_producer { Chore::Relay } else { Chore::Round });
         if let Some(until) = put_off_until {
-            invocation.host.remember(until).await.map_err(Problem::unavailable)?;
+            // An earlier dispatcher may have been told of a later time.
+            let known = invocation.host.recall().await.ok().flatten().unwrap_or_default();
+            invocation.host.remember(until.max(known)).await.map_err(Problem::unavailable)?;
         }
         match news.canary {
             Some(sent_at) => canary::record_return(invocation, sent_at).await,

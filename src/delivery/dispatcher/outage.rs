@@ -1,12 +1,13 @@
 //! Telling a handler that is down from turns that fail, and holding a stream while it is down.
 
-use std::collections::BTreeMap;
+use serde::{Deserialize, Serialize};
 
 use crate::delivery::handling::Attempt;
 use crate::host::Failure;
 use crate::model::excerpt;
-use crate::model::ids::ConversationId;
 use crate::model::time::{Span, Time};
+use crate::model::to_json;
+use crate::turns::due_work::DueWork;
 
 /// An outage is this many failures in a row that suggest one, in this many conversations.
 const FAILURES: usize = 10;
@@ -16,32 +17,47 @@ const PROBE_INTERVAL: Span = Span::seconds(1);
 const MOST_ALERTS: (usize, Span) = (3, Span::minutes(10));
 const ERROR_CHARS: usize = 200;
 
+/// Short of the ten idle seconds after which an object is evicted. A success usually comes first, and
+/// then nothing is written.
+const SUSPECTS_DELAY: Span = Span::seconds(5);
+
 #[derive(Default)]
 pub struct Outage {
-    /// When it began, and the handler's last answer.
-    held: Option<(Time, String)>,
-    failures: usize,
-    /// The last attempt of each conversation among those failures.
-    suspects: BTreeMap<ConversationId, Attempt>,
+    current: Record,
+    /// As D1 has it. What D1 said before `saved_at` is out of date.
+    saved: Record,
+    saved_at: Time,
     next_probe: Time,
     began_at: Vec<Time>,
-    is_unsaved: bool,
-    /// What D1 said before this is out of date.
-    changed_at: Time,
+}
+
+/// What has to outlive the dispatcher, which is evicted between one attempt and the next.
+#[derive(Clone, Default, PartialEq)]
+pub struct Record {
+    /// When the outage began, and the handler's last answer.
+    pub held: Option<(Time, String)>,
+    suspects: Suspects,
+}
+
+/// The failures in a row that suggest an outage, and the last attempt of each conversation among them.
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Suspects {
+    failures: usize,
+    attempts: Vec<Attempt>,
 }
 
 impl Outage {
     /// Past `patience`, attempts count again until one succeeds.
     pub fn is_held(&self, patience: Option<Span>, now: Time) -> bool {
-        self.held
+        self.current
+            .held
             .as_ref()
             .zip(patience)
             .is_some_and(|((since, _), patience)| now < *since + patience)
     }
 
     pub fn hear_success(&mut self) {
-        self.end_streak();
-        self.is_unsaved |= self.held.take().is_some();
+        self.current = Record::default();
     }
 
     /// If this failure starts a hold, returns the attempts that showed the outage.
@@ -51,26 +67,27 @@ impl Outage {
         failure: &Failure,
         now: Time,
     ) -> Vec<Attempt> {
+        let Record { held, suspects } = &mut self.current;
         if !failure.suggests_outage() {
-            self.end_streak();
+            *suspects = Suspects::default();
             return Vec::new();
         }
         let error = excerpt(&failure.error, ERROR_CHARS);
-        if let Some((_, last_error)) = &mut self.held {
-            self.is_unsaved |= *last_error != error;
+        if let Some((_, last_error)) = held {
             *last_error = error;
             return Vec::new();
         }
-        self.failures += 1;
-        self.suspects.insert(attempt.id.conversation.clone(), attempt.clone());
-        if self.failures < FAILURES || self.suspects.len() < CONVERSATIONS {
+        suspects.failures += 1;
+        suspects.attempts.retain(|known| known.id.conversation != attempt.id.conversation);
+        suspects.attempts.push(attempt.clone());
+        if suspects.failures < FAILURES || suspects.attempts.len() < CONVERSATIONS {
             return Vec::new();
         }
-        (self.held, self.is_unsaved) = (Some((now, error)), true);
-        self.note_probe(now);
+        *held = Some((now, error));
         self.began_at.retain(|&at| now - at < MOST_ALERTS.1);
         self.began_at.push(now);
-        self.end_streak()
+        self.note_probe(now);
+        std::mem::take(&mut self.current.suspects).attempts
     }
 
     pub fn next_probe(&self) -> Time {
@@ -81,32 +98,40 @@ impl Outage {
         self.next_probe = now + PROBE_INTERVAL;
     }
 
-    /// Takes on what D1 said at `read_at`, which an earlier dispatcher may have written.
-    pub fn adopt(&mut self, held_since: Option<Time>, read_at: Time) {
-        if !self.is_unsaved
-            && read_at > self.changed_at
-            && held_since.is_some() != self.held.is_some()
-        {
-            self.held = held_since.map(|since| (since, String::new()));
+    /// Takes on what D1 said at `read_at`, which another dispatcher may have written.
+    pub fn adopt(&mut self, due: &DueWork, read_at: Time) {
+        if self.current != self.saved || read_at <= self.saved_at {
+            return;
         }
+        if due.held_since.is_some() != self.current.held.is_some() {
+            self.current.held = due.held_since.map(|since| (since, String::new()));
+        }
+        let suspects = due.suspects.as_deref().and_then(|json| serde_json::from_str(json).ok());
+        self.current.suspects = suspects.unwrap_or_default();
+        self.saved = self.current.clone();
     }
 
-    pub fn is_unsaved(&self) -> bool {
-        self.is_unsaved
+    /// When it should be written, if D1 is behind.
+    pub fn save_by(&self, now: Time) -> Option<Time> {
+        let delay = if self.current.held == self.saved.held { SUSPECTS_DELAY } else { Span::ZERO };
+        (self.current != self.saved).then_some(now + delay)
     }
 
     /// What is to be written, and whether a hold is worth an alert.
-    pub fn to_save(&self) -> (Option<(Time, String)>, bool) {
-        (self.held.clone(), self.began_at.len() <= MOST_ALERTS.0)
+    pub fn unsaved(&self) -> Option<(Record, bool)> {
+        (self.current != self.saved)
+            .then(|| (self.current.clone(), self.began_at.len() <= MOST_ALERTS.0))
     }
 
-    pub fn saved(&mut self, written: &Option<(Time, String)>, now: Time) {
-        self.is_unsaved = *written != self.held;
-        self.changed_at = now;
+    /// Returns whether it has changed again meanwhile.
+    pub fn note_saved(&mut self, written: Record, now: Time) -> bool {
+        (self.saved, self.saved_at) = (written, now);
+        self.current != self.saved
     }
+}
 
-    fn end_streak(&mut self) -> Vec<Attempt> {
-        self.failures = 0;
-        std::mem::take(&mut self.suspects).into_values().collect()
+impl Record {
+    pub fn suspects_json(&self) -> Option<String> {
+        (self.suspects.failures > 0).then(|| to_json(&self.suspects))
     }
 }

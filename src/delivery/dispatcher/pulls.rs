@@ -44,6 +44,9 @@ pub struct Pulls {
     watchers: Vec<Watcher>,
     /// Counts claims over several streams, so that each stream gets its turn to be first.
     rotation: usize,
+    /// Long polls that were woken since the last claim came. They have probably hung up, so as many
+    /// more are woken next time.
+    unanswered: usize,
 }
 
 struct WaitingClaim {
@@ -100,7 +103,7 @@ impl Pulls {
     ) -> Result<oneshot::Receiver<Result<Turns>>> {
         self.require_room()?;
         let (answer, answered) = oneshot::channel();
-        self.made += 1;
+        (self.made, self.unanswered) = (self.made + 1, 0);
         self.rotation += usize::from(streams.len() > 1);
         streams.rotate_left(self.rotation % streams.len().max(1));
         let claim = WaitingClaim {
@@ -227,11 +230,13 @@ impl Pulls {
                 .claimable()
                 .min(lane.allowance(now))
                 .saturating_sub(self.waiting.values().filter(is_waiting).count());
+            spare += if spare > 0 { self.unanswered } else { 0 };
             let is_watching = |watcher: &Watcher| has(&watcher.streams, &lane.stream);
             while let Some(newest) =
                 self.watchers.iter().rposition(is_watching).filter(|_| spare > 0)
             {
-                spare -= usize::from(self.watchers.remove(newest).wake.send(()).is_ok());
+                let woken = usize::from(self.watchers.remove(newest).wake.send(()).is_ok());
+                (spare, self.unanswered) = (spare - woken, self.unanswered + woken);
             }
             if self.watchers.iter().any(is_watching) {
                 let opens_at = Some(lane.opens_at(now)).filter(|&at| at > now);

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
+use super::follow_up::Fate;
 use super::schedule::Chore;
 use super::{Dispatcher, State};
 use crate::config::Role;
@@ -35,7 +36,7 @@ impl Dispatcher {
             let sent = invocation.now();
             if invocation.is_spent() && has_split {
                 // The next round takes these up again, in an invocation that has its allowance.
-                self.state().put_back(work, &Problem::overloaded(), false, false);
+                self.state().put_back(work, &Problem::overloaded(), Fate::NotWritten);
                 self.state().schedule.due_by(Chore::Round, sent);
                 continue;
             }

@@ -51,7 +51,7 @@ impl Work {
                 if let Some(errand) = errands.0.get_mut(&envelope.conversation) {
                     errand
                         .steps
-                        .retain(|step| !matches!(step, Step::Flag(_) | Step::ApplyDeadlines));
+                        .retain(|step| !matches!(step, Step::Flag { .. } | Step::ApplyDeadlines));
                 }
             }
             let changes = errands.decide(invocation).await?;
@@ -97,6 +97,7 @@ impl Work {
     }
 
     /// Takes away a part that is to be committed before the rest, to find what the database refuses.
+    /// A last claim cannot be parted, so it is halved and the part is empty.
     /// `None` if there is only one thing left: an append, a conversation, or a claim of one turn.
     pub fn split(&mut self) -> Option<Self> {
         let mut first = Self::default();

@@ -8,6 +8,7 @@ mod dismissing;
 mod outage;
 mod overload;
 mod parking;
+mod quiet_outage;
 mod rate;
 mod reply;
 mod restart;
