@@ -5,7 +5,7 @@ import net from 'node:net';
 import { parseArgs } from 'node:util';
 import type { Miniflare, V4WorkerOptions } from 'miniflare';
 import { serveHandler } from '../examples/sample/handler.ts';
-import { type Call, GAP_TIMEOUT_SECONDS, Sample } from '../examples/sample/sample.ts';
+import { type Call, GAP_TIMEOUT_SECONDS, LOST_BODY, Sample } from '../examples/sample/sample.ts';
 import { faint, link, say, strong } from '../examples/sample/screen.ts';
 import { LOCAL_TOKEN } from './lib/local.ts';
 import { withLock } from './lib/lock.mjs';
@@ -48,20 +48,28 @@ await main(async () => {
 
 async function serve(sample: Sample, port: number, stateDir: string): Promise<Miniflare> {
   const signingSecret = `whsec_${randomBytes(32).toString('base64')}`;
-  const inorder = inorderWorker({
-    API_TOKEN: LOCAL_TOKEN,
-    HANDLER_URL: await serveHandler(signingSecret, (turn) => sample.apply(turn)),
-    SIGNING_SECRET: signingSecret,
-    GAP_TIMEOUT: `${GAP_TIMEOUT_SECONDS}s`,
-  });
-  const producer = inorderWorker({ API_TOKEN: LOCAL_TOKEN }, 'producer');
-  const queueProducer: V4WorkerOptions = {
-    name: 'queue-producer',
-    compatibilityDate: inorder.compatibilityDate,
-    modules: [{ type: 'ESModule', path: inProject('examples/sample/queue-producer.js') }],
-    queueProducers: inorder.queueProducers,
+  const secrets = { API_TOKEN: LOCAL_TOKEN, SIGNING_SECRET: signingSecret };
+  const producer = { ...inorderWorker(secrets, 'producer'), queueProducers: { QUEUE: 'lossy' } };
+  const inorder = {
+    ...inorderWorker({
+      ...secrets,
+      HANDLER_URL: await serveHandler(signingSecret, (turn) => sample.apply(turn)),
+      GAP_TIMEOUT: `${GAP_TIMEOUT_SECONDS}s`,
+    }),
+    serviceBindings: { GAP_SOURCE: producer.name },
   };
-  const runtime = createRuntime([inorder, producer, queueProducer], stateDir, {
+  const sampleWorker = (name: string): V4WorkerOptions => ({
+    name,
+    compatibilityDate: inorder.compatibilityDate,
+    modules: [{ type: 'ESModule', path: inProject(`examples/sample/${name}.js`) }],
+    queueProducers: inorder.queueProducers,
+  });
+  const lossyQueue = {
+    ...sampleWorker('lossy-queue'),
+    bindings: { LOSE: LOST_BODY },
+    queueConsumers: { lossy: { maxBatchTimeout: 0 } },
+  };
+  const runtime = createRuntime([inorder, producer, sampleWorker('queue-producer'), lossyQueue], stateDir, {
     port,
     // Routine logs would break up the columns.
     handleStructuredLogs({ level, message }) {

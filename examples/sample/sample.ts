@@ -4,6 +4,8 @@ import type { ConversationPage, GapPage, Turn } from '../../client/src/generated
 import { type Envelope, say, showArrival, showHeading, showRemark, showTurn, strong, warning } from './screen.ts';
 
 export const GAP_TIMEOUT_SECONDS = 4;
+/** lossy-queue.js drops the message that says this. */
+export const LOST_BODY = 'in transit';
 
 // Slow enough to follow by eye.
 const BEAT_MS = 300;
@@ -42,11 +44,11 @@ export class Sample {
 
   async play({ inorder, producer, queueProducer }: Workers): Promise<void> {
     const run = await nextRunNumber(producer);
-    const [chat, order] = [`chat-${run}`, `order-${run}`];
-    const sendChat = (body: string) =>
+    const [chat, parcel, order] = [`chat-${run}`, `parcel-${run}`, `order-${run}`];
+    const stamp = (conversationId: string, body: string) =>
       this.#send(async () => {
-        const { seq } = await producer<{ seq: number }>('/v1/messages', { conversationId: chat, body });
-        return { conversationId: chat, seq, body };
+        const { seq } = await producer<{ seq: number }>('/v1/messages', { conversationId, body });
+        return { conversationId, seq, body };
       });
 
     showHeading(
@@ -54,36 +56,62 @@ export class Sample {
       'It stamps each message with the next seq of its conversation, and queues it.',
     );
     this.#begin();
-    await sendChat('Hello');
-    await sendChat('One teapot, please');
+    await stamp(chat, 'Hello');
+    await stamp(chat, 'One teapot, please');
     await this.#untilApplied(chat);
 
     showHeading(
-      '2. A plain JavaScript Queue producer',
+      '2. The queue drops a message',
+      "inorder sees the hole, and fetches the message from the producer Worker's log.",
+    );
+    for (const body of ['collected', LOST_BODY, 'delivered']) await stamp(parcel, body);
+    await this.#untilApplied(parcel);
+
+    showHeading(
+      '3. A plain JavaScript Queue producer',
       'It brings its own seqs, and shuffles, doubles and drops them as a queue may.',
+      'It keeps no log to fetch from, so what it drops is flagged as a gap.',
     );
     let step = 0;
     while (await this.#send(() => queueProducer('/', { conversationId: order, step }))) step++;
     showRemark(`(only ${order} is held up)`);
-    await sendChat('Thanks!');
+    await stamp(chat, 'Thanks!');
     await this.#untilApplied(chat);
     await this.#untilApplied(order);
     this.#playing = false;
 
-    const gaps = await inorder<GapPage>(`/v1/gaps?conversationId=${order}`);
+    for (const conversationId of [parcel, order]) await this.#sumUp(conversationId, inorder);
+  }
+
+  async #sumUp(conversationId: string, inorder: Call): Promise<void> {
+    const arrived = seqsOf(this.#arrived, conversationId);
+    const applied = seqsOf(this.#applied, conversationId);
+    const fetched = applied.filter((seq) => !arrived.includes(seq));
+    const gaps = await inorder<GapPage>(`/v1/gaps?conversationId=${conversationId}`);
     const flagged = gaps.items.map(({ fromSeq, toSeq }) => (fromSeq === toSeq ? fromSeq : `${fromSeq}-${toSeq}`));
+
+    const indent = ' '.repeat(conversationId.length);
     say(
       '',
-      `${strong(order)}  arrived  ${seqsOf(this.#arrived, order).join(' ')}`,
-      `${' '.repeat(order.length)}  applied  ${strong(seqsOf(this.#applied, order).join(' '))}`,
-      `${' '.repeat(order.length)}  flagged  ${warning(flagged.join(' '))}  (still missing after GAP_TIMEOUT=${GAP_TIMEOUT_SECONDS}s)`,
+      `${strong(conversationId)}  arrived  ${arrived.join(' ')}`,
+      `${indent}  applied  ${strong(applied.join(' '))}`,
     );
+    if (fetched.length > 0) say(`${indent}  fetched  ${strong(fetched.join(' '))}  (from the producer's log)`);
+    if (flagged.length > 0) {
+      say(
+        `${indent}  flagged  ${warning(flagged.join(' '))}  (still missing after GAP_TIMEOUT=${GAP_TIMEOUT_SECONDS}s)`,
+      );
+    }
   }
 
   /** Shows what `send` sent. False if it had nothing left to send. */
   async #send(send: () => Promise<Envelope | null>): Promise<boolean> {
     const shown = send().then((envelope) => {
       if (!envelope) return false;
+      if (envelope.body === LOST_BODY) {
+        showRemark(`(the queue drops ${envelope.conversationId} #${envelope.seq})`);
+        return true;
+      }
       showArrival(envelope, remarkOn(envelope.seq, seqsOf(this.#arrived, envelope.conversationId)));
       this.#arrived.push(envelope);
       return true;

@@ -102,33 +102,43 @@ test("links to a signed-in dashboard, which has the sample's gap to show", async
   );
 });
 
-test('the curl line works, and the handler prints its message', async () => {
-  assert.deepEqual(sendThePrintedCurlLine(first), { conversationId: 'me', seq: 1, status: 'stored' });
-  await first.prints('me #1 "hello"');
+test('shows a dropped message fetched back from the producer Worker', async () => {
+  assert.deepEqual(first.column(0, 'parcel-1'), [1, 3]);
+  assert.deepEqual(first.column(1, 'parcel-1'), [1, 2, 3]);
+  assert.match(first.output, /applied {2}1 2 3\n\s+fetched {2}2 /);
+  await until(async () => (await read('/v1/stats')).totals.repaired === 1);
 });
+
+async function assertTheCurlLineWorks(run) {
+  const { seq, ...receipt } = sendThePrintedCurlLine(run);
+  assert.deepEqual(receipt, { conversationId: 'me', status: 'stored' });
+  await first.prints(`me #${seq} "hello"`);
+}
+
+test('the curl line works, and the handler prints its message', () => assertTheCurlLineWorks(first));
 
 test('a second start says where the first is, and leaves it running', async () => {
   const second = npmStart(port);
   assert.equal(await second.closed, 0, second.output);
   assert.match(second.output, /already running/);
-  assert.equal(sendThePrintedCurlLine(second).seq, 2);
-  await first.prints('me #2 "hello"');
+  await assertTheCurlLineWorks(second);
 });
 
-test('Ctrl-C ends everything and frees the port', async () => {
+test('Ctrl-C frees the port, and a restart keeps the data and plays the sample in new conversations', async () => {
+  const { seq } = sendThePrintedCurlLine(first);
+  await first.prints(`me #${seq} "hello"`);
   first.pressControlC();
   await first.closed;
   assert.match(first.output, /Stopped\.\n$/);
   await until(async () => (await listen(port).catch(() => undefined))?.close());
-});
 
-test('a restart keeps the data, and plays the sample in new conversations', async () => {
   const again = npmStart(port);
   await again.prints('Ctrl-C');
   assert.deepEqual(again.column(1, 'chat-2'), [1, 2, 3]);
+  assert.deepEqual(again.column(1, 'parcel-2'), [1, 2, 3]);
   assert.deepEqual(again.column(1, 'order-2'), [1, 2, 3, 4, 6, 7, 8]);
   assert.deepEqual(again.column(1, 'order-1'), []);
-  assert.equal(sendThePrintedCurlLine(again).seq, 3);
+  assert.equal(sendThePrintedCurlLine(again).seq, seq + 1);
   assert.deepEqual((await read('/v1/rejects')).items, []);
 });
 
