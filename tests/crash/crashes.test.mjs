@@ -1,13 +1,25 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { pathOf, range, seededRandom, shuffled, startInorder, tally, until } from '../e2e/support/index.mjs';
+import {
+  databaseBindings,
+  pathOf,
+  range,
+  seededRandom,
+  shuffled,
+  startInorder,
+  tally,
+  until,
+} from '../e2e/support/index.mjs';
 import { judge } from './judge.mjs';
 
 const SEED = Number(process.env.SEED ?? 1);
-const CONVERSATIONS = 1000;
+const CONVERSATIONS = Number(process.env.CONVERSATIONS ?? 1000);
 const MESSAGES_EACH = 50;
-const KILLS = 20;
+const KILLS = Number(process.env.KILLS ?? 20);
+/** With several, one more is added halfway. */
+const DATABASES = Number(process.env.DATABASES ?? 1);
+const DATABASES_AT_END = DATABASES > 1 ? DATABASES + 1 : 1;
 const SENDERS = 20;
 const PATIENCE = { timeoutMs: 300_000 };
 
@@ -50,8 +62,10 @@ async function despiteKills(request) {
 /** Sends all of some conversations, interleaved, a few messages at a time. */
 async function send(inorder, conversations, random) {
   const unfinished = [...conversations];
+  // A database that is added halfway gets only the conversations that start after that.
+  const atOnce = DATABASES > 1 ? Math.ceil(conversations.length / 5) : conversations.length;
   while (unfinished.length > 0) {
-    const index = Math.floor(random() * unfinished.length);
+    const index = Math.floor(random() * Math.min(unfinished.length, atOnce));
     const { id, route, accepted } = unfinished[index];
     const last = Math.min(accepted.length + 1 + Math.floor(random() * 8), MESSAGES_EACH);
     const messages = range(accepted.length + 1, last).map((position) => ({
@@ -66,12 +80,14 @@ async function send(inorder, conversations, random) {
   }
 }
 
+const listing = (count) => ({ INORDER_DATABASES: databaseBindings(count).join() });
+
 async function killAtRandom(inorder, countAccepted, random) {
   const moments = range(1, KILLS).map(() => random() * CONVERSATIONS * MESSAGES_EACH);
-  for (const moment of moments.sort((a, b) => a - b)) {
+  for (const [kill, moment] of moments.sort((a, b) => a - b).entries()) {
     await until(() => countAccepted() >= moment, PATIENCE);
     await sleep(random() * 100);
-    await inorder.restart();
+    await inorder.restart(listing(kill >= KILLS / 2 ? DATABASES_AT_END : DATABASES));
   }
 }
 
@@ -80,7 +96,8 @@ async function readHistory({ api }, { id, route, accepted }, calls) {
   const list = (path, query) => (summary ? api.list(path, query) : []);
   return {
     accepted,
-    mayDrop: route !== 'together',
+    // What the queue loses from the producer Worker is fetched back. A plain producer has no log to ask.
+    mayDrop: route === 'queue',
     calls,
     summary,
     messages: await list(pathOf(id, '/messages')),
@@ -89,8 +106,14 @@ async function readHistory({ api }, { id, route, accepted }, calls) {
   };
 }
 
-test(`50,000 messages in 1,000 conversations keep the promises through ${KILLS} SIGKILLs (SEED=${SEED})`, async (t) => {
-  const inorder = await startInorder({ apart: true, settings, producerSettings: settings });
+test(`${CONVERSATIONS} conversations of ${MESSAGES_EACH} messages keep the promises through ${KILLS} SIGKILLs (SEED=${SEED})`, async (t) => {
+  const inorder = await startInorder({
+    apart: true,
+    source: 'producer',
+    databases: DATABASES_AT_END,
+    settings: { ...settings, ...listing(DATABASES) },
+    producerSettings: settings,
+  });
   t.after(() => inorder.stop());
   const random = seededRandom(SEED);
   const fork = () => seededRandom(Math.floor(random() * 2 ** 32));
@@ -148,9 +171,21 @@ test(`50,000 messages in 1,000 conversations keep the promises through ${KILLS} 
     }
   }
   for (const [route, list] of Object.entries(fates)) t.diagnostic(`${route}: ${JSON.stringify(tally(list))}`);
+  t.diagnostic(
+    `fetched back: ${(await inorder.api.read('/v1/stats')).totals.repaired}, less any counts lost in a kill`,
+  );
   const turnIds = new Set(inorder.handler.calls.map(({ turn }) => turn.id));
   t.diagnostic(`${inorder.handler.calls.length} handler calls for ${turnIds.size} turns`);
 
+  const homes = await Promise.all(
+    databaseBindings(DATABASES_AT_END).map((binding) => inorder.sqlOn(binding, 'SELECT id FROM inorder_conversations')),
+  );
+  t.diagnostic(`conversations in each database: ${homes.map(({ length }) => length)}`);
+  assert.equal(homes.flat().length, CONVERSATIONS, 'each conversation has one home');
+  assert.ok(
+    homes.every(({ length }) => length > 0),
+    'each database has conversations',
+  );
   assert.deepEqual(broken, []);
   assert.deepEqual(await inorder.api.list('/v1/rejects'), []);
 });

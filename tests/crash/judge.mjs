@@ -2,7 +2,7 @@
  * Judges the history of one conversation by inorder's promises, and names each one that is broken.
  *
  * - `accepted`: `{seq, body}` for each message that a sender was told had been taken.
- * - `mayDrop`: whether its messages crossed the local queue, which a crash empties.
+ * - `mayDrop`: whether its messages had no copy but in the local queue, which a crash empties.
  * - `calls`: `{turn, reply, startedAt, endedAt}` for each handler call, in order of arrival.
  * - `summary`, `messages`, `turns`, `gaps`: what the API says once the faults have stopped.
  */

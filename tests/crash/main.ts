@@ -1,4 +1,5 @@
-// npm run test:crash: the run in crashes.test.mjs, which takes minutes. SEED=N picks another one.
+// npm run test:crash: the run in crashes.test.mjs, which takes minutes. SEED=N picks another one,
+// and CONVERSATIONS=N and KILLS=N change its size. DATABASES=4 runs it on four, and adds a fifth halfway.
 import { main, run } from '../../scripts/lib/shell.mjs';
 import { buildWorker } from '../../scripts/lib/worker.ts';
 
