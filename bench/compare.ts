@@ -5,14 +5,20 @@ import path from 'node:path';
 import { Failure, probe, run } from '../scripts/lib/shell.mjs';
 import type { Run } from './measure.ts';
 import { type Results, report } from './report.ts';
-import type { ScenarioName } from './scenarios.ts';
+import { type ScenarioName, startOptionsOf } from './scenarios.ts';
 import { statePath } from './util.ts';
 
 const RUN_LIMIT_MS = 600_000;
 const SYSTEMS_DIR = path.join(import.meta.dirname, 'systems');
 const PEERS_DIR = path.join(import.meta.dirname, 'peers');
 
-export const DEFAULT_SYSTEMS = ['inorder', 'object-per-key', 'queue-unordered'];
+export const DEFAULT_SYSTEMS = [
+  'inorder',
+  'object-per-key',
+  'inorder-in-process',
+  'object-in-process',
+  'queue-unordered',
+];
 export const OPT_IN_SYSTEMS = ['groupmq', 'pg-boss', 'restate'];
 
 // Arguments to unshare, for a network with loopback only. It keeps restate-server from looking
@@ -30,13 +36,12 @@ export async function compare(systems: string[], scenarios: ScenarioName[], runs
   if (!isolated) console.error('No network namespace is to be had (unshare, ip), so runs share the host network.');
   fs.mkdirSync(statePath(''), { recursive: true });
 
-  // `turns` needs a system started with other settings.
-  const groups = [scenarios.filter((name) => name !== 'turns'), scenarios.filter((name) => name === 'turns')];
+  const groups = [...Map.groupBy(scenarios, (name) => JSON.stringify(startOptionsOf(name))).values()];
   const results: Results = Object.fromEntries(systems.map((name) => [name, []]));
   // Interleaved, so that drift in the machine's speed is spread over all systems.
   for (let round = 1; round <= runs; round++) {
     for (const [name, done] of Object.entries(results)) {
-      const parts = groups.filter((group) => group.length > 0).map((group) => measure(name, group, isolated));
+      const parts = groups.map((group) => measure(name, group, isolated));
       const failed = parts.includes(undefined);
       console.error(`run ${round} of ${runs}, ${name}: ${failed ? 'FAILED' : 'done'}`);
       if (failed) process.exitCode = 1;
@@ -46,7 +51,8 @@ export async function compare(systems: string[], scenarios: ScenarioName[], runs
   fs.writeFileSync(statePath('results.json'), JSON.stringify(results, null, 2));
   console.log(report(results));
 
-  const faults = (results.inorder ?? []).flatMap((result) => Object.values(result).map(({ faults }) => faults));
+  const ownRuns = [...(results.inorder ?? []), ...(results['inorder-in-process'] ?? [])];
+  const faults = ownRuns.flatMap((result) => Object.values(result).map(({ faults }) => faults));
   if (faults.flatMap(Object.values).some((count) => count > 0)) throw new Failure('inorder delivered with faults.');
 }
 

@@ -1,41 +1,38 @@
 // Counts what Cloudflare bills for each message. Counts, unlike local timings, carry over to production.
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Turn } from '../client/src/generated/api.ts';
 import { Failure } from '../scripts/lib/shell.mjs';
+import { ADMIN_TOKEN, type Counts, type Harness, type Probe, withInorder } from './harness.ts';
+import { buildInProcess } from './in-process.ts';
 import { table } from './report.ts';
 import { BULK, bulks, play } from './scenarios.ts';
-import { CONCURRENCY, type Message } from './system.ts';
+import { CONCURRENCY, DATABASE_DELAY_MS, type Message } from './system.ts';
 import { append, envelopeOf } from './systems/inorder.ts';
-import { range } from './util.ts';
+import { post, range, startReports } from './util.ts';
 import { Webhook } from './webhook.ts';
 
 /** Each queue message is written, read and deleted. None here passes 64 KB, beyond which it would count twice. */
 const OPERATIONS_PER_QUEUE_MESSAGE = 3;
+/** Dollars for a million of each, on the Paid plan in December 2026, before its allowances. */
+const PRICES = { written: 1, read: 0.001, queued: 0.4, requests: 0.15 };
 const LONE_SENDS = 20;
-/** Longer than a notice waits for company, so that lone messages share nothing. */
+const PULL_WAIT_MS = 10_000;
+/** Longer than any write waits for others to join it, so that lone messages share nothing. */
 const QUIET_MS = 400;
 /** Apart, the producer follows its envelopes with a `headSeq`, at most one and a half default sweeps later. */
 const HEAD_NOTICE_MS = 47_000;
-
-type Counts = Record<
-  'rowsWritten' | 'rowsRead' | 'd1RoundTrips' | 'queueMessagesReceived' | 'objectRequests' | 'alarms',
-  number
->;
-type Probe = { counts(): Promise<Counts>; reset(): Promise<unknown> };
-
-/** The part of the end-to-end harness that is used here. Its probe wraps the Worker's bindings and counts. */
-interface Harness {
-  urlOf(workerName: string): string;
-  probe: Probe;
-  producer: { probe: Probe };
-  queue: { sendAll(bodies: unknown[]): Promise<void> };
-  stop(): Promise<void>;
-}
 
 interface Case {
   title: string;
   /** By default, messages are appended to the one Worker. */
   via?: 'queue' | 'producer';
   keyed?: boolean;
+  /** By default, turns are pushed to the webhook. `statements` is a handler in process that returns one. */
+  handler?: 'pull' | 'statements';
+  /** Adds DATABASE_DELAY_MS to each trip to D1. */
+  distant?: boolean;
+  /** How many other conversations are waiting for TURN_QUIET. */
+  waiting?: number;
   /** `bulk` is the timed scenario of that name. Otherwise, what send number `i` holds; each is left to finish alone. */
   work: 'bulk' | ((i: number) => string[]);
 }
@@ -48,6 +45,15 @@ export const cases = {
   first: { title: 'A lone message that starts a conversation', work: (i) => [`new${i}`] },
   ten: { title: 'Ten messages in one turn', work: (i) => range(10).map(() => `c${i}`) },
   bulk: { title: 'Bulk, one message a turn', work: 'bulk' },
+  'distant-bulk': { title: 'Bulk, 20 ms from D1, pushed', work: 'bulk', distant: true },
+  'distant-pull': { title: 'Bulk, 20 ms from D1, 64 pull workers', work: 'bulk', distant: true, handler: 'pull' },
+  'distant-statements': {
+    title: "Bulk, 20 ms from D1, with a handler's statement",
+    work: 'bulk',
+    distant: true,
+    handler: 'statements',
+  },
+  quiet: { title: 'An append beside 50,000 conversations that wait for quiet', work: lone, waiting: 50_000 },
   'queue-lone': { title: 'Own seq from the queue, lone', work: lone, via: 'queue' },
   'queue-bulk': { title: 'Own seq from the queue, bulk', work: 'bulk', via: 'queue' },
   'apart-lone': { title: 'Apart (both Workers), lone', work: lone, via: 'producer' },
@@ -56,41 +62,56 @@ export const cases = {
 
 export async function countCosts(names: (keyof typeof cases)[]): Promise<void> {
   const rows = [
-    ['Per message', 'D1 rows written', 'D1 rows read', 'D1 round trips', 'Queue operations', 'Object requests'],
+    [
+      'Per message',
+      'D1 rows written',
+      'D1 rows read',
+      'D1 round trips',
+      'Queue operations',
+      'Object requests',
+      'A million cost',
+    ],
   ];
   for (const name of names) {
     const { messages, total } = await count(cases[name]);
-    const figures = [
-      total('rowsWritten'),
-      total('rowsRead'),
-      total('d1RoundTrips'),
-      total('queueMessagesReceived') * OPERATIONS_PER_QUEUE_MESSAGE,
-      total('objectRequests') + total('alarms'),
-    ];
-    rows.push([cases[name].title, ...figures.map((figure) => (figure / messages).toFixed(figure < messages ? 3 : 2))]);
+    const [written, read, trips] = [total('rowsWritten'), total('rowsRead'), total('d1RoundTrips')];
+    const queued = total('queueMessagesReceived') * OPERATIONS_PER_QUEUE_MESSAGE;
+    const requests = total('objectRequests') + total('alarms');
+    const dollars = written * PRICES.written + read * PRICES.read + queued * PRICES.queued + requests * PRICES.requests;
+    const figures = [written, read, trips, queued, requests].map((figure) =>
+      (figure / messages).toFixed(figure < messages ? 3 : 2),
+    );
+    rows.push([cases[name].title, ...figures, `$${(dollars / messages).toFixed(2)}`]);
     console.error(`${name}: counted over ${messages} messages`);
   }
   console.log(`\n${table(rows)}`);
 }
 
-async function count({ title, via, keyed, work }: Case) {
-  // By a computed path, since test code carries no types.
-  const { startInorder, TOKENS } = await import(import.meta.resolve('../tests/e2e/support/index.mjs'));
+async function count(chosen: Case) {
+  const { via, handler, work, waiting } = chosen;
   const hook = await Webhook.start();
-  const bulkSettings = work === 'bulk' ? { TURN_MAX_MESSAGES: '1', CONCURRENCY: String(CONCURRENCY) } : {};
-  const inorder: Harness = await startInorder({
-    probe: true,
-    apart: via === 'producer',
-    // The canary's cost is by the hour, not by the message.
-    settings: { HANDLER_URL: hook.url, CANARY_INTERVAL: '0', ...bulkSettings },
-    producerSettings: { CANARY_INTERVAL: '0' },
+  const settings = {
+    HANDLER_URL: handler ? undefined : hook.url,
+    ...(work === 'bulk' && { TURN_MAX_MESSAGES: '1', CONCURRENCY: String(CONCURRENCY) }),
+    ...(handler === 'statements' && { WEBHOOK_URL: hook.url, TURN_STATEMENT: 'SELECT 1' }),
+    ...(waiting && { TURN_QUIET: '1h', TURN_WINDOW: '2h' }),
+  };
+  const build = handler === 'statements' && { buildDir: await buildInProcess() };
+  return withInorder({ apart: via === 'producer', settings, ...build }, async (inorder) => {
+    if (waiting) return countAppendsBeside(inorder, waiting);
+    if (handler === 'statements') startReports(inorder.urlOf('inorder'));
+    const stopPulling = handler === 'pull' ? startPulling(inorder, hook) : undefined;
+    return countDeliveries(inorder, hook, chosen).finally(stopPulling);
   });
+}
+
+async function countDeliveries(inorder: Harness, hook: Webhook, { title, via, keyed, distant, work }: Case) {
   const probes = via === 'producer' ? [inorder.probe, inorder.producer.probe] : [inorder.probe];
 
   function send(messages: Message[]): Promise<void> {
     if (via === 'queue') return inorder.queue.sendAll(messages.map((m) => ({ ...envelopeOf(m), seq: m.n })));
     const envelopes = messages.map((m) => ({ ...envelopeOf(m), idempotencyKey: keyed ? `key-${m.n}` : undefined }));
-    return append(inorder.urlOf(via === 'producer' ? 'inorder-producer' : 'inorder'), TOKENS.admin, envelopes);
+    return append(inorder.urlOf(via === 'producer' ? 'inorder-producer' : 'inorder'), ADMIN_TOKEN, envelopes);
   }
 
   async function finish(): Promise<void> {
@@ -98,34 +119,62 @@ async function count({ title, via, keyed, work }: Case) {
     await untilQuiet(probes);
   }
 
-  try {
-    // Makes the conversations, so that only `first` pays for that.
-    await play({ send }, hook, bulks(1));
-    await finish();
-    await Promise.all(probes.map((probe) => probe.reset()));
+  // Makes the conversations, so that only `first` pays for that.
+  await play({ send }, hook, bulks(1));
+  await finish();
+  if (distant) await inorder.probe.delayDatabase(DATABASE_DELAY_MS);
+  await Promise.all(probes.map((probe) => probe.reset()));
 
-    const plans = work === 'bulk' ? [BULK] : range(LONE_SENDS).map((i) => [[work(i)]]);
-    const callsBefore = hook.calls;
-    for (const plan of plans) {
-      await play({ send }, hook, plan);
-      await untilQuiet(probes);
-    }
-    await finish();
-
-    const faults = await hook.takeFaults();
-    if (Object.values(faults).some(Boolean)) throw new Failure(`${title}: faults ${JSON.stringify(faults)}`);
-    if (work !== 'bulk' && hook.calls - callsBefore !== LONE_SENDS) throw new Failure(`${title}: not one turn a send`);
-    const counts = await Promise.all(probes.map((probe) => probe.counts()));
-    return {
-      messages: plans.flat(3).length,
-      total: (name: keyof Counts) => counts.reduce((sum, counted) => sum + counted[name], 0),
-    };
-  } finally {
-    await inorder.stop();
+  const plans = work === 'bulk' ? [BULK] : range(LONE_SENDS).map((i) => [[work(i)]]);
+  const callsBefore = hook.calls;
+  for (const plan of plans) {
+    await play({ send }, hook, plan);
+    await untilQuiet(probes);
   }
+  await finish();
+
+  const faults = await hook.takeFaults();
+  if (Object.values(faults).some(Boolean)) throw new Failure(`${title}: faults ${JSON.stringify(faults)}`);
+  if (work !== 'bulk' && hook.calls - callsBefore !== LONE_SENDS) throw new Failure(`${title}: not one turn a send`);
+  return counted(probes, plans.flat(3).length);
 }
 
-/** Waits for the work that follows a delivery: the cursor's move, and the notice's trip through the queue. */
+/** Counts appends alone: their turns wait for quiet, as the others' do. */
+async function countAppendsBeside({ api, probe }: Harness, waiting: number) {
+  await api.appendAll(range(waiting).map((i) => ({ conversationId: `waiting${i}` })));
+  await untilQuiet([probe]);
+  await probe.reset();
+  for (const i of range(LONE_SENDS)) {
+    await api.appendAll([{ conversationId: `c${i}` }]);
+    await untilQuiet([probe]);
+  }
+  return counted([probe], LONE_SENDS);
+}
+
+async function counted(probes: Probe[], messages: number) {
+  const counts = await Promise.all(probes.map((probe) => probe.counts()));
+  return { messages, total: (name: keyof Counts) => counts.reduce((sum, each) => sum + each[name], 0) };
+}
+
+/** Starts workers that each claim one turn at a time and hand it to the webhook. Gives a function that stops them. */
+function startPulling({ api }: Harness, hook: Webhook): () => Promise<unknown> {
+  let stopped = false;
+  const workers = range(CONCURRENCY).map(async () => {
+    while (!stopped) {
+      const { turns } = await api.act<{ turns: Turn[] }>('/v1/turns/claim', { waitMs: PULL_WAIT_MS });
+      for (const turn of turns) {
+        await post(hook.url, { data: turn });
+        await api.act(`/v1/turns/${turn.id}/complete`, { token: turn.token });
+      }
+    }
+  });
+  return () => {
+    stopped = true;
+    return Promise.all(workers);
+  };
+}
+
+/** Waits for the work that follows a delivery: the cursor's move, and any notice's trip through the queue. */
 async function untilQuiet(probes: Probe[]): Promise<void> {
   const snapshot = async () => JSON.stringify(await Promise.all(probes.map((probe) => probe.counts())));
   for (const _ of range(100)) {

@@ -1,5 +1,5 @@
-import fs from 'node:fs';
-import { transformSync } from 'esbuild';
+import path from 'node:path';
+import { buildSync } from 'esbuild';
 import type { Miniflare, V4WorkerOptionsShape } from 'miniflare';
 import { createRuntime } from '../scripts/lib/runtime.ts';
 import type { System } from './system.ts';
@@ -11,12 +11,18 @@ export async function startPeerWorker(
   webhookUrl: string,
   bindings: V4WorkerOptionsShape,
 ): Promise<System & { runtime: Miniflare }> {
-  const source = fs.readFileSync(new URL(`workers/${name}.ts`, import.meta.url), 'utf8');
+  const { outputFiles } = buildSync({
+    entryPoints: [path.join(import.meta.dirname, `workers/${name}.ts`)],
+    bundle: true,
+    format: 'esm',
+    external: ['cloudflare:*'],
+    write: false,
+  });
   const worker = {
     name,
     compatibilityDate: '2026-12-01',
     modules: true,
-    script: transformSync(source, { loader: 'ts' }).code,
+    script: outputFiles.map(({ text }) => text).join(''),
     bindings: { WEBHOOK_URL: webhookUrl },
     ...bindings,
   };

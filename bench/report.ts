@@ -1,7 +1,8 @@
 import type { Run } from './measure.ts';
 import { percentile } from './util.ts';
 
-const BASELINE = 'object-per-key';
+/** Like is compared with like: handlers in process with one another, and so those behind the webhook. */
+const baselineOf = (system: string): string => (system.endsWith('in-process') ? 'object-in-process' : 'object-per-key');
 
 export type Results = Record<string, Run[]>;
 
@@ -20,8 +21,9 @@ export function report(results: Results): string {
     for (const unit of Object.keys(figures)) {
       // A run that lost messages has NaN for a figure, which JSON turns into null.
       const valuesOf = (runs: Run[] = []) => runs.map((run) => run[scenario]?.figures[unit] ?? Number.NaN);
-      const baseline = percentile(valuesOf(results[BASELINE]), 50);
-      const cells = systems.map(([name, runs]) => summary(valuesOf(runs), name === BASELINE ? Number.NaN : baseline));
+      const baseline = (name: string) =>
+        name === baselineOf(name) ? Number.NaN : percentile(valuesOf(results[baselineOf(name)]), 50);
+      const cells = systems.map(([name, runs]) => summary(valuesOf(runs), baseline(name)));
       rows.push([`${scenario}, ${unit}`, ...cells]);
     }
     const faults = systems.map(([, runs]) => faultsOf(runs, scenario));
@@ -30,7 +32,8 @@ export function report(results: Results): string {
     }
   }
   const legend = [
-    `Median (min-max) of n runs, then its ratio to ${BASELINE}: higher is better for msg/s, lower for ms.`,
+    'Median (min-max) of n runs, then its ratio to object-per-key, or in process to object-in-process.',
+    'Higher is better for msg/s, and lower for ms.',
     'Faults are totals. A scenario with no row for them had none.',
   ];
   return ['', table(rows), '', ...legend].join('\n');

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { System } from './system.ts';
+import { DATABASE_DELAY_MS, type StartOptions, type System } from './system.ts';
 import { percentile, range } from './util.ts';
 import type { Webhook } from './webhook.ts';
 
@@ -62,10 +62,12 @@ export async function warmUp(system: Sender, hook: Webhook): Promise<void> {
   if (lost) throw new Error(`${lost} messages lost while warming up`);
 }
 
-export const scenarios = {
-  single: warm((system, hook) => play(system, hook, singles(CONVERSATIONS, 16, 10))),
+const single = warm((system, hook) => play(system, hook, singles(CONVERSATIONS, 16, 10)));
+const bulk = warm((system, hook) => play(system, hook, BULK));
 
-  bulk: warm((system, hook) => play(system, hook, BULK)),
+export const scenarios = {
+  single,
+  bulk,
 
   latency: warm(async (system, hook) => {
     const samples = [];
@@ -92,14 +94,22 @@ export const scenarios = {
   }),
 
   // After the others, because it leaves 2,000 idle conversations behind.
-  fresh: warm((system, hook) => play(system, hook, deal(deal(names('fresh', 2000), 20), 4))),
+  fresh: warm((system, hook) => play(system, hook, deal(deal(names('c-fresh', 2000), 20), 4))),
 
-  // Runs in a process of its own, on a system started with `defaultTurns`.
   turns: warm(async (system, hook) => {
     const callsBefore = hook.calls;
     const figures = await play(system, hook, BULK);
     return { ...figures, 'msg/call': BULK.flat(2).length / (hook.calls - callsBefore) };
   }),
+
+  'distant-single': single,
+  'distant-bulk': bulk,
 } satisfies Record<string, Scenario>;
 
 export type ScenarioName = keyof typeof scenarios;
+
+/** Scenarios with the same options share a process. */
+export function startOptionsOf(name: ScenarioName): StartOptions {
+  if (name === 'turns') return { defaultTurns: true };
+  return name.startsWith('distant') ? { databaseDelayMs: DATABASE_DELAY_MS } : {};
+}

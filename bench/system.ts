@@ -1,4 +1,5 @@
 export const CONCURRENCY = 64;
+export const DATABASE_DELAY_MS = 20;
 
 /** What every system carries, and hands to the webhook as JSON. */
 export interface Message {
@@ -17,7 +18,9 @@ export interface System {
 
 export interface StartOptions {
   /** Lets a system that can do so deliver several of a conversation's messages in one call. */
-  defaultTurns: boolean;
+  defaultTurns?: boolean;
+  /** Added to each of inorder's trips to D1, which in production is on another machine. */
+  databaseDelayMs?: number;
 }
 
 export type Start = (webhookUrl: string, options: StartOptions) => Promise<System>;

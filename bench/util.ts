@@ -38,3 +38,8 @@ export function post(url: string | URL, value: unknown, headers: Record<string, 
     request.on('error', reject).end(JSON.stringify(value));
   });
 }
+
+/** Has an in-process system tell the webhook what it handles. The request ends only as the runtime stops. */
+export function startReports(origin: string | URL): void {
+  http.get(new URL('/report', origin), { agent: false }).on('error', () => {});
+}

@@ -11,8 +11,8 @@ const LOST_AFTER_MS = 30_000;
 
 export type Faults = Record<'reordered' | 'overlapped' | 'duplicated' | 'lost', number>;
 
-/** inorder wraps messages in a turn. */
-type Delivery = Message | { data: { messages: { body: Message }[] } };
+/** inorder wraps messages in a turn. A list is what an in-process system has already handled. */
+type Delivery = Message | Message[] | { data: { messages: { body: Message }[] } };
 
 interface Conversation {
   minted: number;
@@ -37,7 +37,8 @@ export class Webhook {
     const hook = new Webhook();
     const server = http.createServer({ keepAliveTimeout: 600_000 }, async (request, response) => {
       const sent = (await json(request)) as Delivery;
-      await hook.#receive('data' in sent ? sent.data.messages.map(({ body }) => body) : [sent]);
+      if (Array.isArray(sent)) hook.#note(sent);
+      else await hook.#receive('data' in sent ? sent.data.messages.map(({ body }) => body) : [sent]);
       response.writeHead(204).end();
     });
     hook.url = `http://${HOST}:${await listen(server.unref())}/`;
@@ -87,6 +88,11 @@ export class Webhook {
       if (delayMs) await sleep(delayMs);
     }
     state.openCalls--;
+  }
+
+  #note(handled: Message[]): void {
+    this.#lastActivity = performance.now();
+    for (const { conversation, n } of handled) this.#record(this.#stateOf(conversation), n);
   }
 
   #record(state: Conversation, n: number): void {

@@ -1,19 +1,31 @@
-// npm run bench [-- --runs 3 --only bulk,fresh SYSTEM...], or npm run bench -- --cost [--only lone,ten].
-// See bench/README.md.
+// npm run bench [-- --runs 3 --only bulk,fresh SYSTEM...], npm run bench -- --cost [--only lone,ten],
+// or npm run bench -- --storage or --databases. See bench/README.md.
 import { parseArgs } from 'node:util';
 import { compare, DEFAULT_SYSTEMS, OPT_IN_SYSTEMS } from '../bench/compare.ts';
 import { cases, countCosts } from '../bench/cost.ts';
+import { compareDatabases } from '../bench/databases.ts';
 import { scenarios } from '../bench/scenarios.ts';
+import { countStorage } from '../bench/storage.ts';
 import { Failure, main } from './lib/shell.mjs';
 import { buildWorker } from './lib/worker.ts';
 
 await main(async () => {
   const { values, positionals } = parseArgs({
     allowPositionals: true,
-    options: { runs: { type: 'string', default: '3' }, only: { type: 'string' }, cost: { type: 'boolean' } },
+    options: {
+      runs: { type: 'string', default: '3' },
+      only: { type: 'string' },
+      cost: { type: 'boolean' },
+      storage: { type: 'boolean' },
+      databases: { type: 'boolean' },
+    },
   });
   const only = values.only?.split(',');
 
+  if (values.storage || values.databases) {
+    await buildWorker();
+    return values.storage ? countStorage() : compareDatabases();
+  }
   if (values.cost) {
     const chosen = choose('case', keysOf(cases), only);
     await buildWorker();
@@ -28,7 +40,7 @@ await main(async () => {
     positionals[0] ? positionals : DEFAULT_SYSTEMS,
   );
   const chosen = choose('scenario', keysOf(scenarios), only);
-  if (systems.includes('inorder')) await buildWorker();
+  if (systems.some((name) => name.startsWith('inorder'))) await buildWorker();
   await compare(systems, chosen, runs);
 });
 

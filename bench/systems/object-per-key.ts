@@ -1,7 +1,6 @@
 import { startPeerWorker } from '../peer-worker.ts';
 import type { Start } from '../system.ts';
 
-export const start: Start = (webhookUrl) =>
-  startPeerWorker('object-per-key', webhookUrl, {
-    durableObjects: { CONVERSATIONS: { className: 'Conversation', useSQLite: true } },
-  });
+export const OBJECTS = { durableObjects: { CONVERSATIONS: { className: 'Conversation', useSQLite: true } } };
+
+export const start: Start = (webhookUrl) => startPeerWorker('object-per-key', webhookUrl, OBJECTS);

@@ -42,13 +42,16 @@ export class Conversation extends DurableObject<Env> {
       .toArray()[0];
   }
 
+  async deliver(body: string): Promise<boolean> {
+    return (await fetch(this.env.WEBHOOK_URL, { method: 'POST', body })).ok;
+  }
+
   async drain(): Promise<void> {
     if (this.draining) return;
     this.draining = true;
     try {
       for (let message = this.head(); message; message = this.head()) {
-        const response = await fetch(this.env.WEBHOOK_URL, { method: 'POST', body: message.body });
-        if (!response.ok) return; // the alarm retries
+        if (!(await this.deliver(message.body))) return; // the alarm retries
         this.storage.sql.exec('UPDATE cursor SET seq = ?', message.seq);
       }
     } finally {
