@@ -13,12 +13,13 @@ DROP INDEX inorder_conversations_due;
 CREATE INDEX inorder_conversations_due ON inorder_conversations (phase, stream, due_at)
   WHERE phase IS NOT NULL;
 
--- A stream has a row only once it has been paused, held or paced.
+-- A stream has a row only once it has been paused or paced, or its handler has been down.
 CREATE TABLE inorder_streams (
   name TEXT NOT NULL PRIMARY KEY,
   paused INTEGER NOT NULL DEFAULT 0 CHECK (paused IN (0, 1)),
   held_since INTEGER, -- the start of its handler's outage
   last_error TEXT,    -- the handler's last answer in that outage
+  suspects TEXT,      -- as JSON, the failures in a row that may turn out to be an outage
   resumed_at INTEGER, -- the end of the last outage or pause
   started_at INTEGER  -- its latest attempt, under a TURN_RATE too slow to keep in memory
 ) STRICT, WITHOUT ROWID;
@@ -40,7 +41,7 @@ CREATE TABLE inorder_turn_endings (
   PRIMARY KEY (conversation, number)
 ) STRICT, WITHOUT ROWID;
 
--- When the source is next asked for what an open gap misses. NULL is at the first chance.
+-- When the source is next asked for what an open gap misses. NULL while there is no source.
 ALTER TABLE inorder_gaps ADD COLUMN ask_at INTEGER;
 -- The open gaps that are due to be asked for.
 CREATE INDEX inorder_gaps_asks ON inorder_gaps (ask_at) WHERE status = 'open';
