@@ -60,7 +60,8 @@ input! {
 pub struct RetriedReject {
     #[serde(flatten)]
     first: Receipt,
-    /// One for each envelope, in the same order.
+    /// Only where there were several envelopes: one for each, in the same order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     results: Vec<Receipt>,
 }
 
@@ -93,7 +94,8 @@ pub async fn retry_reject(
     let results = link::announce(request.invocation(), appended)?;
     wake_the_others(request.invocation());
     counts::discard_kept(request.invocation()).await;
-    Ok(RetriedReject { first: first_of(&results)?, results })
+    let first = first_of(&results)?;
+    Ok(RetriedReject { first, results: if results.len() > 1 { results } else { Vec::new() } })
 }
 
 pub async fn delete_reject(request: &Request<'_>, id: RejectId) -> Result<Deleted> {
