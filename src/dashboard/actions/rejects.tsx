@@ -42,8 +42,8 @@ function reportOn(receipts: Receipt[]): Report {
 /** The envelope goes out as it was typed, so that its numbers keep their spelling. */
 async function resubmit({ id }: Reject, envelope?: JsonText): Promise<Report> {
   const body = envelope === undefined ? '{}' : `{"envelope":${envelope}}`;
-  const { results } = await call<RetriedReject>(path`v1/rejects/${id}/retry`, { method: 'POST', body });
-  return reportOn(results);
+  const { results, ...first } = await call<RetriedReject>(path`v1/rejects/${id}/retry`, { method: 'POST', body });
+  return reportOn(results ?? [first]);
 }
 
 function draftOf({ payload, payloadEncoding }: Reject): string {
