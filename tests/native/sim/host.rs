@@ -155,8 +155,11 @@ impl Host for SimHost {
         let world = &self.world;
         world.trace(format_args!("log {line}"));
         let event = serde_json::from_str::<Value>(line).unwrap()["event"].take();
-        let is_documented = LOG_EVENTS.contains(&format!("`{}`", text(&event)));
-        world.require(is_documented, &format!("docs/monitoring.md lacks the log event {event}"));
+        if world.seen.borrow_mut().insert(format!("log: {}", text(&event))) {
+            let is_documented = LOG_EVENTS.contains(&format!("`{}`", text(&event)));
+            world
+                .require(is_documented, &format!("docs/monitoring.md lacks the log event {event}"));
+        }
         // Small bounds turn requests away even where all is sound.
         let is_error = line.contains(r#""level":"error""#) && !line.contains("turned away");
         world.require(

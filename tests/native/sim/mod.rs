@@ -34,7 +34,9 @@ use std::ops::Range;
 use std::sync::Mutex;
 use std::{panic, thread};
 
-const DEFAULT_SEEDS: Range<u64> = 0..200;
+/// By default, this many seeds run, and then more until all that is [`EXPECTED`] has come about.
+const FEWEST_SEEDS: u64 = 120;
+const DEFAULT_SEEDS: Range<u64> = 0..1_500;
 
 /// What the default seeds must come across, so that no change leaves a part of the simulation idle.
 #[rustfmt::skip]
@@ -66,8 +68,13 @@ fn the_promises_hold_under_faults() {
     let seeds = std::env::var("INORDER_SEEDS").map_or(DEFAULT_SEEDS, |text| parse_seeds(&text));
     let is_traced = seeds.end - seeds.start == 1;
     let pending = Mutex::new(seeds.clone());
-    let next_seed = || pending.lock().unwrap().next();
-    let (seen, failed) = (Mutex::new(BTreeMap::<_, u32>::new()), Mutex::new(BTreeSet::new()));
+    let (seen, failed) = (Mutex::new(BTreeMap::<String, u32>::new()), Mutex::new(BTreeSet::new()));
+    let next_seed = || {
+        let mut pending = pending.lock().unwrap();
+        let has_seen_all = EXPECTED.iter().all(|it| seen.lock().unwrap().contains_key(*it));
+        let is_enough = seeds == DEFAULT_SEEDS && pending.start >= FEWEST_SEEDS && has_seen_all;
+        if is_enough { None } else { pending.next() }
+    };
     let work = || {
         while let Some(seed) = next_seed() {
             let failure = match panic::catch_unwind(|| run::run(seed, is_traced)) {
@@ -82,7 +89,8 @@ fn the_promises_hold_under_faults() {
                 println!("seed {seed} {failure}");
                 failed.lock().unwrap().insert(seed);
                 if std::env::var_os("INORDER_STOP_AT_FAILURE").is_some() {
-                    *pending.lock().unwrap() = 0..0;
+                    let mut pending = pending.lock().unwrap();
+                    pending.end = pending.start;
                 }
             }
         }
@@ -92,7 +100,8 @@ fn the_promises_hold_under_faults() {
     });
 
     let (seen, failed) = (seen.into_inner().unwrap(), failed.into_inner().unwrap());
-    println!("seeds {seeds:?}, and in how many of them each thing happened: {seen:#?}");
+    let ran = seeds.start..pending.into_inner().unwrap().start;
+    println!("seeds {ran:?}, and in how many of them each thing happened: {seen:#?}");
     if let Some(first) = failed.first() {
         let count = failed.len();
         panic!("{count} seeds failed. Replay one: INORDER_SEEDS={first} cargo test the_promises");

@@ -137,7 +137,10 @@ async fn finish(
 async fn settle(world: &Rc<World>, quiet: i64, at_most: i64, ignored: Option<&str>) {
     let (deadline, mut quiet_since) = (world.now() + at_most, world.now());
     while world.now() < deadline.min(quiet_since + quiet) {
-        world.sleep(LOOK).await;
+        // Looking is much of a run's cost, so it is done less often the longer all has been quiet.
+        world
+            .sleep((world.now() - quiet_since).min(quiet_since + quiet - world.now()).max(LOOK))
+            .await;
         let busy = "/v1/conversations?state=ready,running,retrying,buffering,gap,failed,paused";
         let mut waiting = world.api().items(busy).await;
         waiting.retain(|it| it["conversationId"].as_str() != ignored);

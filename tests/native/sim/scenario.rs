@@ -19,7 +19,8 @@ const STREAMS: [(&str, &str); 2] = [("x", "x:"), ("y", "y%_")];
 
 pub const DATABASES: [&str; 4] = ["DB", "DB_1", "DB_2", "DB_3"];
 
-const INSTALLATION: [(&str, &[&str]); 3] = [
+const INSTALLATION: [(&str, &[&str]); 4] = [
+    ("CALLS_PER_RUNNER", &["1", "2", "5", "5"]),
     ("SWEEP_INTERVAL", &["10s", "30s"]),
     ("ALERT_URL", &["", "", ALERT_URL]),
     ("CANARY_INTERVAL", &["0", "1m"]),

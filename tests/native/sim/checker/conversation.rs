@@ -62,7 +62,7 @@ impl Conversation {
             Event::SourceAnswered(from, to) => gaps.asked.push((from, to)),
             Event::Fetched(seq) => drop(gaps.fetched.insert(seq)),
             Event::Refused => {
-                outcomes.is_excused = true;
+                (outcomes.is_excused, log.is_refused) = (true, true);
                 leases.park(i64::MAX / 2);
             }
             Event::Committed(ref writes) => self.commit(judge, writes),
@@ -133,7 +133,8 @@ impl Conversation {
             Write::Erased(through) => self.log.erase(judge, through),
             Write::Rejected(label) => self.log.rejected.extend(label),
             Write::EndedOnPurpose(number, purpose) => {
-                let is_committed = self.turns.is_committed(number);
+                let is_committed =
+                    self.turns.is_committed(number) && !self.turns.has_failed(number);
                 self.turns.interruptions.end(judge, number, purpose, is_committed);
                 self.leases.keeps_its_place = purpose == Purpose::Superseded;
             }

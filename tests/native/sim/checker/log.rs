@@ -16,6 +16,8 @@ pub struct Log {
     pub dropped_head: Option<Seq>,
     pub rejected: BTreeSet<Label>,
     pub may_be_erased: bool,
+    /// What SQL refuses is kept as a reject, and so does not raise the head.
+    pub is_refused: bool,
     /// The lowest seq after which an operator has asked to truncate.
     may_end_at: Option<Seq>,
     is_plain: bool,
@@ -168,14 +170,15 @@ impl Log {
             judge.require(!self.is_erased(seq), Resurrected, ("still listed", seq));
         }
 
+        let is_rejected = |seq| self.body(seq).is_some_and(|label| self.rejected.contains(&label));
         let relayed = self.stamped_apart.iter().filter(|&&seq| !self.needs_no_record(seq));
-        for &seq in relayed.filter(|&&seq| !self.is_stored(seq)) {
+        for &seq in relayed.filter(|&&seq| !self.is_stored(seq) && !is_rejected(seq)) {
             judge.require(self.dropped.contains(&seq), Lost, ("never sent", seq));
             // Only if the queue also loses the `headSeq` can the consumer not know of it.
-            let is_unknowable = Some(seq) <= self.dropped_head;
+            let is_unknowable = Some(seq) <= self.dropped_head || self.is_refused;
             judge.require(seq <= self.cursor || is_unknowable, Lost, ("never flagged", seq));
         }
-        let is_reached = self.head <= Some(self.cursor) || self.is_plain;
+        let is_reached = self.head <= Some(self.cursor) || self.is_plain || self.is_refused;
         judge.require(is_reached, Unsettled, ("short of", self.head));
     }
 }
