@@ -99,7 +99,7 @@ describe('dashboard session', needsBrowser, () => {
   });
 
   browse('a server that hangs is not called live, even while the user moves from page to page', {}, async (page) => {
-    await page.getByText('Live').waitFor();
+    await page.getByText('Live', { exact: true }).waitFor();
     const release = await holdRequests(page, '**/v1/**');
     const sections = ['Gaps', 'Turns'];
     await until(async () => {
@@ -108,7 +108,7 @@ describe('dashboard session', needsBrowser, () => {
     });
     await page.getByRole('alert').getByText('not answering').waitFor();
     release();
-    await page.getByText('Live').waitFor();
+    await page.getByText('Live', { exact: true }).waitFor();
   });
 
   browse('a reload during an outage keeps the token, and opens when the outage ends', {}, async (page) => {
@@ -117,7 +117,7 @@ describe('dashboard session', needsBrowser, () => {
     await page.getByRole('alert').getByText('status 503').waitFor();
     assert.equal(await page.getByLabel('Token').count(), 0);
     await page.unroute('**/v1/**');
-    await page.getByText('Live').waitFor();
+    await page.getByText('Live', { exact: true }).waitFor();
   });
 
   test('it works under a mounted path, and shares no token with another mount', async (t) => {
