@@ -30,7 +30,7 @@ export const FAULTS: readonly Fault[] = [
   },
   {
     name: 'appending: a queue message is acked though its write failed',
-    file: 'src/consumer/mod.rs',
+    file: 'src/consumer/intake.rs',
     sound: 'message.retry(delay);',
     faulty: 'message.ack();',
   },
@@ -38,8 +38,8 @@ export const FAULTS: readonly Fault[] = [
   {
     name: 'gaps: a gap is flagged at half its time',
     file: `${DISPATCHER}/gaps.rs`,
-    sound: 'Step::Flag(seen_by)',
-    faulty: 'Step::Flag(seen_by + lane.stream.gaps.timeout / 2)',
+    sound: 'overdue_if_seen_by(now, ',
+    faulty: 'overdue_if_seen_by(now + lane.stream.gaps.timeout / 2, ',
   },
   {
     name: 'gaps: a skip ignores a message that has just arrived',
