@@ -8,6 +8,10 @@ ALTER TABLE inorder_conversations ADD COLUMN clear_from INTEGER;
 CREATE INDEX inorder_conversations_clearing ON inorder_conversations (id)
   WHERE clear_from IS NOT NULL;
 
+-- Tells a conversation from an earlier one with its id, which was forgotten. NULL if it began under
+-- release 0.1.0.
+ALTER TABLE inorder_conversations ADD COLUMN began_at INTEGER;
+
 -- 1 once an operator has accepted its loss.
 ALTER TABLE inorder_gaps ADD COLUMN dismissed INTEGER NOT NULL DEFAULT 0;
 -- What `late` was when the gap was last known to have nothing left to replay.

@@ -12,7 +12,7 @@ use crate::model::limits;
 use crate::model::time::{Span, Time};
 
 /// Content this short is always read, so that a heartbeat gets through a flood of large appends.
-const FREE_BYTES: usize = 2_048;
+pub const FREE_BYTES: usize = 2_048;
 /// A request that the runtime cancels never gives its room back, so room is also freed by age.
 const LONGEST_HOLD: Span = Span::minutes(1);
 /// Waiting is by polling: the runtime may cancel a request that waits for another to wake it.
@@ -40,7 +40,7 @@ pub struct Room {
 }
 
 pub enum Unread {
-    /// It is over [`limits::REQUEST_BYTES`].
+    /// It is over the most that may be read.
     TooLong,
     NoRoom,
     /// It broke off before its end.
@@ -57,14 +57,16 @@ impl Budget {
         self: &Rc<Self>,
         host: &dyn Host,
         Content { length, mut chunks }: Content,
+        most: usize,
     ) -> Result<(Vec<u8>, Room), Unread> {
+        let allowed = |bytes| if bytes > most { Err(Unread::TooLong) } else { Ok(bytes) };
         self.last_id.update(|id| id + 1);
         let mut room = Room { budget: self.clone(), id: self.last_id.get(), bytes: 0 };
-        room.grow_to(length.unwrap_or(0), host).await?;
+        room.grow_to(allowed(length.unwrap_or(0))?, host).await?;
         let mut bytes = Vec::new();
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|_| Unread::Broken)?;
-            room.grow_to(bytes.len() + chunk.len(), host).await?;
+            room.grow_to(allowed(bytes.len() + chunk.len())?, host).await?;
             match bytes.is_empty() {
                 true => bytes = chunk,
                 false => bytes.extend(chunk),
@@ -82,9 +84,6 @@ impl Budget {
 
 impl Room {
     async fn grow_to(&mut self, mut bytes: usize, host: &dyn Host) -> Result<(), Unread> {
-        if bytes > limits::REQUEST_BYTES {
-            return Err(Unread::TooLong);
-        }
         if bytes <= self.bytes.max(FREE_BYTES) {
             return Ok(());
         }

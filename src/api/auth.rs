@@ -20,7 +20,7 @@ pub enum Need {
 }
 
 /// What a caller's token allows.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub struct Access {
     admin: bool,
     pub read: bool,
@@ -42,6 +42,10 @@ pub enum AccessLevel {
 
 impl Access {
     const FULL: Self = Self { admin: true, read: true, append: true, pull: true };
+
+    pub fn is_anonymous(self) -> bool {
+        self == Self::default()
+    }
 
     pub fn level(self) -> AccessLevel {
         match self {

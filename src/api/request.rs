@@ -13,7 +13,7 @@ use super::incoming::Incoming;
 use super::input::{Input, Whole, input};
 use crate::config::Stream;
 use crate::invocation::Invocation;
-use crate::memory::{Room, Unread};
+use crate::memory::{FREE_BYTES, Room, Unread};
 use crate::model::fields::{Fields, same_name};
 use crate::model::ids::{ConversationId, GapId, TurnId};
 use crate::model::problem::{Code, Problem, Result};
@@ -118,16 +118,16 @@ impl Request<'_> {
     /// The content, whatever its type is said to be.
     async fn text(&self) -> Result<String> {
         let Invocation { host, isolate, .. } = self.entry;
-        let read = isolate.requests.read(&**host, self.incoming.content()).await;
+        // A caller with no token must not be able to take the room that others need.
+        let most = if self.access.is_anonymous() { FREE_BYTES } else { limits::REQUEST_BYTES };
+        let read = isolate.requests.read(&**host, self.incoming.content(), most).await;
         let (bytes, room) = read.map_err(|unread| match unread {
             Unread::Broken => {
                 documents::unreadable("The request broke off before its end. Send it again.")
             }
             Unread::NoRoom => Problem::overloaded(),
             Unread::TooLong => {
-                let detail =
-                    format!("The request is over {} bytes. Split it.", limits::REQUEST_BYTES);
-                Problem::new(Code::TooLarge, detail)
+                Problem::new(Code::TooLarge, format!("The request is over {most} bytes. Split it."))
             }
         })?;
         self.room.set(Some(room));

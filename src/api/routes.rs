@@ -85,7 +85,7 @@ pub const ROUTES: &[Route] = routes! {
         /// Ask a producer Worker for messages that the queue lost
         /// The consumer calls this as its `GAP_SOURCE`. It takes a signature made with `SIGNING_SECRET`
         /// in place of a token, and is `unauthorized` without one. It is `not_found` unless `ROLE` is
-        /// `producer`.
+        /// `producer`. A post may have 2,048 bytes.
         POST "/v1/source" Nothing => appending::find_missing(content);
     }
 
@@ -240,7 +240,8 @@ pub const ROUTES: &[Route] = routes! {
         GET "/v1/rejects" Read => rejects::list_rejects(query, filter, page);
 
         /// Try many rejects again
-        /// Counts those that were accepted; the others stay. Repeat it while `more` is true.
+        /// Counts those that were accepted; the others stay. Repeat it while `more` is true. Messages that
+        /// were truncated are tried only if `conversationId` is given.
         POST "/v1/rejects/retry" Admin => rejects::retry_rejects(body);
 
         /// Delete many rejects

@@ -45,11 +45,14 @@ WHERE id > :after AND id <= coalesce(:selection ->> 'through_id', 1 << 62) AND $
 ORDER BY id LIMIT :step
 
 -- name: rejects_to_retry
--- To one past :bytes. Only JSON can be retried as it stands.
+-- To one past :bytes. Only JSON can be retried as it stands. What an operator has truncated would be
+-- accepted again, and bring the wild seq back, so it is left unless its conversation is named.
 SELECT {{kept_reject}} AS json
 FROM (
   SELECT id, sum(octet_length(payload)) OVER (ORDER BY id) - octet_length(payload) AS before
-  FROM ({{selected_rejects(encoding = 'json')}}) CROSS JOIN inorder_rejects USING (id)
+  FROM ({{selected_rejects(
+    encoding = 'json' AND (source NOT GLOB 'truncated/*' OR :selection ->> 'conversation' IS NOT NULL)
+  )}}) CROSS JOIN inorder_rejects USING (id)
 )
 CROSS JOIN inorder_rejects USING (id)
 WHERE before <= :bytes

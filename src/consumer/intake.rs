@@ -39,6 +39,12 @@ impl<'a> Intake<'a> {
         Self { invocation, queue, writers }
     }
 
+    /// Tells every dispatcher that more of this queue's messages are on their way.
+    pub fn with_more_behind(mut self) -> Self {
+        self.note_delay(retry_delay(1), |_| true);
+        self
+    }
+
     /// Acks or retries every message.
     pub async fn take(mut self, mut rest: &[impl QueueMessage]) -> Vec<(Invocation, News)> {
         while !rest.is_empty() && !self.invocation.is_spent() && !self.has_failed() {
@@ -140,8 +146,7 @@ impl<'a> Intake<'a> {
         (by_database, unplaced)
     }
 
-    /// Hands a message back, and tells the dispatchers that it `concerns`, so that they do not take
-    /// the wait for a loss. It may be unread, so it counts for every stream that its queue can carry.
+    /// Hands a message back to its queue.
     fn put_off(
         &mut self,
         message: &impl QueueMessage,
@@ -149,6 +154,12 @@ impl<'a> Intake<'a> {
         concerns: impl Fn(usize) -> bool,
     ) {
         message.retry(delay);
+        self.note_delay(delay, concerns);
+    }
+
+    /// Tells the dispatchers that it `concerns`, so that they do not take the wait for a loss. What is
+    /// delayed may be unread, so this counts for every stream that the queue can carry.
+    fn note_delay(&mut self, delay: Span, concerns: impl Fn(usize) -> bool) {
         let (streams, comes_again) =
             (&self.invocation.settings.streams, self.invocation.now() + delay);
         let own = streams.reading(self.queue);

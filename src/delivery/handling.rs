@@ -11,6 +11,7 @@ use crate::host::{Cause, Failure, Handled};
 use crate::invocation::{Invocation, before};
 use crate::memory::{Room, Unread};
 use crate::model::ids::TurnId;
+use crate::model::limits;
 use crate::model::news::News;
 use crate::model::tally::Tally;
 use crate::model::time::Span;
@@ -97,7 +98,11 @@ impl Attempt {
             }
             None => return (timed_out(), None),
         };
-        let read = before(deadline, invocation.isolate.answers.read(host, answer.content)).await;
+        let read = before(
+            deadline,
+            invocation.isolate.answers.read(host, answer.content, limits::REQUEST_BYTES),
+        )
+        .await;
         let read = read.unwrap_or(Err(Unread::Broken));
         let body = read.as_ref().map(|(bytes, _)| &bytes[..]);
         let outcome = Outcome::of(answer.status, answer.retry_after.as_deref(), body, host.now());

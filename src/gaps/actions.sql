@@ -155,7 +155,7 @@ SELECT 1 WHERE NOT EXISTS (
 
 -- name: truncate_rejects
 INSERT INTO inorder_rejects (source, conversation, code, message, received_at, encoding, payload)
-SELECT :nonce || '/' || seq, conversation, :code, :message, :now, 'json', {{stored_envelope(m)}}
+SELECT 'truncated/' || :nonce || '/' || seq, conversation, :code, :message, :now, 'json', {{stored_envelope(m)}}
 FROM inorder_messages AS m WHERE conversation = :id AND seq > :cut ORDER BY seq;
 
 -- name: truncate_conversation

@@ -79,7 +79,11 @@ async fn post(
     if !(200..300).contains(&answer.status) {
         return Err(format!("it answered HTTP {}", answer.status));
     }
-    let read = invocation.isolate.answers.read(&*invocation.host, answer.content).await;
+    let read = invocation
+        .isolate
+        .answers
+        .read(&*invocation.host, answer.content, limits::REQUEST_BYTES)
+        .await;
     let (bytes, room) = read
         .map_err(|_| format!("its answer broke off, or is over {} bytes", limits::REQUEST_BYTES))?;
     let envelopes = envelopes_in(&bytes).ok_or(r#"its answer is not {"messages": [envelopes]}"#)?;

@@ -144,10 +144,10 @@ LEFT JOIN inorder_conversations AS c ON c.id = item.value ->> 'id';
 -- Moves each head past the messages just inserted, and returns it as [id, head].
 -- :conversations is as in `stamp_guard`. In a plain log the cursor follows the head.
 INSERT INTO inorder_conversations AS c (
-  id, version, stream, stamping, deliver, head_seq, applied_seq, backlog,
+  id, version, began_at, stream, stamping, deliver, head_seq, applied_seq, backlog,
   last_at, next_at, waiting_since, ready_since
 )
-SELECT id, {{first_version}}, :stream, 'here', deliver, count,
+SELECT id, {{first_version}}, :now, :stream, 'here', deliver, count,
   iif(deliver, 0, count), iif(deliver, count, 0),
   :now, iif(deliver, :now, NULL), iif(deliver, :now, NULL),
   {{ready_at(:quiet, 0, count, :now, :now, :now)}}
@@ -261,11 +261,11 @@ WITH placed AS MATERIALIZED (
   LEFT JOIN inorder_conversations AS c ON c.id = item.value ->> 'id'
 )
 INSERT INTO inorder_conversations AS c (
-  id, version, stream, stamping, deliver, start_seq, seeks_start, head_seq, applied_seq, backlog,
+  id, version, began_at, stream, stamping, deliver, start_seq, seeks_start, head_seq, applied_seq, backlog,
   last_at, waiting_since, next_at, ready_since, missing_since
 )
 -- The CHECKs see this row even where it conflicts, and the cursor may have passed the head as read.
-SELECT id, {{first_version}}, :stream, 'producer', iif(timely, 1, NULL), start, seeks_start,
+SELECT id, {{first_version}}, :now, :stream, 'producer', iif(timely, 1, NULL), start, seeks_start,
   max(head, cursor), cursor, timely, iif(timely, :now, NULL), iif(timely, :now, NULL),
   next.received_at, {{ready_at(:quiet, cursor, timely, :now, next.received_at, :now)}},
   (
@@ -354,8 +354,10 @@ WHERE {{may_not_begin(:right_to_begin)}};
 
 -- name: lock_take
 -- Takes the lock, unless it is held or the conversation is not stamped here.
-INSERT INTO inorder_conversations (id, version, lock_token, lock_ms, lock_expires_at, lock_ceiling)
-VALUES (:id, {{first_version}}, :token, :lease, min(:now + :lease, :ceiling), :ceiling)
+INSERT INTO inorder_conversations (
+  id, version, began_at, lock_token, lock_ms, lock_expires_at, lock_ceiling
+)
+VALUES (:id, {{first_version}}, :now, :token, :lease, min(:now + :lease, :ceiling), :ceiling)
 ON CONFLICT DO UPDATE SET
   lock_token = excluded.lock_token,
   lock_ms = excluded.lock_ms,

@@ -117,7 +117,9 @@ async fn look_up<'a>(
     asks: impl Iterator<Item = (usize, &'a ConversationId)>,
 ) -> Homes {
     let mut by_database = BTreeMap::<_, BTreeSet<_>>::new();
-    asks.for_each(|(database, id)| drop(by_database.entry(database).or_default().insert(id)));
+    for (database, id) in asks {
+        by_database.entry(database).or_default().insert(id);
+    }
     let ask = async |(&database, ids): (&usize, &BTreeSet<&ConversationId>)| {
         let mut batch = Batch::default();
         let slot = batch.add_for_each(ids, |ids| sql!(conversations_here, ids));

@@ -122,7 +122,10 @@ impl Inorder {
             let read = shapes::envelope(&self.invocation, stream, &to_raw(&envelope.body), None);
             match read.map_err(Error::new)?.content {
                 Content::Stamped(event) => envelope.seq = Some(public_seq(event.seq)),
-                Content::Unstamped(event) => envelope.idempotency_key = event.key,
+                Content::Unstamped(event) => {
+                    envelope.has_own_id = event.key.is_some();
+                    envelope.idempotency_key = event.key;
+                }
                 Content::Head { .. } => {}
             }
         }
@@ -213,6 +216,9 @@ pub struct Envelope {
     parent_seq: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     deliver: Option<bool>,
+    /// The key is the event's own id, so it is a duplicate whatever its body, as it is on the queue.
+    #[serde(skip)]
+    has_own_id: bool,
 }
 
 impl Envelope {
@@ -231,13 +237,17 @@ impl Envelope {
             lock_token: None,
             parent_seq: None,
             deliver: None,
+            has_own_id: false,
         })
     }
 
     /// Makes it safe to append again: the same key in this conversation is a duplicate.
-    /// An event with a number of its own needs none, and this leaves it as it is.
+    /// An event with a number or an id of its own needs none, and this leaves it as it is.
     pub fn idempotency_key(self, key: impl Into<String>) -> Self {
-        Self { idempotency_key: self.seq.is_none().then(|| key.into()), ..self }
+        if self.seq.is_some() || self.has_own_id {
+            return self;
+        }
+        Self { idempotency_key: Some(key.into()), ..self }
     }
 
     /// Appends only if the conversation's head is still `seq`, which is 0 for a new one.
@@ -290,8 +300,12 @@ fn checked(
     envelopes: impl IntoIterator<Item = Envelope>,
 ) -> Result<Vec<envelope::Envelope>, Error> {
     let check = |(index, envelope): (usize, Envelope)| {
-        envelope::Envelope::parse(&to_raw(&envelope), Source::Http)
-            .map_err(|it| it.at_index(Some(index)))
+        let mut parsed = envelope::Envelope::parse(&to_raw(&envelope), Source::Http)
+            .map_err(|it| it.at_index(Some(index)))?;
+        if let Content::Unstamped(message) = &mut parsed.content {
+            message.is_known_by_key = envelope.has_own_id;
+        }
+        Ok(parsed)
     };
     let envelopes: Vec<_> = envelopes
         .into_iter()

@@ -70,6 +70,7 @@ pub struct Claimed {
 #[derive(Deserialize)]
 struct ClaimedRow {
     conversation: Conversation,
+    began_at: Option<Rfc3339>,
     reply: Option<Body>,
     messages: Vec<Message>,
 }
@@ -106,6 +107,10 @@ pub struct TurnView<'a> {
     /// The same over all attempts, as are the messages.
     id: String,
     conversation_id: &'a ConversationId,
+    /// Tells the conversation from an earlier one with this id, which was forgotten. Absent if it
+    /// began under release 0.1.0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    conversation_began_at: Option<Rfc3339>,
     stream: &'a str,
     /// The conversation's id without its stream's prefix.
     key: &'a str,
@@ -305,11 +310,12 @@ impl ClaimSlots {
     }
 
     fn claimed(&self, row: ClaimedRow, history: Vec<EarlierTurn>) -> Option<Claimed> {
-        let ClaimedRow { conversation, reply, messages } = row;
+        let ClaimedRow { conversation, began_at, reply, messages } = row;
         let turn = conversation.turn.clone()?;
         let json = to_raw(&TurnView {
             id: turn.id(&conversation.id).to_string(),
             conversation_id: &conversation.id,
+            conversation_began_at: began_at,
             stream: &self.stream.name,
             database: &self.database,
             key: self.stream.key_of(&conversation.id),

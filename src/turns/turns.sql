@@ -115,13 +115,13 @@ WHERE c.id = sized.id AND (sized.place = 1 AND :takes_any_first OR sized.answer_
 -- `stamp_conversations` and then `claim` would. Writing its row once saves two of a message's seven
 -- rows. :messages is [[id, the body's bytes]]. Returns [id, head].
 INSERT INTO inorder_conversations AS c (
-  id, version, stream, stamping, deliver, head_seq, applied_seq, backlog,
+  id, version, began_at, stream, stamping, deliver, head_seq, applied_seq, backlog,
   last_at, next_at, waiting_since, ready_since,
   turns_made, turn_number, turn_status, turn_from, turn_to, turn_bytes, turn_replay, turn_salt,
   turn_attempt, turn_leases, turn_holder, turn_started_at, turn_due_at,
   lease_ms, lease_ceiling, claim_nonce
 )
-SELECT id, {{first_version}}, :stream, 'here', 1, seq, seq - 1, 1,
+SELECT id, {{first_version}}, :now, :stream, 'here', 1, seq, seq - 1, 1,
   :now, :now, :now, :now,
   number, number, 'running', seq, seq, bytes, 0, :salt,
   1, 1, 1, :now, :expires_at,
@@ -162,6 +162,7 @@ ON CONFLICT DO UPDATE SET started_at = :now;
 WITH {{state}}
 SELECT json_object(
   'conversation', json(c.conversation),
+  'began_at', c.began_at,
   'reply', json(c.turn_reply),
   'messages', (
     SELECT json_group_array(json_object(

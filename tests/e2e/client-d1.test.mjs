@@ -201,6 +201,27 @@ test('a restarted turn whose first messages had been applied fails, and is appli
   assert.deepEqual(await notes('restarted'), ['restarted 1', 'restarted 2']);
 });
 
+test('a forgotten conversation is applied afresh, and a stale attempt from before is not', async (t) => {
+  const conversationId = 'forgotten';
+  const pulled = await startInorder({ delivery: 'pull' });
+  t.after(() => pulled.stop());
+  const worker = clientOf(pulled);
+  const next = async (count) => {
+    await pulled.api.appendAll(range(1, count).map(() => ({ conversationId })));
+    return until(async () => (await worker.claim({ waitMs: 1000 }))[0]);
+  };
+  const apply = (turn, text) => app.act('/apply', { turn, text: `forgotten ${text}` });
+
+  const before = await next(3);
+  assert.equal(await apply(before, 'before'), 'applied');
+  await worker.forget(conversationId);
+  const afresh = await next(1);
+  assert.equal(await apply(afresh, 'afresh'), 'applied');
+  assert.equal(await apply(afresh, 'twice'), 'refused');
+  assert.equal(await apply({ ...before, messages: before.messages.slice(2) }, 'stale'), 'refused');
+  assert.deepEqual((await notes('forgotten')).sort(), ['forgotten afresh', 'forgotten before']);
+});
+
 /** An inorder that pushes its turns to the app, and with `GAP_SOURCE` asks it for what is missing. */
 async function startPushing(t, serviceBindings) {
   const pushing = await startInorder({

@@ -46,7 +46,8 @@ describe("events in the sender's shape", () => {
     await send('stamped', { user: 'u', eventId: 'b', n: 20 }, { user: 'u', eventId: 'a', n: 10 });
     await send('stamped-too', { user: 'u', eventId: 'b', n: 20 }, { user: 'u', eventId: 'c', n: 30 });
     await rowsBecome('u', [20, 10, 30]);
-    assert.equal((await app.do('append', 'stamped', 'u', { user: 'u', eventId: 'a', n: 10 })).status, 'duplicate');
+    const again = app.do('append', 'stamped', 'u', { user: 'u', eventId: 'a', n: 11 }, { idempotencyKey: 'other' });
+    assert.equal((await again).status, 'duplicate');
   });
 
   test('`fetchMissing` fills a gap, and a throw in it costs only its own', async () => {

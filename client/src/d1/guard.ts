@@ -20,20 +20,28 @@ const PARTLY_APPLIED =
   'This turn was not applied, because its first messages were, in a turn that ON_NEW_MESSAGE=restart then replaced. ' +
   'Split the turn to apply the rest. To prevent it, set ON_NEW_MESSAGE=wait, or call applyOnce in `send`.';
 
+const MARKED_BEGAN = "(SELECT applied_seq FROM inorder_handled WHERE conversation_id = ?1 AND replay_id = 'began')";
+
 // The conversation's mark is a seq and not a turn id, because a split gives the same messages new
 // turn ids. A replay also leaves a row of its own, which is judged first: it tells a repeat of a
 // replay that was applied from a replay that never was. A replay that is let through still raises
 // the mark, so that a stale attempt from before the turn was given up cannot follow it.
+//
+// A conversation that inorder has forgotten counts from 1 again. So the row 'began' keeps when the
+// marked conversation began, and a turn of a later one starts the mark afresh. It is written last.
 //
 // -1 breaks the table's CHECK, which means "already applied". Refusing messages that were never
 // applied must not look like that. SQLite has no RAISE outside triggers, but it quotes a bad
 // JSON path in its error.
 const GUARD = `
 INSERT INTO inorder_handled (conversation_id, replay_id, applied_seq)
-SELECT ?1, replay_id, ?4 FROM (SELECT '' AS replay_id UNION SELECT ?2) WHERE true ORDER BY replay_id DESC
+SELECT ?1, replay_id, iif(replay_id = 'began', ?7, ?4) FROM (SELECT '' AS replay_id UNION SELECT ?2 UNION SELECT 'began')
+WHERE replay_id <> 'began' OR ${MARKED_BEGAN} IS NOT ?7
+ORDER BY replay_id = 'began', replay_id DESC
 ON CONFLICT DO UPDATE SET applied_seq = CASE
-  WHEN replay_id <> '' THEN -1
-  WHEN applied_seq < ?3 THEN ?4
+  WHEN replay_id = 'began' THEN ?7
+  WHEN replay_id <> '' OR ${MARKED_BEGAN} > ?7 THEN -1
+  WHEN applied_seq < ?3 OR ${MARKED_BEGAN} < ?7 THEN ?4
   WHEN ?2 = '' AND (applied_seq >= ?4 OR ?6 IS NULL) THEN -1
   WHEN ?2 = '' THEN json_extract('{}', ?6)
   WHEN ?5 = 'apply' THEN max(applied_seq, ?4)
@@ -54,7 +62,8 @@ export function guard<Statement>(
   const replayId = turn.replay ? turn.id : '';
   // A turn with no `stream` is from a release with no restarts, where only a stale attempt is partly applied.
   const refusal = turn.replay ? REPLAY_REFUSED : turn.stream ? PARTLY_APPLIED : null;
-  return db.prepare(GUARD).bind(turn.conversationId, replayId, first.seq, last.seq, replays, refusal);
+  const began = turn.conversationBeganAt ? Date.parse(turn.conversationBeganAt) : 0;
+  return db.prepare(GUARD).bind(turn.conversationId, replayId, first.seq, last.seq, replays, refusal, began);
 }
 
 /**

@@ -384,6 +384,10 @@ export interface Turn {
    */
   attempt: number;
   /**
+   * Tells the conversation from an earlier one with this id, which was forgotten. Absent if it began under release 0.1.0.
+   */
+  conversationBeganAt?: string;
+  /**
    * The conversation's id.
    */
   conversationId: string;
@@ -1127,9 +1131,9 @@ export interface RetriedReject {
    */
   conversationId: string;
   /**
-   * One for each envelope, in the same order.
+   * Only where there were several envelopes: one for each, in the same order.
    */
-  results: Receipt[];
+  results?: Receipt[];
   /**
    * Its seq, for good. For a duplicate, the original's.
    */

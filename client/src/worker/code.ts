@@ -41,10 +41,17 @@ async function attempt(
     }
     return { reply: JSON.stringify(handled.reply), statements: checkedStatements(handled.statements) };
   } catch (error) {
-    if (!signal.aborted) console.error(`inorder: turn ${turn.id} failed:`, error);
+    if (!signal.aborted) console.error(`inorder: turn ${turn.id} failed with ${withoutMessage(error)}`);
     const failure = error instanceof TurnFailure ? error : undefined;
     return { error: describe(error), retryAfterMs: failure?.retryAfterMs, permanent: failure?.permanent ?? false };
   }
+}
+
+/** The error's class and where it was thrown. Its message may quote a body, so only the turn's `lastError` has it. */
+function withoutMessage(error: unknown): string {
+  if (!(error instanceof Error)) return `a thrown ${typeof error}`;
+  const frames = error.stack?.split('\n').slice(String(error.message).split('\n').length) ?? [];
+  return [`${error.name} (see the turn's lastError)`, ...frames.filter((line) => /^ +at /.test(line))].join('\n');
 }
 
 export function checkedStatements(statements: readonly D1PreparedStatement[] = []): D1PreparedStatement[] {

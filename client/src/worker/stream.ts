@@ -56,7 +56,7 @@ export interface StreamOptions<Event = unknown, Env = Cloudflare.Env, Reply = un
 export interface AppendOptions {
   /** Commit with the event, or not at all. They are left out if the event is a duplicate. */
   statements?: readonly D1PreparedStatement[];
-  /** Makes it safe to append again. Where the stream has `seq`, the event's number does that, and this is not used. */
+  /** Makes it safe to append again. Where the stream has `seq` or `id`, that does it, and this is not used. */
   idempotencyKey?: string;
   /** Appends only if the conversation's head is still this, which is 0 for a new one. Not where the stream has `seq`. */
   expectedSeq?: number;

@@ -162,3 +162,15 @@ fn a_misconfigured_stream_loses_nothing_and_rejects_nothing() {
         });
     }
 }
+
+#[test]
+fn events_that_take_long_to_read_back_are_not_taken_for_lost() {
+    play(Binding, &[("INORDER_STREAMS", STREAMS), ("GAP_TIMEOUT", "1s")], async |stage| {
+        stage.deploy(&[("INORDER_STREAMS", &STREAMS.replace("/version", "version"))]);
+        stage.take("o", (2..=3_000).chain([1]).map(|version| order("k", version))).await;
+        stage.deploy(&[("INORDER_STREAMS", STREAMS)]);
+        stage.sleep(MINUTE).await;
+        assert_eq!(stage.gaps().await, []);
+        assert_eq!(stage.delivered("orders:k"), Vec::from_iter(1..=3_000));
+    });
+}

@@ -85,3 +85,14 @@ fn it_answers_only_a_fresh_signature_and_only_as_a_producer() {
         assert_eq!(refusal(&[], Span::ZERO).await, Some(Code::Unauthorized));
     });
 }
+
+#[test]
+fn a_post_with_no_token_cannot_take_the_room_that_appends_need() {
+    play(Pull, &PRODUCER, async |stage| {
+        let code = async |bytes| {
+            let post = stage.api().forward("/v1/source", Vec::new(), " ".repeat(bytes));
+            post.await.code().to_owned()
+        };
+        assert_eq!([code(2_048).await, code(2_049).await], ["unauthorized", "too_large"]);
+    });
+}

@@ -127,3 +127,14 @@ fn a_write_that_read_the_wild_head_does_not_bring_it_back() {
         assert_eq!(stage.conversation("c").await["headSeq"], 2);
     });
 }
+
+#[test]
+fn retrying_all_rejects_undoes_a_truncate_only_if_it_names_the_conversation() {
+    play(Binding, &[], async |stage| {
+        stage.arrive("c", &[1, 5_000]).await;
+        stage.truncate(1).await.ok();
+        assert_eq!(stage.post("/v1/rejects/retry", json!({})).await["count"], 0);
+        let named = json!({ "conversationId": "c" });
+        assert_eq!(stage.post("/v1/rejects/retry", named).await["count"], 1);
+    });
+}
