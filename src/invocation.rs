@@ -26,8 +26,8 @@ pub struct Isolate {
     pub layouts: RefCell<Option<Rc<[usize]>>>,
     /// Conversations that are in no database of an earlier list, and so never will be.
     pub known_newcomers: RefCell<BTreeSet<ConversationId>>,
-    /// When the health check last began, and what it found, once it has.
-    pub health: RefCell<Option<(Time, Option<Result<(), Problem>>)>>,
+    /// The latest check for `/healthz`.
+    pub health: RefCell<Option<HealthCheck>>,
 }
 
 impl Default for Isolate {
@@ -154,4 +154,10 @@ pub async fn before<T>(deadline: impl Future, work: impl Future<Output = T>) -> 
         Either::Left((output, _)) => Some(output),
         Either::Right(_) => None,
     }
+}
+
+#[derive(Clone)]
+pub enum HealthCheck {
+    Running { since: Time },
+    Ended { at: Time, finding: Result<(), Problem> },
 }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::api::request::Request;
 use crate::delivery::link;
-use crate::invocation::Invocation;
+use crate::invocation::{HealthCheck, Invocation};
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::Span;
 use crate::placement::{self, gather};
@@ -34,10 +34,10 @@ pub async fn get_health(request: &Request<'_>) -> Result<Health> {
     loop {
         let (now, latest) = (invocation.now(), invocation.isolate.health.borrow().clone());
         match latest {
-            Some((ended, Some(finding))) if asked - ended < FRESH_FOR => {
+            Some(HealthCheck::Ended { at, finding }) if asked - at < FRESH_FOR => {
                 return finding.map(|()| Health { status: "ok" });
             }
-            Some((began, None)) if now - began < LONGEST_CHECK => {}
+            Some(HealthCheck::Running { since }) if now - since < LONGEST_CHECK => {}
             _ => start_check(invocation),
         }
         invocation.host.sleep(POLL_INTERVAL).await;
@@ -46,14 +46,14 @@ pub async fn get_health(request: &Request<'_>) -> Result<Health> {
 
 /// The check runs in the background, so that it ends even if its first caller hangs up.
 fn start_check(invocation: &Invocation) {
-    invocation.isolate.health.replace(Some((invocation.now(), None)));
+    invocation.isolate.health.replace(Some(HealthCheck::Running { since: invocation.now() }));
     let checker = invocation.clone();
     invocation.spawn(async move {
         let finding = check(&checker).await;
         if let Err(problem) = &finding {
             checker.log_problem("unhealthy", problem);
         }
-        checker.isolate.health.replace(Some((checker.now(), Some(finding))));
+        checker.isolate.health.replace(Some(HealthCheck::Ended { at: checker.now(), finding }));
     });
 }
 

@@ -101,7 +101,8 @@ impl Dispatcher {
         if withdrawn.is_empty() && jobs.is_empty() {
             return;
         }
-        let (aborts, placed) = self.state().prepare(invocation, withdrawn, jobs);
+        let aborts = self.state().aborts(withdrawn);
+        let placed = self.state().place(invocation, jobs);
         invocation.spend(aborts.len() + placed.len());
         self.spawn(invocation, async move |dispatcher, invocation| {
             let abort = async |(runner, command): (usize, Command)| {
@@ -203,19 +204,18 @@ impl State {
             launches.callback_depths.values().copied().fold(launches.recent_depth(now), usize::max);
     }
 
-    fn prepare(
-        &mut self,
-        invocation: &Invocation,
-        withdrawn: Vec<(usize, u64)>,
-        jobs: Vec<Job>,
-    ) -> (Vec<(usize, Command)>, BTreeMap<usize, Vec<Job>>) {
-        let mut aborts = BTreeMap::<_, Vec<_>>::new();
+    /// The command for each runner that has one of the `withdrawn` calls.
+    fn aborts(&self, withdrawn: Vec<(usize, u64)>) -> Vec<(usize, Command)> {
+        let mut by_runner = BTreeMap::<_, Vec<_>>::new();
         for (runner, call) in withdrawn {
-            aborts
-                .entry(runner)
-                .or_default()
-                .extend(self.calls.get(call).map(|it| it.attempt.clone()));
+            let attempt = self.calls.get(call).map(|it| it.attempt.clone());
+            by_runner.entry(runner).or_default().extend(attempt);
         }
+        by_runner.into_iter().map(|(runner, attempts)| (runner, Command::Abort(attempts))).collect()
+    }
+
+    /// Gives each job a runner.
+    fn place(&mut self, invocation: &Invocation, jobs: Vec<Job>) -> BTreeMap<usize, Vec<Job>> {
         let placed = self.calls.place(jobs, invocation.settings.calls_per_runner, invocation.now());
         for job in placed.values().flatten() {
             self.launches.unsent_bytes += job.turn.get().len();
@@ -229,13 +229,7 @@ impl State {
             };
             self.launches.callback_depths.insert(job.call, self.launches.depth + levels);
         }
-        (
-            aborts
-                .into_iter()
-                .map(|(runner, attempts)| (runner, Command::Abort(attempts)))
-                .collect(),
-            placed,
-        )
+        placed
     }
 
     fn hear_outcome(&mut self, number: u64, outcome: Outcome, now: Time) {

@@ -101,9 +101,9 @@ pub fn settings(bytes: &[u8]) -> bool {
     assert_eq!(fault, read(" \r\n").check().err().map(|problem| problem.detail.clone()));
     match &fault {
         Some(detail) => assert!(given.iter().any(|(name, _)| detail.contains(name)), "{detail}"),
-        None => assert!(
-            it.streams.default.handler.endpoint.is_none() || it.signing_keys.first().is_some()
-        ),
+        None => {
+            assert!(it.streams.default.handler.endpoint.is_none() || !it.signing_keys.is_empty())
+        }
     }
     fault.is_none()
 }

@@ -15,7 +15,7 @@ use crate::host::{Answer, Content, Post};
 /// Until it is given a rule, the calls go to the simulation's own handler or source.
 #[derive(Default)]
 pub struct Script {
-    rule: RefCell<Option<Rc<dyn Fn(&Value) -> Reaction>>>,
+    rule: RefCell<Option<Rc<Rule>>>,
     calls: RefCell<Vec<Call>>,
 }
 
@@ -166,3 +166,5 @@ impl Reaction {
 pub fn seqs(turn: &Value) -> Vec<Seq> {
     list(&turn["messages"]).iter().map(|message| number(&message["seq"])).collect()
 }
+
+type Rule = dyn Fn(&Value) -> Reaction;

@@ -1,8 +1,6 @@
 //! A large erase clears its rows in steps. Nothing of it is readable meanwhile, and reading past it
 //! costs nothing.
 
-use serde_json::json;
-
 use super::{cost, ranges};
 use crate::tests::sim::http::text;
 use crate::tests::sim::site::Mode::Binding;
@@ -21,7 +19,7 @@ fn rows_that_an_erase_has_not_reached_are_hidden_and_not_read() {
             stage.main.database.connection.execute(first_step, []).unwrap();
 
             for read in &reads[..5] {
-                assert_eq!(stage.list(&format!("/v1/conversations/c/{read}")).await, [json!(0); 0]);
+                assert!(stage.list(&format!("/v1/conversations/c/{read}")).await.is_empty());
             }
             assert_eq!(
                 stage.api().get(&format!("/v1/turns/{}", text(&turn["id"]))).await.status,
