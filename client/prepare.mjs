@@ -1,6 +1,6 @@
 // Builds what the package ships. It runs as `prepack`, since npm counts `prepare` as an install script.
 import { execFileSync } from 'node:child_process';
-import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
 process.chdir(fileURLToPath(new URL('.', import.meta.url)));
@@ -38,25 +38,4 @@ await build({
   external: ['cloudflare:workers', '*.wasm'],
   outfile: 'dist/worker/engine.js',
 });
-writeFileSync('dist/worker/index_bg.wasm', withoutNames(readFileSync('../build/index_bg.wasm')));
-
-/**
- * Leaves out the section that names each function, which counts towards the size of the user's Worker.
- * A panic still logs its file and line. wasm-opt could do this too, but takes minutes.
- */
-function withoutNames(wasm) {
-  const HEADER_BYTES = 8;
-  const kept = [wasm.subarray(0, HEADER_BYTES)];
-  // A section is its kind, its length at seven bits to a byte, and its content. Kind 0 starts with its own name.
-  for (let start = HEADER_BYTES, end; start < wasm.length; start = end) {
-    let [at, length, shift] = [start, 0, 0];
-    do {
-      length += (wasm[++at] & 0x7f) << shift;
-      shift += 7;
-    } while (wasm[at] & 0x80);
-    end = at + 1 + length;
-    if (wasm[start] !== 0 || wasm.toString('latin1', at + 1, at + 6) !== '\x04name')
-      kept.push(wasm.subarray(start, end));
-  }
-  return Buffer.concat(kept);
-}
+cpSync('../build/index_bg.wasm', 'dist/worker/index_bg.wasm');

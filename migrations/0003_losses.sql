@@ -1,5 +1,11 @@
--- Dealing with losses, and upkeep in bounded steps. Messages and turns are not touched, and the code
--- of release 0.1.0 runs on the result.
+-- Dealing with losses, and upkeep in bounded steps. No message or turn is rewritten, and the code of
+-- release 0.1.0 runs on the result.
+
+-- Bodies and replies of about 1 to 2 KB, which would otherwise take a page of 4 KB each.
+CREATE TABLE inorder_texts (id INTEGER PRIMARY KEY, text TEXT NOT NULL) STRICT;
+-- Set where the body or the reply is there. Its own column then holds an empty string.
+ALTER TABLE inorder_messages ADD COLUMN text_id INTEGER;
+ALTER TABLE inorder_turns ADD COLUMN text_id INTEGER;
 
 -- Set while a large erase is still deleting rows: the lowest seq that it has not reached. It is a
 -- column because a full database takes no new row.

@@ -6,7 +6,7 @@
 (
   $2 < $5 ->> 'maxMessages'
   AND $1.received_at <= $4 + ($5 ->> 'window')
-  AND $3 + octet_length($1.body) + ($5 ->> 'overhead') <= $5 ->> 'bytes'
+  AND $3 + {{bytes_of($1, body)}} + ($5 ->> 'overhead') <= $5 ->> 'bytes'
 )
 
 -- part: is_overtaken
@@ -49,7 +49,7 @@
 -- part: state
 -- A conversation with the turn that holds it, as the rules take it. Shared by load and claimed.
 state AS NOT MATERIALIZED (
-  SELECT c.*, t.reply AS turn_reply, json_object(
+  SELECT c.*, {{json_of(t, reply)}} AS turn_reply, json_object(
     'id', c.id,
     'version', c.version,
     'cursor', c.applied_seq,
@@ -114,7 +114,7 @@ SELECT json_object(
   ),
   'isOvertaken', {{is_overtaken((wanted.value ->> 'restart'))}},
   'sizes', (
-    SELECT json_group_array(json_array(seq, octet_length(body))) FROM inorder_messages
+    SELECT json_group_array(json_array(seq, {{bytes_of(inorder_messages, body)}})) FROM inorder_messages
     WHERE wanted.value ->> 'splits' AND conversation = c.id AND seq BETWEEN c.turn_from AND c.turn_to
   ),
   'hole', json(iif(c.next_at IS NOT NULL OR c.applied_seq >= c.head_seq, NULL, (
@@ -155,14 +155,14 @@ WHERE c.version IS NOT assumed.value ->> 1
 WITH item AS MATERIALIZED (SELECT value FROM json_each(:turns))
 INSERT INTO inorder_turns (
   conversation, number, status, from_seq, to_seq, bytes, replay, salt,
-  attempt, leases, holder, winner, worker, started_at, updated_at, last_error, reply
+  attempt, leases, holder, winner, worker, started_at, updated_at, last_error, reply, text_id
 )
 SELECT value ->> 'id', value ->> '$.turn.number', value ->> '$.turn.status',
   value ->> '$.turn.from', value ->> '$.turn.to', value ->> '$.turn.bytes',
   value ->> '$.turn.replay', value ->> '$.turn.salt', value ->> '$.turn.attempt',
   value ->> '$.turn.leases', value ->> '$.turn.holder', value ->> '$.turn.winner',
   value ->> '$.turn.worker', value ->> '$.turn.startedAt', :now,
-  value ->> 'error', value -> 'reply'
+  value ->> 'error', {{kept_text(value, 'reply')}}
 FROM item
 WHERE true
 ON CONFLICT DO UPDATE SET
@@ -176,7 +176,8 @@ ON CONFLICT DO UPDATE SET
   started_at = excluded.started_at,
   updated_at = excluded.updated_at,
   last_error = coalesce(excluded.last_error, last_error),
-  reply = coalesce(excluded.reply, reply);
+  reply = coalesce(excluded.reply, reply),
+  text_id = coalesce(excluded.text_id, text_id);
 
 -- name: save_marks
 -- Marks the messages of a turn that was given up, or clears those of a replay that was applied.
@@ -299,7 +300,7 @@ WHERE c.id = new.id;
 
 -- name: sizes
 -- [seq, bytes] of each message in a range that still has its body, a thousand to a row.
-SELECT json_group_array(json_array(seq, octet_length(body))) AS json
+SELECT json_group_array(json_array(seq, {{bytes_of(inorder_messages, body)}})) AS json
 FROM inorder_messages
 WHERE conversation = :id AND seq BETWEEN :from_seq AND :to_seq AND body IS NOT NULL
   AND seq > (SELECT erased_through FROM inorder_conversations WHERE id = :id)

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::change::{Change, Unapplied};
+use super::change::{Change, Record, Unapplied};
 use super::parking::{hold_still_if_losing, let_go_if_held};
 use super::state::{Conversation, Hole, Skipped, Turn, TurnStatus};
 use crate::alerts;
@@ -15,8 +15,12 @@ use crate::model::body::Body;
 use crate::model::ids::{ConversationId, Seq, SeqRange, TurnId};
 use crate::model::problem::{Problem, Result};
 use crate::model::tally::Tally;
-use crate::model::time::Time;
+
+use crate::store::texts::{Placed, TextPlace, Texts};
 use crate::store::{Batch, StoreError, bit, retry_while_stale, sql};
+
+/// The most that a turn's row takes beside its id, its worker, its error and its reply.
+const TURN_ROW_OVERHEAD: usize = 100;
 
 /// Conversations to read, each with the numbers of the turns that are of interest.
 pub type Wanted = BTreeMap<ConversationId, Vec<i64>>;
@@ -60,6 +64,7 @@ struct ConversationRow<'a> {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct TurnRow<'a> {
     id: &'a ConversationId,
     turn: &'a Turn,
@@ -67,6 +72,19 @@ struct TurnRow<'a> {
     error: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reply: Option<&'a Body>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text_place: Option<TextPlace>,
+}
+
+impl<'a> TurnRow<'a> {
+    fn new(id: &'a ConversationId, record: &'a Record, texts: &mut Texts<'a>) -> Self {
+        let Record { turn, reply, error } = record;
+        let others = turn.worker.iter().chain(error).map(String::len).sum::<usize>();
+        let beside = TURN_ROW_OVERHEAD + id.as_str().len() + others;
+        let Placed { inline: reply, apart: text_place } =
+            reply.as_ref().map(|reply| texts.place(reply, beside)).unwrap_or_default();
+        Self { id, turn, error: error.as_deref(), reply, text_place }
+    }
 }
 
 #[derive(Serialize)]
@@ -97,7 +115,8 @@ pub async fn load(invocation: &Invocation, wanted: &Wanted) -> Result<Vec<Change
 }
 
 /// Adds the statements that write `changes`. They abort the batch if any of them is out of date.
-pub fn save(batch: &mut Batch, changes: &[Change], now: Time) {
+pub fn save(batch: &mut Batch, invocation: &Invocation, changes: &[Change]) {
+    let now = invocation.now();
     let to_save = || changes.iter().filter(|change| change.is_changed());
     let changed =
         || to_save().map(|change| (&change.conversation.id, &change.conversation, &change.effects));
@@ -119,15 +138,12 @@ pub fn save(batch: &mut Batch, changes: &[Change], now: Time) {
         .add_for_each(endings().filter(|it| it.2.is_some()), |endings| sql!(save_endings, endings));
     batch.add_for_each(endings().filter(|it| it.2.is_none()), |turns| sql!(drop_endings, turns));
 
-    let turns = changed().flat_map(|(id, _, effects)| {
-        effects.records.iter().map(move |record| TurnRow {
-            id,
-            turn: &record.turn,
-            error: record.error.as_deref(),
-            reply: record.reply.as_ref(),
-        })
-    });
-    batch.add_for_each(turns, |turns| sql!(save_turns, now, turns));
+    let mut texts = Texts::new(&invocation.settings.bounds);
+    let records =
+        changed().flat_map(|(id, _, it)| it.records.iter().map(move |record| (id, record)));
+    let turns: Vec<_> = records.map(|(id, record)| TurnRow::new(id, record, &mut texts)).collect();
+    let text_count = texts.write(batch);
+    batch.add_for_each(turns, |turns| sql!(save_turns, now, turns, text_count));
 
     let marks = changed().flat_map(|(id, _, effects)| {
         effects.marks.iter().map(move |&(range, unapplied)| MarkRow { id, range, unapplied })
@@ -215,7 +231,7 @@ pub async fn try_change<T>(
             Ok(output) => output,
             Err(refusal) => return Ok(Err(refusal)),
         };
-        save(&mut batch, std::slice::from_ref(&change), invocation.now());
+        save(&mut batch, invocation, std::slice::from_ref(&change));
         batch.statements.append(&mut extra.statements);
         invocation.run(batch).await?;
         change.log(invocation);

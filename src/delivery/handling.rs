@@ -1,26 +1,21 @@
-//! One attempt at a turn, in a runner: the call to its handler, and the handler's own statements.
+//! One attempt at a turn, in a runner: the call to its handler.
+
+use std::rc::Rc;
 
 use serde_json::value::RawValue;
 
 use super::link;
 use super::outcome::Outcome;
+use super::recording::{self, Recorder};
 use crate::config::{Endpoint, Target};
 use crate::conversation::state::Lease;
-use crate::conversation::{self, Change};
 use crate::host::{Cause, Failure, Handled};
 use crate::invocation::{Invocation, before};
 use crate::memory::{Room, Unread};
 use crate::model::ids::TurnId;
 use crate::model::limits;
 use crate::model::news::News;
-use crate::model::tally::Tally;
-use crate::model::time::Span;
-use crate::store::{Batch, StoreError};
-use crate::turns::Finish;
 use crate::webhook;
-
-const FIRST_BACKOFF: Span = Span(100);
-const MAX_BACKOFF: Span = Span::seconds(5);
 
 /// One lease of one turn.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
@@ -34,7 +29,9 @@ impl Attempt {
     pub async fn run(
         &self,
         invocation: &Invocation,
+        recorder: &Rc<Recorder>,
         turn: Box<RawValue>,
+        as_claimed: Option<Box<RawValue>>,
         deadline: impl Future<Output = ()> + Clone,
     ) -> (Outcome, Option<Room>) {
         let stream = invocation.settings.streams.of(&self.id.conversation);
@@ -48,14 +45,23 @@ impl Attempt {
                 );
             }
         };
+        let (running, start) = (recorder.note_running(), invocation.now());
         let handling = code.handle(&stream.name, Box::<str>::from(turn).into());
-        let outcome = match before(deadline.clone(), handling).await {
+        let handled = before(deadline.clone(), handling).await;
+        drop(running);
+        let outcome = match handled {
             None => timed_out(),
             Some(Err(failure)) => Outcome::Failed(failure),
             Some(Ok(Handled { reply, statements })) if statements.is_empty() => {
                 Outcome::Completed { reply, note: None }
             }
-            Some(Ok(handled)) => self.record(invocation, &handled, deadline).await,
+            Some(Ok(handled)) => {
+                // Renewing a lease changes the conversation.
+                let is_renewed = invocation.now() - start >= stream.turns.lease / 3;
+                let as_claimed = as_claimed.filter(|_| !is_renewed);
+                let as_claimed = as_claimed.and_then(|json| serde_json::from_str(json.get()).ok());
+                recorder.record(invocation, self, as_claimed, &handled, deadline).await
+            }
         };
         (outcome, None)
     }
@@ -65,7 +71,7 @@ impl Attempt {
         let tally = match outcome {
             Outcome::Completed { reply, .. } => {
                 let handled = Handled { reply: reply.clone(), statements: Vec::new() };
-                self.complete(invocation, &handled).await.unwrap_or_default()
+                recording::commit_alone(invocation, self, &handled).await.unwrap_or_default()
             }
             Outcome::Recorded(tally) => *tally,
             _ => return,
@@ -107,53 +113,6 @@ impl Attempt {
         let body = read.as_ref().map(|(bytes, _)| &bytes[..]);
         let outcome = Outcome::of(answer.status, answer.retry_after.as_deref(), body, host.now());
         (outcome, read.ok().map(|(_, room)| room))
-    }
-
-    /// The handler has succeeded, so this waits out a database that is down. If the deadline comes
-    /// first, the lease is left to lapse.
-    async fn record(
-        &self,
-        invocation: &Invocation,
-        handled: &Handled,
-        deadline: impl Future<Output = ()> + Clone,
-    ) -> Outcome {
-        let mut backoff = FIRST_BACKOFF;
-        loop {
-            let error = match self.complete(invocation, handled).await {
-                Ok(tally) => return Outcome::Recorded(tally),
-                Err(StoreError::Refused(cause)) => {
-                    let error = format!("The handler's statements failed: {cause}");
-                    return Outcome::Failed(Failure::of(Cause::Statements, error));
-                }
-                Err(error) => error,
-            };
-            invocation.log_problem("record_failed", &error.into());
-            if before(deadline.clone(), invocation.host.sleep(backoff)).await.is_none() {
-                return Outcome::Recorded(Tally::default());
-            }
-            backoff = (backoff * 2).min(MAX_BACKOFF);
-        }
-    }
-
-    /// A handler's statements commit in a batch of their own, so that bad SQL fails only its own
-    /// turn, and behind the version guard, so that only the attempt that wins has any effect.
-    async fn complete(
-        &self,
-        invocation: &Invocation,
-        handled: &Handled,
-    ) -> Result<Tally, StoreError> {
-        let Self { id, lease } = self;
-        let rule = async |change: &mut Change, batch: &mut Batch| {
-            change.require_turn(id)?;
-            if change.complete(id.number, *lease, handled.reply.clone(), None)? == Finish::First {
-                batch.add_foreign(&handled.statements);
-            }
-            Ok(())
-        };
-        let done =
-            conversation::try_change(invocation, &id.conversation, Some(id.number), rule).await?;
-        // If the rule refuses, the attempt has lost its turn and there is nothing to record.
-        Ok(done.map(|((), tally)| tally).unwrap_or_default())
     }
 }
 

@@ -9,6 +9,7 @@ mod handling;
 pub mod link;
 mod outcome;
 mod pulling;
+mod recording;
 mod requests;
 pub mod runner;
 mod spanning;

@@ -13,6 +13,7 @@ use serde_json::value::RawValue;
 
 use super::handling::Attempt;
 use super::outcome::Outcome;
+use super::recording::Recorder;
 use crate::conversation::state::Lease;
 use crate::gaps::repair::{self, Wanted};
 use crate::invocation::{Invocation, before};
@@ -40,6 +41,9 @@ pub(super) struct Job {
     pub lease: Lease,
     pub timeout: Span,
     pub turn: Box<RawValue>,
+    /// For a handler in process: the conversation, as its claim left it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub as_claimed: Option<Box<RawValue>>,
     #[serde(default)]
     pub database: usize,
 }
@@ -75,6 +79,7 @@ struct Lines(String, Vec<Room>);
 pub struct Runner {
     /// Dropping a call's sender aborts it.
     calls: RefCell<BTreeMap<Attempt, Option<oneshot::Sender<()>>>>,
+    recorder: Rc<Recorder>,
 }
 
 impl Runner {
@@ -164,7 +169,9 @@ impl Runner {
             let (attempt, deadline) = (job.attempt(), timer.clone());
             async move {
                 let invocation = &invocation.on(job.database);
-                let ended = before(aborted, attempt.run(invocation, job.turn, deadline)).await;
+                let run =
+                    attempt.run(invocation, &self.recorder, job.turn, job.as_claimed, deadline);
+                let ended = before(aborted, run).await;
                 let (outcome, room) = ended.unwrap_or((Outcome::Recorded(Tally::default()), None));
                 self.calls.borrow_mut().remove(&attempt);
                 if answer.is_closed() {

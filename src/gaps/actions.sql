@@ -102,7 +102,7 @@ ORDER BY position LIMIT :step;
 -- name: late_messages
 -- [seq, bytes] of the first :most undelivered messages of each of :gaps, which is [[id, last seq]].
 SELECT json_object('conversation', c.id, 'to_seq', g.to_seq, 'late', g.late, 'sizes', (
-  SELECT json_group_array(json_array(m.seq, octet_length(m.body)))
+  SELECT json_group_array(json_array(m.seq, {{bytes_of(m, body)}}))
   FROM ({{gap_undelivered_seqs(g, c)}} ORDER BY 1 LIMIT :most) AS undelivered
   CROSS JOIN inorder_messages AS m ON m.conversation = c.id AND m.seq = undelivered.seq
 )) AS json
@@ -135,7 +135,7 @@ SELECT json_object(
   'cut', CAST(coalesce((
     SELECT max(seq) FROM (
       SELECT seq, row_number() OVER top AS place, sum(bytes) OVER top - bytes AS before FROM (
-        SELECT seq, octet_length(body) AS bytes FROM inorder_messages
+        SELECT seq, {{bytes_of(inorder_messages, body)}} AS bytes FROM inorder_messages
         WHERE conversation = :id AND seq > :after ORDER BY seq DESC LIMIT :step + 1
       )
       WINDOW top AS (ORDER BY seq DESC)
@@ -155,7 +155,8 @@ SELECT 1 WHERE NOT EXISTS (
 
 -- name: truncate_rejects
 INSERT INTO inorder_rejects (source, conversation, code, message, received_at, encoding, payload)
-SELECT 'truncated/' || :nonce || '/' || seq, conversation, :code, :message, :now, 'json', {{stored_envelope(m)}}
+SELECT 'truncated/' || :nonce || '/' || seq, conversation, :code, :message, :now, 'json',
+  {{stored_envelope({{json_of(m, body)}})}}
 FROM inorder_messages AS m WHERE conversation = :id AND seq > :cut ORDER BY seq;
 
 -- name: truncate_conversation
@@ -171,6 +172,9 @@ UPDATE inorder_conversations AS c SET
     ), -1)
   )
 WHERE id = :id;
+
+-- name: truncate_texts
+{{drop_texts(inorder_messages, conversation = :id AND seq > :cut)}};
 
 -- name: truncate_messages
 DELETE FROM inorder_messages WHERE conversation = :id AND seq > :cut RETURNING 'true' AS json;

@@ -46,7 +46,7 @@ CASE
   WHEN $3 >= $1 ->> 'maxMessages'
     -- It takes nine of the largest bodies to fill a turn.
     OR $3 > 8 AND $1 ->> 'bytes' <= (
-      SELECT sum(octet_length(body) + ($1 ->> 'overhead')) FROM inorder_messages
+      SELECT sum({{bytes_of(inorder_messages, body)}} + ($1 ->> 'overhead')) FROM inorder_messages
       WHERE conversation = c.id AND seq > $2
     )
     OR $4 + ($1 ->> 'quiet') <= :now OR $5 + ($1 ->> 'window') <= :now THEN min($6, :now)
@@ -93,8 +93,8 @@ SELECT json_object(
     WHEN m.body IS NULL THEN '"Erased"'
     -- Escapes make equal JSON at most six times as long. Leaving the rest unread keeps a batch of
     -- small messages from fetching a thousand large ones.
-    WHEN octet_length(m.body) > 6 * wanted.bytes + 1000 THEN '"Different"'
-    ELSE json_object('Body', json(m.body))
+    WHEN {{bytes_of(m, body)}} > 6 * wanted.bytes + 1000 THEN '"Different"'
+    ELSE json_object('Body', {{json_of(m, body)}})
   END)
 ) AS json
 FROM wanted
@@ -128,17 +128,30 @@ OR c.deliver <> assumed.value ->> 'deliver'
 
 -- name: stamp_messages
 -- Inserts messages above their conversation's head. A known idempotency key aborts the batch.
--- :messages is [{id, place, body, key?, parent?}], where place counts from 1 in each conversation.
+-- :messages is [{id, place, body or textPlace, key?, parent?}], where place counts from 1 in each
+-- conversation.
+INSERT INTO inorder_messages (
+  conversation, seq, received_at, parent_seq, idempotency_key, body, text_id
+)
+SELECT {{stamped_message}}, {{kept_text(item.value, 'body')}}
+{{from_messages_to_stamp}};
+
+-- name: client_stamp_messages
+-- For `inorder/d1`: see `client_stamp_conversations`.
 INSERT INTO inorder_messages (conversation, seq, received_at, parent_seq, idempotency_key, body)
-SELECT
-  item.value ->> 'id',
-  coalesce(c.head_seq, 0) + (item.value ->> 'place'),
-  :now,
-  nullif(item.value ->> 'parent', coalesce(c.head_seq, 0) + (item.value ->> 'place') - 1),
-  item.value ->> 'key',
-  item.value -> 'body'
+SELECT {{stamped_message}}, item.value -> 'body'
+{{from_messages_to_stamp}};
+
+-- part: stamped_message
+item.value ->> 'id',
+coalesce(c.head_seq, 0) + (item.value ->> 'place'),
+:now,
+nullif(item.value ->> 'parent', coalesce(c.head_seq, 0) + (item.value ->> 'place') - 1),
+item.value ->> 'key'
+
+-- part: from_messages_to_stamp
 FROM json_each(:messages) AS item
-LEFT JOIN inorder_conversations AS c ON c.id = item.value ->> 'id';
+LEFT JOIN inorder_conversations AS c ON c.id = item.value ->> 'id'
 
 -- name: stamp_conversations
 -- Moves each head past the messages just inserted, and returns it as [id, head].
@@ -206,9 +219,9 @@ WHERE c.stamping = 'here'
 
 -- name: buffer_messages
 -- A seq that another consumer has just stored aborts the batch.
-INSERT INTO inorder_messages (conversation, seq, received_at, parent_seq, unapplied, body)
+INSERT INTO inorder_messages (conversation, seq, received_at, parent_seq, unapplied, body, text_id)
 SELECT value ->> 'id', value ->> 'seq', :now, nullif(value ->> 'parent', (value ->> 'seq') - 1),
-  iif(value ->> 'late', 'late', NULL), value -> 'body'
+  iif(value ->> 'late', 'late', NULL), {{kept_text(value, 'body')}}
 FROM json_each(:messages);
 
 -- name: buffer_evidence

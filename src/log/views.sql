@@ -9,7 +9,7 @@ SELECT json_quote(head_seq) AS json FROM inorder_conversations WHERE id = :id;
 -- message past :bytes, which tells the caller that there are more.
 WITH listed AS (
   SELECT seq, sum(bytes) OVER (ORDER BY seq) - bytes AS before FROM (
-    SELECT m.seq, octet_length(m.body) AS bytes
+    SELECT m.seq, {{bytes_of(m, body)}} AS bytes
     FROM inorder_conversations AS c
     CROSS JOIN json_each(:ranges) AS span
     CROSS JOIN inorder_messages AS m ON m.conversation = c.id
@@ -27,7 +27,7 @@ SELECT json_object(
     WHEN m.seq > c.applied_seq THEN 'waiting'
     ELSE coalesce(m.unapplied, 'applied')
   END,
-  'body', json(m.body)
+  'body', {{json_of(m, body)}}
 ) AS json
 FROM listed
 CROSS JOIN inorder_conversations AS c ON c.id = :id

@@ -15,8 +15,11 @@ use crate::model::ids::{ConversationId, Seq};
 use crate::model::problem::Problem;
 use crate::model::tally::Tally;
 use crate::model::time::Span;
-
+use crate::store::texts::{Placed, TextPlace, Texts};
 use crate::store::{Batch, Rows, Slot, StoreError, sql};
+
+/// The most that a message's row takes beside its id, its key and its body.
+const ROW_OVERHEAD: usize = 32;
 
 /// A write that has been added to a batch.
 pub struct Pending {
@@ -86,6 +89,7 @@ struct BufferedConversation<'a> {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct MessageRow<'a> {
     id: &'a ConversationId,
     #[serde(flatten)]
@@ -94,7 +98,10 @@ struct MessageRow<'a> {
     key: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     parent: Option<Seq>,
-    body: &'a Body,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    body: Option<&'a Body>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text_place: Option<TextPlace>,
 }
 
 #[derive(Serialize)]
@@ -129,13 +136,13 @@ impl Plan<'_> {
                 right_to_begin: ledger.right_to_begin,
             })
             .collect();
-        let messages = self.messages_of(Stamping::Here).map(|(ledger, message)| {
-            message.row(Position::Stamped { place: message.seq - ledger.head_as_read })
-        });
 
         let now = self.now;
         batch.add_for_each(&conversations, |conversations| sql!(stamp_guard, now, conversations));
-        batch.add_for_each(messages, |messages| sql!(stamp_messages, now, messages));
+        let (messages, text_count) = self.rows_of(batch, Stamping::Here, |ledger, message| {
+            Position::Stamped { place: message.seq - ledger.head_as_read }
+        });
+        batch.add_for_each(messages, |messages| sql!(stamp_messages, now, messages, text_count));
 
         let mut heads = Vec::new();
         for (stream, conversations) in self.by_stream(&conversations, |it| it.id) {
@@ -179,13 +186,13 @@ impl Plan<'_> {
             }
         }
         let conversations: Vec<_> = by_id.into_values().map(BufferedConversation::sorted).collect();
-        let messages = self.messages_of(Stamping::Producer).map(|(_, message)| {
-            message.row(Position::Buffered { seq: message.seq, late: message.is_late })
-        });
 
         let now = self.now;
         batch.add_for_each(&conversations, |conversations| sql!(buffer_guard, conversations));
-        batch.add_for_each(messages, |messages| sql!(buffer_messages, now, messages));
+        let (messages, text_count) = self.rows_of(batch, Stamping::Producer, |_, message| {
+            Position::Buffered { seq: message.seq, late: message.is_late }
+        });
+        batch.add_for_each(messages, |messages| sql!(buffer_messages, now, messages, text_count));
         batch.add_for_each(&conversations, |conversations| {
             sql!(buffer_evidence, conversations, now)
         });
@@ -203,6 +210,23 @@ impl Plan<'_> {
         }
         let late: Vec<_> = conversations.iter().filter_map(BufferedConversation::alert).collect();
         alerts::raise(batch, &late, now);
+    }
+
+    /// Writes the bodies that are kept apart. Returns the messages' rows, and how many those are.
+    fn rows_of(
+        &self,
+        batch: &mut Batch,
+        stamping: Stamping,
+        position: impl Fn(&Ledger, &NewMessage) -> Position,
+    ) -> (Vec<MessageRow<'_>>, usize) {
+        let mut texts = Texts::new(&self.settings.bounds);
+        let rows = self.messages_of(stamping).map(|(ledger, message)| {
+            let NewMessage { id, key, parent, body, .. } = *message;
+            let beside = ROW_OVERHEAD + id.as_str().len() + key.map_or(0, str::len);
+            let Placed { inline: body, apart: text_place } = texts.place(body, beside);
+            MessageRow { id, position: position(ledger, message), key, parent, body, text_place }
+        });
+        (rows.collect(), texts.write(batch))
     }
 
     /// A duplicate that cannot be checked may be a new message, from a counter that has restarted.
@@ -266,12 +290,6 @@ impl Plan<'_> {
             let ledger = self.ledgers.get(message.id)?;
             (ledger.state.stamping == Some(stamping)).then_some((ledger, message))
         })
-    }
-}
-
-impl<'a> NewMessage<'a> {
-    fn row(&self, position: Position) -> MessageRow<'a> {
-        MessageRow { id: self.id, position, key: self.key, parent: self.parent, body: self.body }
     }
 }
 

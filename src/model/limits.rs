@@ -78,6 +78,8 @@ pub struct Bounds {
     pub outcomes_per_round: usize,
     /// Overdue conversations of each kind and stream that one step deals with.
     pub overdue_per_step: usize,
+    /// The longest row of messages or turns that SQLite keeps whole in its page.
+    pub row_bytes: usize,
 }
 
 impl Default for Bounds {
@@ -88,6 +90,7 @@ impl Default for Bounds {
             unsent_turn_bytes: 2_000_000,
             outcomes_per_round: 500,
             overdue_per_step: 200,
+            row_bytes: 1_002,
         }
     }
 }

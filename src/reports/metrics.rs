@@ -66,7 +66,14 @@ pub fn render(stats: &Stats) -> String {
             text += &format!("inorder_{name}{{stream=\"{}\"}} {}\n", stream.name, value(stream));
         }
     }
-    text += &preamble("database_healthy", "0 while it is down, or is one of several and is failing.");
+    if stats.databases.len() > 1 {
+        text += &by_database(stats);
+    }
+    text
+}
+
+fn by_database(stats: &Stats) -> String {
+    let mut text = preamble("database_healthy", "0 while it is down or failing.");
     for database in &stats.databases {
         let (label, value) = (to_json(&database.binding), u8::from(database.healthy));
         text += &format!("inorder_database_healthy{{database={label}}} {value}\n");

@@ -3,7 +3,7 @@
 //!
 //! In those files, `-- name: x` starts a statement, and `:y` is a parameter. `-- part: x` starts a
 //! rule that several statements share. They use it as `{{x}}`, or as `{{x(a, b)}}`, which puts `a`
-//! and `b` in place of its `$1` and `$2`.
+//! and `b` in place of its `$1` and `$2`. An argument may itself use a part.
 
 use std::collections::BTreeMap;
 use std::error::Error;
@@ -78,7 +78,8 @@ impl Sources {
     }
 
     fn expand(&self, sql: &str) -> Result<String> {
-        let Some((before, rest)) = sql.split_once("{{") else { return Ok(sql.into()) };
+        // The last call has no other inside it, so a part may be given another as an argument.
+        let Some((before, rest)) = sql.rsplit_once("{{") else { return Ok(sql.into()) };
         let (call, after) = rest.split_once("}}").ok_or_else(|| format!("no }}}} in {sql}"))?;
         let (name, arguments) =
             call.strip_suffix(')').and_then(|it| it.split_once('(')).unwrap_or((call, ""));
@@ -91,7 +92,7 @@ impl Sources {
         for (argument, place) in arguments.split(ends_argument).zip(1..) {
             part = part.replace(&format!("${place}"), argument.trim());
         }
-        Ok([before, &self.expand(&part)?, &self.expand(after)?].concat())
+        self.expand(&[before, &part, after].concat())
     }
 }
 

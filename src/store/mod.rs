@@ -5,6 +5,7 @@
 
 pub mod page;
 mod statement;
+pub mod texts;
 
 use futures_util::future::LocalBoxFuture;
 use serde::de::DeserializeOwned;
@@ -49,10 +50,7 @@ pub enum StoreError {
 impl Rows {
     pub fn all<T: DeserializeOwned>(&self, slot: &Slot) -> Result<Vec<T>, StoreError> {
         let rows = self.by_statement.get(slot.0.clone()).unwrap_or_default();
-        // Serde's own message would quote the value, which may be a user's text.
-        let unreadable =
-            |_| StoreError::Unknown(format!("unreadable {}", std::any::type_name::<T>()));
-        rows.iter().flatten().map(|row| serde_json::from_str(row).map_err(unreadable)).collect()
+        rows.iter().flatten().map(|row| parse(row)).collect()
     }
 
     pub fn first<T: DeserializeOwned>(&self, slot: &Slot) -> Result<Option<T>, StoreError> {
@@ -149,6 +147,13 @@ pub async fn retry_while_stale<T>(
         }
     }
     Err(StoreError::Stale)
+}
+
+/// Reads JSON that a statement has returned.
+pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T, StoreError> {
+    // Serde's own message would quote the value, which may be a user's text.
+    let unreadable = |_| StoreError::Unknown(format!("unreadable {}", std::any::type_name::<T>()));
+    serde_json::from_str(json).map_err(unreadable)
 }
 
 /// Reads SQLite's 0 and 1.

@@ -99,7 +99,7 @@ async fn act_on(
             }
         }
         let mut batch = Batch::default();
-        save(&mut batch, &changes, invocation.now());
+        save(&mut batch, invocation, &changes);
         let_go_if_held(&mut batch, wanted.keys(), tries);
         invocation.run(batch).await.map(|_| count)
     })

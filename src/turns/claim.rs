@@ -16,7 +16,7 @@ use crate::model::ids::{ConversationId, Seq, TurnId};
 use crate::model::tally::Tally;
 use crate::model::time::{Rfc3339, Span, Time};
 use crate::model::{limits, to_raw};
-use crate::store::{Batch, Rows, Slot, StoreError, sql};
+use crate::store::{self, Batch, Rows, Slot, StoreError, sql};
 
 /// A dispatcher is not evicted between attempts this close, so their pace need not be written.
 const PACE_IN_MEMORY: Span = Span::seconds(2);
@@ -61,6 +61,7 @@ pub struct ClaimSlots {
 pub struct Claimed {
     /// As the claim left it.
     pub conversation: Conversation,
+    pub conversation_json: Box<RawValue>,
     pub turn: Turn,
     /// The turn as a handler gets it.
     pub json: Box<RawValue>,
@@ -69,7 +70,7 @@ pub struct Claimed {
 
 #[derive(Deserialize)]
 struct ClaimedRow {
-    conversation: Conversation,
+    conversation: Box<RawValue>,
     began_at: Option<Rfc3339>,
     reply: Option<Body>,
     messages: Vec<Message>,
@@ -302,15 +303,22 @@ impl ClaimSlots {
             let id = TurnId::of(&conversation, number, &salt).to_string();
             histories.entry(conversation).or_default().push(EarlierTurn { id, messages, reply });
         }
-        let claimed = |row: ClaimedRow| {
-            let history = histories.remove(&row.conversation.id).unwrap_or_default();
-            self.claimed(row, history)
-        };
-        Ok(rows.all(&self.turns)?.into_iter().filter_map(claimed).collect())
+        let mut claimed = Vec::new();
+        for row in rows.all::<ClaimedRow>(&self.turns)? {
+            let conversation: Conversation = store::parse(row.conversation.get())?;
+            let history = histories.remove(&conversation.id).unwrap_or_default();
+            claimed.extend(self.claimed(conversation, row, history));
+        }
+        Ok(claimed)
     }
 
-    fn claimed(&self, row: ClaimedRow, history: Vec<EarlierTurn>) -> Option<Claimed> {
-        let ClaimedRow { conversation, began_at, reply, messages } = row;
+    fn claimed(
+        &self,
+        conversation: Conversation,
+        row: ClaimedRow,
+        history: Vec<EarlierTurn>,
+    ) -> Option<Claimed> {
+        let ClaimedRow { conversation: conversation_json, began_at, reply, messages } = row;
         let turn = conversation.turn.clone()?;
         let json = to_raw(&TurnView {
             id: turn.id(&conversation.id).to_string(),
@@ -334,6 +342,6 @@ impl ClaimSlots {
             tally.started_turns = 1;
             tally.waited_ms = (self.now - messages.first()?.received_at.0).0;
         }
-        Some(Claimed { conversation, turn, json, tally })
+        Some(Claimed { conversation, conversation_json, turn, json, tally })
     }
 }

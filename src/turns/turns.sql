@@ -58,7 +58,7 @@ run (id, due_at, seq, count, bytes, first_at) AS (
     coalesce(turn_bytes, 0), next_at
   FROM picked CROSS JOIN inorder_conversations AS c ON c.id = picked.id
   UNION ALL
-  SELECT id, due_at, m.seq, count + 1, bytes + octet_length(m.body) + (:policy ->> 'overhead'),
+  SELECT id, due_at, m.seq, count + 1, bytes + {{bytes_of(m, body)}} + (:policy ->> 'overhead'),
     first_at
   FROM run CROSS JOIN inorder_messages AS m ON m.conversation = run.id AND m.seq = run.seq + 1
   WHERE {{fits_turn(m, count, bytes, first_at, :policy)}}
@@ -67,12 +67,12 @@ sized AS (
   SELECT turn.id, turn.due_at, turn.seq, turn.bytes, sum(
     turn.bytes + :turn_overhead + octet_length(c.skipped)
     + iif(c.turn_number IS NULL, 0, coalesce((
-      SELECT octet_length(reply) FROM inorder_turns
+      SELECT {{bytes_of(inorder_turns, reply)}} FROM inorder_turns
       WHERE conversation = c.id AND number = c.turn_number
     ), 0))
     + iif(:history = 0, 0, (
       SELECT min(total(size), :history_bytes) FROM (
-        SELECT bytes + :turn_overhead + coalesce(octet_length(reply), 0) AS size FROM inorder_turns
+        SELECT bytes + :turn_overhead + coalesce({{bytes_of(inorder_turns, reply)}}, 0) AS size FROM inorder_turns
         WHERE conversation = c.id AND number < coalesce(c.turn_number, c.turns_made + 1)
           AND status = 'done'
         ORDER BY number DESC LIMIT :history
@@ -167,7 +167,8 @@ SELECT json_object(
   'messages', (
     SELECT json_group_array(json_object(
       'seq', seq, 'receivedAt', received_at,
-      'parentSeq', {{parent_of(inorder_messages, c.start_seq)}}, 'body', json(body)
+      'parentSeq', {{parent_of(inorder_messages, c.start_seq)}},
+      'body', {{json_of(inorder_messages, body)}}
     ))
     FROM inorder_messages
     WHERE conversation = c.id AND seq BETWEEN c.turn_from AND c.turn_to
@@ -181,7 +182,7 @@ ORDER BY c.ready_since;
 -- The latest applied turns before each turn of one claim, oldest first, within :history_bytes.
 WITH earlier AS (
   SELECT c.id, c.start_seq, t.number,
-    sum(t.bytes + :turn_overhead + coalesce(octet_length(t.reply), 0))
+    sum(t.bytes + :turn_overhead + coalesce({{bytes_of(t, reply)}}, 0))
       OVER (PARTITION BY c.id ORDER BY t.number DESC) AS total
   FROM inorder_conversations AS c
   CROSS JOIN inorder_turns AS t ON t.conversation = c.id AND t.number IN (
@@ -195,11 +196,12 @@ SELECT json_object(
   'conversation', t.conversation,
   'number', t.number,
   'salt', t.salt,
-  'reply', json(t.reply),
+  'reply', {{json_of(t, reply)}},
   'messages', (
     SELECT json_group_array(json_object(
       'seq', seq, 'receivedAt', received_at,
-      'parentSeq', {{parent_of(inorder_messages, earlier.start_seq)}}, 'body', json(body)
+      'parentSeq', {{parent_of(inorder_messages, earlier.start_seq)}},
+      'body', {{json_of(inorder_messages, body)}}
     ))
     FROM inorder_messages
     WHERE conversation = t.conversation AND seq BETWEEN t.from_seq AND t.to_seq AND body IS NOT NULL

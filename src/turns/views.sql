@@ -19,7 +19,7 @@ json_object(
   'dueAt', held.turn_due_at,
   'updatedAt', t.updated_at,
   'lastError', t.last_error,
-  'reply', json(t.reply)
+  'reply', {{json_of(t, reply)}}
 )
 
 -- part: turn_has_ending
@@ -36,7 +36,7 @@ EXISTS (
 -- :bytes of replies, which tells that there are more. Split and erased turns are not shown.
 SELECT {{turn_json(sized.number)}} AS json
 FROM (
-  SELECT $1.*, t.from_seq, coalesce(sum(octet_length(t.reply)) OVER (
+  SELECT $1.*, t.from_seq, coalesce(sum({{bytes_of(t, reply)}}) OVER (
     ORDER BY place, $1.conversation, t.from_seq, $1.number
     ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
   ), 0) AS before

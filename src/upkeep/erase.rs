@@ -26,6 +26,7 @@ pub async fn erase(invocation: &Invocation, id: &ConversationId) -> Result<()> {
     let now = invocation.now();
     let first_step = async |has_room: bool| {
         let mut batch = Batch::default();
+        batch.add(sql!(erase_recent_replies, id, count = TURNS_KEPT));
         batch.add(sql!(erase_recent_turns, id, now, count = TURNS_KEPT));
         if has_room {
             batch.add(sql!(erase_current_turn, id, now));
@@ -62,7 +63,9 @@ pub async fn forget(invocation: &Invocation, id: &ConversationId) -> Result<()> 
 /// Adds one step of forgetting `ids`. Those that it does not finish are left erased, and the slot
 /// then has a row.
 pub(super) fn forget_some(batch: &mut Batch, ids: &str) -> Slot {
+    batch.add(sql!(forget_texts, ids, step = STEP));
     batch.add(sql!(forget_messages, ids, step = STEP));
+    batch.add(sql!(forget_replies, ids, step = STEP));
     batch.add(sql!(forget_turns, ids, step = STEP));
     batch.add(sql!(forget_gaps, ids, step = STEP));
     batch.add(sql!(forget_alerts, ids));
@@ -100,6 +103,7 @@ async fn begin(invocation: &Invocation, id: &ConversationId, also: Option<Query>
 
 fn make_unreadable(batch: &mut Batch, ids: &str) {
     batch.add(sql!(erase_rejects, ids));
+    batch.add(sql!(erase_unsettled_replies, ids));
     batch.add(sql!(erase_unsettled_turns, ids));
     batch.add(sql!(erase_endings, ids));
     batch.add(sql!(erase_parking, ids));
@@ -116,8 +120,10 @@ async fn clear(
     now: Time,
 ) -> Result<bool, StoreError> {
     let (recent, step) = (now - KEPT_FOR, STEP);
+    batch.add(sql!(clear_texts, id, step));
     batch.add(sql!(clear_bodies, id, step));
     batch.add(sql!(clear_messages, id, step));
+    batch.add(sql!(clear_replies, id, step, recent));
     batch.add(sql!(clear_turns, id, step, recent));
     let has_more = batch.add(sql!(clear_advance, id, recent));
     Ok(invocation.run(batch).await?.first(&has_more)?.unwrap_or(false))

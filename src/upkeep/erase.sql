@@ -22,24 +22,38 @@ INSERT INTO inorder_turns (
 SELECT id, turn_number, 'void', turn_from, turn_to, turn_bytes, turn_replay, turn_salt,
   turn_attempt, turn_leases, turn_holder, :now
 FROM inorder_conversations WHERE id = :id AND turn_number IS NOT NULL
-ON CONFLICT DO UPDATE SET
-  leases = excluded.leases, status = 'void', reply = NULL, last_error = NULL, updated_at = :now;
+ON CONFLICT DO UPDATE SET leases = excluded.leases, updated_at = :now;
+
+-- part: is_recent_turn
+conversation = :id AND number IN (
+  SELECT turn_number FROM inorder_conversations WHERE id = :id
+  UNION ALL
+  SELECT * FROM (
+    SELECT number FROM inorder_turns WHERE conversation = :id ORDER BY number DESC LIMIT :count
+  )
+)
+
+-- name: erase_recent_replies
+{{drop_texts(inorder_turns, {{is_recent_turn}})}};
 
 -- name: erase_recent_turns
 -- These stay for a while without their text, since a worker may still hold a token for one.
-UPDATE inorder_turns SET status = 'void', reply = NULL, last_error = NULL, updated_at = :now
-WHERE conversation = :id AND (status <> 'void' OR reply IS NOT NULL OR last_error IS NOT NULL)
-  AND number IN (
-    SELECT number FROM inorder_turns WHERE conversation = :id ORDER BY number DESC LIMIT :count
-  );
+UPDATE inorder_turns
+SET status = 'void', reply = NULL, text_id = NULL, last_error = NULL, updated_at = :now
+WHERE {{is_recent_turn}} AND (status <> 'void' OR reply IS NOT NULL OR last_error IS NOT NULL);
+
+-- part: is_unsettled_turn
+(conversation, number) IN (
+  SELECT conversation, number FROM inorder_turns INDEXED BY inorder_turns_unsettled
+  WHERE status IN ('retrying', 'failed') AND conversation IN ({{listed_ids}})
+)
+
+-- name: erase_unsettled_replies
+{{drop_texts(inorder_turns, {{is_unsettled_turn}})}};
 
 -- name: erase_unsettled_turns
 -- They go at once, as they could otherwise be listed and run.
-DELETE FROM inorder_turns
-WHERE (conversation, number) IN (
-  SELECT conversation, number FROM inorder_turns INDEXED BY inorder_turns_unsettled
-  WHERE status IN ('retrying', 'failed') AND conversation IN ({{listed_ids}})
-);
+DELETE FROM inorder_turns WHERE {{is_unsettled_turn}};
 
 -- name: erase_endings
 DELETE FROM inorder_turn_endings WHERE conversation IN ({{listed_ids}});
@@ -97,16 +111,22 @@ WHERE c.id = :id AND t.to_seq <= c.erased_through AND NOT (
 )
 ORDER BY t.number
 
+-- name: clear_texts
+{{drop_texts(inorder_messages, conversation = :id AND seq IN (SELECT seq FROM ({{messages_to_clear}})))}};
+
 -- name: clear_bodies
 -- Setting the key makes SQLite take the row out and put it back. Only that merges the emptied
 -- pages, so that their space can be used again.
-UPDATE inorder_messages SET seq = seq, body = NULL, unapplied = NULL, parent_seq = NULL
+UPDATE inorder_messages SET seq = seq, body = NULL, text_id = NULL, unapplied = NULL, parent_seq = NULL
 WHERE conversation = :id AND body IS NOT NULL
   AND seq IN (SELECT seq FROM ({{messages_to_clear}}) WHERE stays);
 
 -- name: clear_messages
 DELETE FROM inorder_messages
 WHERE conversation = :id AND seq IN (SELECT seq FROM ({{messages_to_clear}}) WHERE NOT stays);
+
+-- name: clear_replies
+{{drop_texts(inorder_turns, conversation = :id AND number IN ({{turns_to_clear}} LIMIT :step))}};
 
 -- name: clear_turns
 DELETE FROM inorder_turns WHERE conversation = :id AND number IN ({{turns_to_clear}} LIMIT :step);
@@ -130,17 +150,24 @@ SELECT json_quote(min(id)) AS json
 FROM inorder_conversations INDEXED BY inorder_conversations_clearing
 WHERE clear_from IS NOT NULL AND id > '';
 
+-- part: is_next_to_forget
+-- For a row of the table $1, whose key is its conversation and $2.
+(conversation, $2) IN (
+  SELECT conversation, $2 FROM $1 WHERE conversation IN ({{listed_ids}})
+  ORDER BY conversation, $2 LIMIT :step
+)
+
+-- name: forget_texts
+{{drop_texts(inorder_messages, {{is_next_to_forget(inorder_messages, seq)}})}};
+
 -- name: forget_messages
-DELETE FROM inorder_messages
-WHERE (conversation, seq) IN (
-  SELECT conversation, seq FROM inorder_messages WHERE conversation IN ({{listed_ids}}) LIMIT :step
-);
+DELETE FROM inorder_messages WHERE {{is_next_to_forget(inorder_messages, seq)}};
+
+-- name: forget_replies
+{{drop_texts(inorder_turns, {{is_next_to_forget(inorder_turns, number)}})}};
 
 -- name: forget_turns
-DELETE FROM inorder_turns
-WHERE (conversation, number) IN (
-  SELECT conversation, number FROM inorder_turns WHERE conversation IN ({{listed_ids}}) LIMIT :step
-);
+DELETE FROM inorder_turns WHERE {{is_next_to_forget(inorder_turns, number)}};
 
 -- name: forget_gaps
 DELETE FROM inorder_gaps

@@ -199,10 +199,17 @@ async fn expire(
     batch.add(sql!(retention_touch, ids));
     batch.add(sql!(retention_endings, ids, depth, before));
     let slots = [
-        batch.add(sql!(retention_turns, ids, depth, before)),
-        batch.add(sql!(retention_bodies, ids, depth, before)),
-        batch.add(sql!(retention_messages, ids, depth, before)),
-    ];
+        (sql!(retention_replies, ids, depth, before), sql!(retention_turns, ids, depth, before)),
+        (
+            sql!(retention_texts_in_gaps, ids, depth, before),
+            sql!(retention_bodies, ids, depth, before),
+        ),
+        (sql!(retention_texts, ids, depth, before), sql!(retention_messages, ids, depth, before)),
+    ]
+    .map(|(their_texts, rows)| {
+        batch.add(their_texts);
+        batch.add(rows)
+    });
     batch.add(sql!(retention_gaps, ids, before));
     let rows = invocation.run(batch).await?;
 

@@ -110,6 +110,9 @@ DELETE FROM inorder_turn_endings
 WHERE EXISTS (SELECT 1 FROM inorder_turn_endings WHERE conversation IN ({{listed_ids}}))
   AND (conversation, number) IN ({{expired_turns}});
 
+-- name: retention_replies
+{{drop_texts(inorder_turns, (conversation, number) IN ({{expired_turns}}))}};
+
 -- name: retention_turns
 DELETE FROM inorder_turns WHERE (conversation, number) IN ({{expired_turns}})
 RETURNING json_quote(conversation) AS json;
@@ -122,14 +125,24 @@ CROSS JOIN inorder_messages AS m ON m.conversation = c.id
   AND m.seq IN (SELECT seq {{oldest_messages(c)}} LIMIT :depth)
 WHERE m.received_at <= :before
 
+-- part: is_expired_in_gap
+(conversation, seq) IN ({{expired_messages(c.flagged_through >= 0)}} AND {{is_in_gap(m, c)}})
+
+-- name: retention_texts_in_gaps
+{{drop_texts(inorder_messages, {{is_expired_in_gap}})}};
+
 -- name: retention_bodies
-UPDATE inorder_messages SET body = NULL
-WHERE (conversation, seq) IN ({{expired_messages(c.flagged_through >= 0)}} AND {{is_in_gap(m, c)}})
+UPDATE inorder_messages SET body = NULL, text_id = NULL WHERE {{is_expired_in_gap}}
 RETURNING json_quote(conversation) AS json;
 
+-- part: is_expired_outside_gaps
+(conversation, seq) IN ({{expired_messages(true)}} AND NOT {{is_in_gap(m, c)}})
+
+-- name: retention_texts
+{{drop_texts(inorder_messages, {{is_expired_outside_gaps}})}};
+
 -- name: retention_messages
-DELETE FROM inorder_messages
-WHERE (conversation, seq) IN ({{expired_messages(true)}} AND NOT {{is_in_gap(m, c)}})
+DELETE FROM inorder_messages WHERE {{is_expired_outside_gaps}}
 RETURNING json_quote(conversation) AS json;
 
 -- name: retention_gaps

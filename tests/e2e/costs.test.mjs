@@ -14,8 +14,7 @@ test('a lone message writes five rows, and nothing crosses the queue', async (t)
   assert.equal(queueMessagesSent, 0);
 });
 
-// Bodies of about 950 to 1,950 bytes miss this bound, since each spills into a page of its own: see docs/performance.md.
-for (const size of [200, 4200]) {
+for (const size of [200, 1000, 1400, 4200]) {
   test(`a body of ${size} bytes takes at most 2.2 times that, plus 500`, async (t) => {
     const count = 300;
     const body = 'x'.repeat(size - 2);

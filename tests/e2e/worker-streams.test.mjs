@@ -1,7 +1,7 @@
 // `inorder/worker` from the packed package, on workerd: streams whose code runs in the user's Worker.
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
-import { pick, range, until } from './support/util.mjs';
+import { numbered, pick, range, until } from './support/util.mjs';
 import { startApp } from './worker/start.mjs';
 
 // The variables without the prefix are the user's own. Read as settings, they would open the API and stop delivery.
@@ -165,6 +165,35 @@ describe('a handler', () => {
     await hasSeen('aborted slow');
     await reaches('hurried:slow', 'failed');
     assert.deepEqual(await app.rows('slow'), []);
+  });
+
+  test('shares a batch with others, and its bad SQL still fails only its own turn', async () => {
+    const keys = numbered('sharing-', 10);
+    await app.do('client', 'request', 'POST', '/v1/streams/chat/pause');
+    for (const key of keys)
+      await app.do('append', 'chat', key, { do: key === keys[2] ? 'bad SQL at first' : 'reply', n: 1 });
+    await app.do('client', 'request', 'POST', '/v1/streams/chat/resume');
+    for (const key of keys) {
+      assert.equal((await replyTo('chat', key, 1)).attempt, key === keys[2] ? 2 : 1);
+      assert.deepEqual(await app.rows(key), [1]);
+    }
+  });
+
+  test('with statements takes under 0.4 round trips a turn, 64 at a time and 20 ms from D1', async (t) => {
+    const busy = await startApp({ INORDER_CONCURRENCY: '64' });
+    t.after(() => busy.stop());
+    const keys = numbered('k', 640);
+    await busy.do('client', 'request', 'POST', '/v1/streams/numbered/pause');
+    const messages = keys.map((id) => ({ id, timestamp: new Date(), attempts: 1, body: { order: { id }, n: 1 } }));
+    await busy.events.queue('numbered', messages);
+    await busy.probe.delayDatabase(20);
+    await busy.probe.reset();
+    await busy.do('client', 'request', 'POST', '/v1/streams/numbered/resume');
+    await until(async () => (await busy.rows(keys.toSorted().at(-1))).length > 0);
+    await busy.do('settled');
+    const trips = (await busy.probe.counts()).d1RoundTrips / keys.length;
+    t.diagnostic(`${trips} round trips a turn`);
+    assert.ok(trips <= 0.4);
   });
 
   test('that appends runs 100 turns in a row, within the limit on call depth', async (t) => {

@@ -14,4 +14,5 @@ mod races;
 mod sim;
 mod stored_formats;
 mod streams;
+mod texts;
 mod views;

@@ -22,9 +22,6 @@ const MAY_BE_SCANNED: &[&str] = &[
     "sqlite_sequence",
 ];
 
-/// Statements that start at one end of a table, and stop at their `LIMIT`.
-const MAY_SCAN: &[(&str, &str)] = &[];
-
 #[test]
 fn every_statement_compiles_against_the_schema() {
     let database = Database::new();
@@ -42,10 +39,7 @@ fn no_statement_scans_a_table_that_grows() {
     let scans = statements::ALL
         .iter()
         .flat_map(|sql| scanned(&database, sql.text).into_iter().map(|table| (sql.name, table)));
-    let is_allowed = |(statement, table): &(&str, String)| {
-        MAY_BE_SCANNED.contains(&table.as_str()) || MAY_SCAN.contains(&(statement, table))
-    };
-    let found: Vec<_> = scans.filter(|scan| !is_allowed(scan)).collect();
+    let found: Vec<_> = scans.filter(|(_, table)| !MAY_BE_SCANNED.contains(&&**table)).collect();
     assert!(found.is_empty(), "{found:#?}");
 }
 
@@ -71,9 +65,13 @@ fn scanned(database: &Database, sql: &str) -> BTreeSet<String> {
         matching.map(|&(_, cursor, page)| (cursor, page))
     };
     let root_pages: BTreeMap<_, _> = with(["OpenRead", "OpenWrite"]).collect();
-    let loops: BTreeMap<_, _> = with(["Next", "Prev"]).collect();
+    // `max(id)` is compiled as a loop that is left after its first row.
+    let is_max = |steps: &[(String, i64, i64)]| steps[0].0 == "AggStep" && steps[1].0 == "Goto";
+    let repeats = program.windows(3).filter(|steps| !is_max(steps)).map(|steps| &steps[2]);
+    let repeats = repeats.filter(|(opcode, ..)| opcode == "Next" || opcode == "Prev");
+    let loops: BTreeSet<_> = repeats.map(|&(_, cursor, _)| cursor).collect();
     with(["Rewind", "Last"])
-        .filter(|(cursor, _)| loops.contains_key(cursor))
+        .filter(|(cursor, _)| loops.contains(cursor))
         .filter_map(|(cursor, _)| root_pages.get(&cursor))
         .flat_map(|page| {
             database.column(&format!("SELECT name FROM sqlite_schema WHERE rootpage = {page}"))

@@ -101,13 +101,11 @@ OR c.deliver <> assumed.value ->> 'deliver'`,
 
 export const stampMessages = (values: Record<"now" | "messages", string | number>): Query => ({
   sql: `INSERT INTO inorder_messages (conversation, seq, received_at, parent_seq, idempotency_key, body)
-SELECT
-  item.value ->> 'id',
-  coalesce(c.head_seq, 0) + (item.value ->> 'place'),
-  ?1,
-  nullif(item.value ->> 'parent', coalesce(c.head_seq, 0) + (item.value ->> 'place') - 1),
-  item.value ->> 'key',
-  item.value -> 'body'
+SELECT item.value ->> 'id',
+coalesce(c.head_seq, 0) + (item.value ->> 'place'),
+?1,
+nullif(item.value ->> 'parent', coalesce(c.head_seq, 0) + (item.value ->> 'place') - 1),
+item.value ->> 'key', item.value -> 'body'
 FROM json_each(?2) AS item
 LEFT JOIN inorder_conversations AS c ON c.id = item.value ->> 'id'`,
   values: [values.now, values.messages],

@@ -72,7 +72,7 @@ impl Calls {
     }
 
     pub fn open(&mut self, claimed: Claimed, stream: &Rc<Stream>, database: usize) -> Job {
-        let Claimed { conversation, turn, json, .. } = claimed;
+        let Claimed { conversation, conversation_json, turn, json, .. } = claimed;
         let (id, lease) = (turn.id(&conversation.id), turn.holder);
         self.made += 1;
         let call = Call {
@@ -89,7 +89,8 @@ impl Calls {
             parked_until: None,
         };
         self.open.insert(self.made, call);
-        Job { call: self.made, id, lease, timeout: Span::ZERO, turn: json, database }
+        let as_claimed = stream.handler.endpoint.is_none().then_some(conversation_json);
+        Job { call: self.made, id, lease, timeout: Span::ZERO, turn: json, as_claimed, database }
     }
 
     /// Shares out jobs, lowest-numbered runner first, so that the idle ones sleep.

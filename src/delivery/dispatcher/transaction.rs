@@ -63,7 +63,7 @@ impl Work {
                 .map(|append| plan.admit_under(append.layout, &append.envelopes))
                 .collect();
             // Changes go first: their guard must not take this round's own appends for interference.
-            conversation::save(&mut batch, &changes, now);
+            conversation::save(&mut batch, invocation, &changes);
             // A lease starts with this batch, however long the round has taken to come to it.
             claims.iter_mut().filter(|it| it.room.is_some()).for_each(|it| it.claim.now = now);
             let pending = plan.write_claiming(&mut batch, &|batch, stream, lone| {

@@ -103,7 +103,7 @@ async fn replay_together(invocation: &Invocation, gaps: &[LateGap]) -> Result<us
     let mut changes = load(invocation, &wanted).await?;
     let mut batch = Batch::default();
     let count = queue_replays(invocation, &mut changes, gaps, &mut batch).await?;
-    save(&mut batch, &changes, invocation.now());
+    save(&mut batch, invocation, &changes);
     invocation.run(batch).await.map(|_| count)
 }
 

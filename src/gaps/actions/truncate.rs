@@ -65,6 +65,7 @@ async fn step(
     batch.add(sql!(truncate_guard, id, cut));
     batch.add(sql!(truncate_rejects, id, cut, nonce, code, message, now));
     batch.add(sql!(truncate_conversation, id, cut));
+    batch.add(sql!(truncate_texts, id, cut));
     let rejected = batch.add(sql!(truncate_messages, id, cut));
     batch.add(sql!(truncate_old_evidence, id, cut));
     batch.add(sql!(truncate_new_evidence, id, now));

@@ -146,6 +146,13 @@ impl Database {
         writes
     }
 
+    /// Whether each text that is kept apart belongs to exactly one row, and each such row has its text.
+    pub fn has_sound_texts(&self) -> bool {
+        let named = "SELECT text_id FROM inorder_messages WHERE body = '' OR text_id NOT NULL
+            UNION ALL SELECT text_id FROM inorder_turns WHERE reply = '' OR text_id NOT NULL ORDER BY 1";
+        self.column::<i64>(named) == self.column::<i64>("SELECT id FROM inorder_texts ORDER BY id")
+    }
+
     /// The first column of each row.
     pub fn column<T: FromSql>(&self, sql: &str) -> Vec<T> {
         let mut statement = self.connection.prepare(sql).unwrap();

@@ -11,7 +11,9 @@ END;
 
 CREATE TEMP TRIGGER stored AFTER INSERT ON inorder_messages BEGIN
   INSERT INTO journal VALUES (new.conversation, json_object(
-    iif(new.unapplied = 'late', 'Late', 'Stored'), json_array(new.seq, new.body ->> 'n')
+    iif(new.unapplied = 'late', 'Late', 'Stored'), json_array(
+      new.seq, coalesce((SELECT text FROM inorder_texts WHERE id = new.text_id), new.body) ->> 'n'
+    )
   ));
 END;
 
@@ -19,7 +21,9 @@ CREATE TEMP TRIGGER rewritten AFTER UPDATE OF body ON inorder_messages BEGIN
   INSERT INTO journal VALUES (new.conversation, iif(
     new.body IS NULL,
     json_object('Cleared', new.seq),
-    json_object('Stored', json_array(new.seq, new.body ->> 'n'))
+    json_object('Stored', json_array(
+      new.seq, coalesce((SELECT text FROM inorder_texts WHERE id = new.text_id), new.body) ->> 'n'
+    ))
   ));
 END;
 
@@ -44,14 +48,16 @@ END;
 CREATE TEMP TRIGGER recorded AFTER INSERT ON inorder_turns BEGIN
   INSERT INTO journal VALUES (new.conversation, json_object('Turn', json_object(
     'number', new.number, 'status', new.status, 'from', new.from_seq, 'to', new.to_seq,
-    'is_replay', json(iif(new.replay, 'true', 'false')), 'lease', new.holder, 'reply', json(new.reply)
+    'is_replay', json(iif(new.replay, 'true', 'false')), 'lease', new.holder,
+    'reply', json(coalesce((SELECT text FROM inorder_texts WHERE id = new.text_id), new.reply))
   )));
 END;
 
 CREATE TEMP TRIGGER recorded_again AFTER UPDATE ON inorder_turns BEGIN
   INSERT INTO journal VALUES (new.conversation, json_object('Turn', json_object(
     'number', new.number, 'status', new.status, 'from', new.from_seq, 'to', new.to_seq,
-    'is_replay', json(iif(new.replay, 'true', 'false')), 'lease', new.holder, 'reply', json(new.reply)
+    'is_replay', json(iif(new.replay, 'true', 'false')), 'lease', new.holder,
+    'reply', json(coalesce((SELECT text FROM inorder_texts WHERE id = new.text_id), new.reply))
   )));
 END;
 

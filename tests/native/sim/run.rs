@@ -44,6 +44,12 @@ pub fn run(seed: u64, is_traced: bool) -> Outcome {
     world.forgetful.borrow_mut().extend(expiring);
     world.executor.block_on(play(&world, &scenario, &deployments));
 
+    for site in world.sites() {
+        for d1 in site.databases.borrow().values() {
+            world.require(d1.database.has_sound_texts(), "a text and its row have come apart");
+        }
+    }
+
     let history = world.history.take();
     let verdict = checker::check(&rules, &history);
     let findings = verdict.findings.iter().map(ToString::to_string);

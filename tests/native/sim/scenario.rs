@@ -165,5 +165,6 @@ fn small_bounds(rng: &mut Rng) -> Bounds {
         unsent_turn_bytes: rng.choice([1, 3_000]).unwrap(),
         outcomes_per_round: rng.usize(1..=2),
         overdue_per_step: rng.usize(1..=2),
+        row_bytes: 0,
     }
 }

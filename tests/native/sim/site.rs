@@ -24,7 +24,7 @@ pub struct Site {
     pub objects: Objects,
     first: Rc<D1>,
     /// By binding. Each but `DB` is made when it is first named.
-    databases: RefCell<BTreeMap<String, Rc<D1>>>,
+    pub databases: RefCell<BTreeMap<String, Rc<D1>>>,
     config: RefCell<Config>,
     /// The newest last. There are two while a deploy rolls out.
     versions: RefCell<Vec<Rc<Version>>>,

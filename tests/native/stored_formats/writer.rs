@@ -105,6 +105,8 @@ async fn fill(stage: &Stage) -> Value {
 
     let first = json!({ "conversationId": "chat", "idempotencyKey": "k1", "body": "one?" });
     end(start(first).await, "complete", json!({ "reply": "one" })).await;
+    let kept_apart = json!({ "conversationId": "long", "body": "b".repeat(1_000) });
+    end(start(kept_apart).await, "complete", json!({ "reply": "r".repeat(1_000) })).await;
     let running = start(json!({ "conversationId": "chat", "body": "two?" })).await;
     for (id, permanent) in [("retrying", false), ("failed", true), ("erased", true)] {
         let turn = start(json!({ "conversationId": id, "body": { "text": "it's 😀" } })).await;

@@ -1,0 +1,176 @@
+//! Committing a handler's own statements, in one transaction with the end of its turn.
+//!
+//! They are objects that cannot leave the runner, so they cannot join the dispatcher's round. Instead,
+//! the turns that end together in one runner share a batch. If that fails for any reason, each tries
+//! a batch of its own, so bad SQL fails only its own turn.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use futures_channel::oneshot;
+
+use super::handling::Attempt;
+use super::outcome::Outcome;
+use crate::conversation::state::Conversation;
+use crate::conversation::{self, Change};
+use crate::host::{Cause, Failure, Handled};
+use crate::invocation::{Invocation, before};
+use crate::model::problem::Result;
+use crate::model::tally::Tally;
+use crate::model::time::Span;
+use crate::store::{Batch, StoreError};
+use crate::turns::Finish;
+
+/// How long a turn that has ended waits for the runner's other handlers.
+const GATHER_TURNS: Span = Span(5);
+const FIRST_BACKOFF: Span = Span(100);
+const MAX_BACKOFF: Span = Span::seconds(5);
+
+/// One runner's turns that wait to share a batch.
+#[derive(Default)]
+pub struct Recorder {
+    waiting: RefCell<Vec<Ended>>,
+    running_handlers: Cell<usize>,
+}
+
+struct Ended {
+    change: Change,
+    statements: Batch,
+    committed: oneshot::Sender<Tally>,
+}
+
+/// Counts a handler as running, until this is dropped.
+pub struct Running<'a>(&'a Recorder);
+
+impl Recorder {
+    pub fn note_running(&self) -> Running<'_> {
+        self.running_handlers.update(|count| count + 1);
+        Running(self)
+    }
+
+    /// `as_claimed` saves reading the conversation, if nothing has changed it since its claim.
+    pub async fn record(
+        self: &Rc<Self>,
+        invocation: &Invocation,
+        attempt: &Attempt,
+        as_claimed: Option<Conversation>,
+        handled: &Handled,
+        deadline: impl Future<Output = ()> + Clone,
+    ) -> Outcome {
+        if let Some(conversation) = as_claimed
+            && let Some(tally) = self.share(invocation, attempt, conversation, handled).await
+        {
+            return Outcome::Recorded(tally);
+        }
+        record_alone(invocation, attempt, handled, deadline).await
+    }
+
+    async fn share(
+        self: &Rc<Self>,
+        invocation: &Invocation,
+        attempt: &Attempt,
+        conversation: Conversation,
+        handled: &Handled,
+    ) -> Option<Tally> {
+        let stream = invocation.settings.streams.of(&conversation.id).clone();
+        let (mut change, mut statements) = (Change::new(conversation, stream), Batch::default());
+        finish(attempt, handled, &mut change, &mut statements).ok()?;
+        let (committed, tally) = oneshot::channel();
+        self.waiting.borrow_mut().push(Ended { change, statements, committed });
+
+        let is_last = self.running_handlers.get() == 0;
+        if is_last || self.waiting.borrow().len() == 1 {
+            // In the background, since any one of the attempts may be aborted.
+            let (recorder, task) = (self.clone(), invocation.clone());
+            invocation.spawn(async move {
+                if !is_last {
+                    task.host.sleep(GATHER_TURNS).await;
+                }
+                commit_together(&task, recorder.waiting.take()).await;
+            });
+        }
+        tally.await.ok()
+    }
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        self.0.running_handlers.update(|count| count - 1);
+    }
+}
+
+/// Tells each of `turns` if it has committed, and otherwise drops its sender.
+async fn commit_together(invocation: &Invocation, turns: Vec<Ended>) {
+    let (mut changes, mut theirs, mut senders) = (Vec::new(), Vec::new(), Vec::new());
+    for mut turn in turns.into_iter().filter(|turn| !turn.committed.is_canceled()) {
+        // The guard is judged once, before any write, so it would pass two attempts at one turn.
+        if changes.iter().all(|it: &Change| it.conversation.id != turn.change.conversation.id) {
+            changes.push(turn.change);
+            theirs.append(&mut turn.statements.statements);
+            senders.push(turn.committed);
+        }
+    }
+    let mut batch = Batch::default();
+    conversation::save(&mut batch, invocation, &changes);
+    batch.statements.append(&mut theirs);
+    if invocation.run(batch).await.is_ok() {
+        for (change, committed) in changes.iter().zip(senders) {
+            change.log(invocation);
+            committed.send(change.tally()).ok();
+        }
+    }
+}
+
+/// The handler has succeeded, so this waits out a database that is down. If the deadline comes
+/// first, the lease is left to lapse.
+async fn record_alone(
+    invocation: &Invocation,
+    attempt: &Attempt,
+    handled: &Handled,
+    deadline: impl Future<Output = ()> + Clone,
+) -> Outcome {
+    let mut backoff = FIRST_BACKOFF;
+    loop {
+        let error = match commit_alone(invocation, attempt, handled).await {
+            Ok(tally) => return Outcome::Recorded(tally),
+            Err(StoreError::Refused(cause)) => {
+                let error = format!("The handler's statements failed: {cause}");
+                return Outcome::Failed(Failure::of(Cause::Statements, error));
+            }
+            Err(error) => error,
+        };
+        invocation.log_problem("record_failed", &error.into());
+        if before(deadline.clone(), invocation.host.sleep(backoff)).await.is_none() {
+            return Outcome::Recorded(Tally::default());
+        }
+        backoff = (backoff * 2).min(MAX_BACKOFF);
+    }
+}
+
+pub async fn commit_alone(
+    invocation: &Invocation,
+    attempt: &Attempt,
+    handled: &Handled,
+) -> Result<Tally, StoreError> {
+    let id = &attempt.id;
+    let rule =
+        async |change: &mut Change, batch: &mut Batch| finish(attempt, handled, change, batch);
+    let done =
+        conversation::try_change(invocation, &id.conversation, Some(id.number), rule).await?;
+    // If the rule refuses, the attempt has lost its turn and there is nothing to record.
+    Ok(done.map(|((), tally)| tally).unwrap_or_default())
+}
+
+/// The statements go behind the guard of `change`, so only the attempt that wins has any effect.
+fn finish(
+    Attempt { id, lease }: &Attempt,
+    handled: &Handled,
+    change: &mut Change,
+    batch: &mut Batch,
+) -> Result<()> {
+    change.require_turn(id)?;
+    if change.complete(id.number, *lease, handled.reply.clone(), None)? == Finish::First {
+        batch.add_foreign(&handled.statements);
+    }
+    Ok(())
+}
