@@ -9,7 +9,6 @@ export const WORKER_BUILD = inProject('.tools/bin/worker-build');
 /** Without these, worker-build downloads its helpers, which fails where only package registries can be reached. */
 export const WORKER_BUILD_HELPERS = {
   WASM_BINDGEN_BIN: inProject('.tools/bin/wasm-bindgen'),
-  WASM_OPT_BIN: inProject('node_modules/.bin/wasm-opt'),
   ESBUILD_BIN: inProject('node_modules/.bin/esbuild'),
 };
 

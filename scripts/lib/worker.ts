@@ -35,10 +35,10 @@ export async function buildWorker({ crate = '.', quick = false }: BuildOptions =
     const staging = inProject('.tools/staging');
     const next = path.join(staging, 'next');
     fs.rmSync(staging, { recursive: true, force: true });
-    const flags = ['--release', '--out-dir', next, ...(quick ? ['--no-opt'] : [])];
-    await run(WORKER_BUILD, [...flags, crateDir, ...cargoFlags], {
+    await run(WORKER_BUILD, ['--release', '--no-opt', '--out-dir', next, crateDir, ...cargoFlags], {
       env: { ...WORKER_BUILD_HELPERS, RUST_LIB_BACKTRACE: '0' },
     });
+    if (!quick) await shrink(path.join(next, 'index_bg.wasm'));
     fs.writeFileSync(path.join(next, FINGERPRINT_FILE), wanted);
 
     // A failed or interrupted build leaves the last good one in place.
@@ -47,6 +47,15 @@ export async function buildWorker({ crate = '.', quick = false }: BuildOptions =
     fs.rmSync(staging, { recursive: true });
     return true;
   });
+}
+
+/**
+ * worker-build's own run of wasm-opt would inline functions and keep their names, and each of those adds over 100 KB
+ * gzipped. A panic still logs its file and line.
+ */
+function shrink(wasm: string): Promise<void> {
+  const flags = ['-O', '--skip-pass=inlining-optimizing', '--enable-exception-handling'];
+  return run(inProject('node_modules/.bin/wasm-opt'), [wasm, '-o', wasm, ...flags]);
 }
 
 /** Every crate here depends on the one at the root. This file counts too, since it holds the flags. */
