@@ -52,6 +52,7 @@ fn summary(alerts: &[Alert]) -> String {
         lines.push(format!("…and {} more.", alerts.len() - ALERTS_IN_SUMMARY));
     }
     let text = lines.join("\n").replace('<', "‹").replace('>', "›");
+    let text = text.replace("](", "] (").replace("://", "：//");
     let defuse = |text: String, mention: &str| text.replace(mention, &mention.replace('@', "＠"));
     let text = ["@everyone", "@here", "@channel", "@all"].into_iter().fold(text, defuse);
     format!("inorder: {text}")

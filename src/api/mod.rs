@@ -19,6 +19,7 @@ use self::routes::Match;
 use crate::config::Level;
 use crate::invocation::Invocation;
 use crate::model::problem::{Code, Problem, Result};
+use crate::placement;
 
 pub async fn handle(invocation: &Invocation, incoming: &dyn Incoming) -> Response {
     let (method, target) = (incoming.method(), incoming.target());
@@ -56,7 +57,13 @@ async fn answer(
     let (home, room) = Default::default();
     let request =
         Request { entry: invocation, home, incoming, access, raw_id: id, raw_query: query, room };
-    (route.answer)(&request).await.inspect_err(|problem| {
+    let mut answer = (route.answer)(&request).await;
+    // While a database is being added, old code must not tell a worker that its turn is gone.
+    let is_not_found = answer.as_ref().is_err_and(|problem| problem.code == Code::NotFound);
+    if is_not_found && method != "GET" && request.home.get().is_some() {
+        answer = placement::require_whole_list(request.invocation()).await.and(answer);
+    }
+    answer.inspect_err(|problem| {
         // The health check logs for itself, since anyone may call it as often as they like.
         if problem.code.status() >= 500 && route.path != "/healthz" {
             let (code, cause) = (problem.code, problem.to_string());

@@ -19,7 +19,7 @@ pub struct Reader<'a> {
     stream: Option<(&'a str, Map<String, Value>)>,
     /// None quotes a value, which could be a secret.
     pub faults: Vec<String>,
-    /// The value of each setting that has a default. No secret has one.
+    /// The value of each setting that has a default, or that only a stream has. No secret is either.
     pub in_force: BTreeMap<String, Value>,
 }
 
@@ -57,7 +57,7 @@ impl<'a> Reader<'a> {
         read: impl Fn(&str) -> Option<T>,
     ) -> Option<T> {
         if self.stream_has(name) {
-            return self.own(name, form, read);
+            return self.own_unlisted(name, form, read);
         }
         self.take_own(name);
         let value = read(&trimmed(&(self.variables)(name)?)?);
@@ -69,6 +69,19 @@ impl<'a> Reader<'a> {
 
     /// As [`Self::optional`], for a setting that only a stream has.
     pub fn own<T>(
+        &mut self,
+        name: &str,
+        form: &str,
+        read: impl Fn(&str) -> Option<T>,
+    ) -> Option<T> {
+        let with_text = |text: &str| Some((read(text)?, text.to_owned()));
+        let (value, text) = self.own_unlisted(name, form, with_text)?;
+        self.in_force
+            .insert(camel_case(name), text.parse::<bool>().map_or(text.into(), Value::from));
+        Some(value)
+    }
+
+    fn own_unlisted<T>(
         &mut self,
         name: &str,
         form: &str,

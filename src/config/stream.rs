@@ -10,7 +10,7 @@ use super::{Deployment, require_no_faults};
 use crate::model::ids::{ConversationId, check_name};
 use crate::model::limits;
 use crate::model::problem::Result;
-use crate::model::time::Span;
+use crate::model::time::{Span, Time};
 
 pub struct Stream {
     pub name: String,
@@ -178,6 +178,15 @@ impl TurnPolicy {
     /// [`Self::for_sql`], if a new message restarts a turn.
     pub fn if_restarting(&self) -> Option<String> {
         self.restarts.then(|| self.for_sql())
+    }
+}
+
+impl HandlerPolicy {
+    /// Whether an outage that began at `since` still holds the stream. Past `OUTAGE_PATIENCE`, attempts
+    /// count again until one succeeds.
+    pub fn is_held(&self, since: Option<Time>, now: Time) -> bool {
+        let until = since.zip(self.outage_patience).map(|(since, patience)| since + patience);
+        self.delivery.is_push() && until.is_some_and(|until| now < until)
     }
 }
 

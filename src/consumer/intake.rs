@@ -39,9 +39,9 @@ impl<'a> Intake<'a> {
         Self { invocation, queue, writers }
     }
 
-    /// Tells every dispatcher that more of this queue's messages are on their way.
-    pub fn with_more_behind(mut self) -> Self {
-        self.note_delay(retry_delay(1), |_| true);
+    /// Tells every dispatcher that more messages of each of `queues` are on their way.
+    pub fn with_more_behind(mut self, queues: &[String]) -> Self {
+        queues.iter().for_each(|queue| self.note_delay(queue, retry_delay(1), |_| true));
         self
     }
 
@@ -154,15 +154,15 @@ impl<'a> Intake<'a> {
         concerns: impl Fn(usize) -> bool,
     ) {
         message.retry(delay);
-        self.note_delay(delay, concerns);
+        self.note_delay(self.queue, delay, concerns);
     }
 
     /// Tells the dispatchers that it `concerns`, so that they do not take the wait for a loss. What is
     /// delayed may be unread, so this counts for every stream that the queue can carry.
-    fn note_delay(&mut self, delay: Span, concerns: impl Fn(usize) -> bool) {
+    fn note_delay(&mut self, queue: &str, delay: Span, concerns: impl Fn(usize) -> bool) {
         let (streams, comes_again) =
             (&self.invocation.settings.streams, self.invocation.now() + delay);
-        let own = streams.reading(self.queue);
+        let own = streams.reading(queue);
         let carried = streams.iter().filter(|stream| own.is_none_or(|own| own.name == stream.name));
         for (_, Writer { news, .. }) in
             self.writers.iter_mut().enumerate().filter(|it| concerns(it.0))

@@ -94,7 +94,7 @@ pub async fn resume(invocation: &Invocation) -> Result<Vec<(Invocation, News)>> 
     };
     let query = sql!(postponed_read, queue, step = STEP, bytes = STEP_BYTES);
     let messages: Vec<Postponed> = invocation.all(query).await?;
-    let news = Intake::new(invocation, queue).with_more_behind().take(&messages).await;
+    let news = Intake::new(invocation, queue).with_more_behind(&queues).take(&messages).await;
 
     let consumed = messages.iter().filter(|message| message.is_consumed.get());
     let consumed: Vec<_> = consumed.map(|message| (message.position, &message.id)).collect();

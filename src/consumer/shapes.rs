@@ -36,16 +36,21 @@ pub fn envelope(
 ) -> Result<Envelope> {
     let located = Located::new(invocation, stream, event)?;
     let conversation = located.conversation(stream)?;
-    let body = Body::new("event", event)?;
-    let content = match located.read("seq", Field::seq)? {
-        Some(seq) => Content::Stamped(Stamped { body, seq, start: None, parent_seq: None }),
-        None => {
-            let id = located.name("id")?.or(fallback_id.map(Into::into));
-            let (key, is_known_by_key) = (id.map(as_key), true);
-            Content::Unstamped(Unstamped { body, key, is_known_by_key, ..Unstamped::default() })
-        }
-    };
-    Ok(Envelope { conversation, content })
+    Ok(Envelope { conversation, content: located.content(event, fallback_id)? })
+}
+
+/// For an event whose conversation the caller has named. It need not have a key, but not another.
+pub fn content_for(
+    invocation: &Invocation,
+    stream: &Stream,
+    key: &str,
+    event: &RawValue,
+) -> Result<Content> {
+    let located = Located::new(invocation, stream, event)?;
+    if located.name("key").ok().flatten().is_some_and(|own| own != key) {
+        return Err(Problem::invalid("key", "is not the key that the stream finds in this event"));
+    }
+    located.content(event, None)
 }
 
 /// The events in `text`, which is one event, an array of them or JSON Lines.
@@ -116,6 +121,18 @@ impl<'a> Located<'a> {
         let key = self.name("key")?.ok_or_else(|| self.lacking("key"))?;
         ConversationId::new(&format!("{}{key}", stream.prefix))
             .map_err(|problem| self.blame("key", &problem))
+    }
+
+    fn content(&self, event: &RawValue, fallback_id: Option<&str>) -> Result<Content> {
+        let body = Body::new("event", event)?;
+        Ok(match self.read("seq", Field::seq)? {
+            Some(seq) => Content::Stamped(Stamped { body, seq, start: None, parent_seq: None }),
+            None => {
+                let id = self.name("id")?.or(fallback_id.map(Into::into));
+                let (key, is_known_by_key) = (id.map(as_key), true);
+                Content::Unstamped(Unstamped { body, key, is_known_by_key, ..Unstamped::default() })
+            }
+        })
     }
 
     /// The key or the id, as text.

@@ -38,11 +38,10 @@ impl Attempt {
         let code = match (&stream.handler.endpoint, invocation.host.own_code()) {
             (Some(endpoint), _) => return self.post(invocation, endpoint, turn, deadline).await,
             (None, Some(code)) if stream.handler.delivery.is_push() => code,
+            // In a rollout, the dispatcher can have older settings than its runner.
             _ => {
-                return (
-                    Outcome::Failed(Failure::new("This stream no longer has a handler.")),
-                    None,
-                );
+                let error = "This stream no longer has a handler.";
+                return (Outcome::Failed(Failure::of(Cause::Unreachable, error)), None);
             }
         };
         let (running, start) = (recorder.note_running(), invocation.now());

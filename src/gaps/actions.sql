@@ -97,6 +97,7 @@ SELECT {{late_gap}} AS json FROM inorder_gaps AS g WHERE conversation = :id AND 
 -- name: late_gaps
 SELECT {{late_gap}} AS json FROM inorder_gaps AS g INDEXED BY inorder_gaps_late
 WHERE {{gap_may_have_undelivered(g)}} AND position >= :first AND {{gap_is_selected(g)}}
+  AND dismissed = coalesce(:dismissed, dismissed)
 ORDER BY position LIMIT :step;
 
 -- name: late_messages

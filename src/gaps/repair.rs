@@ -50,7 +50,7 @@ async fn fetch(
     wanted: &Wanted,
 ) -> Result<Fetched, String> {
     match (&stream.gaps.source, invocation.host.own_code()) {
-        (Some(Source::Endpoint(endpoint)), _) => post(invocation, endpoint, wanted).await,
+        (Some(Source::Endpoint(endpoint)), _) => post(invocation, stream, endpoint, wanted).await,
         (Some(Source::OwnCode), Some(code)) => {
             let key = stream.key_of(&wanted.conversation_id);
             let text = code.fetch_missing(&stream.name, key, wanted.seqs).await;
@@ -69,6 +69,7 @@ async fn fetch(
 
 async fn post(
     invocation: &Invocation,
+    stream: &Stream,
     endpoint: &Endpoint,
     wanted: &Wanted,
 ) -> Result<Fetched, String> {
@@ -86,15 +87,24 @@ async fn post(
         .await;
     let (bytes, room) = read
         .map_err(|_| format!("its answer broke off, or is over {} bytes", limits::REQUEST_BYTES))?;
-    let envelopes = envelopes_in(&bytes).ok_or(r#"its answer is not {"messages": [envelopes]}"#)?;
+    // Where the stream has a shape, the source may give events in it.
+    let read = |json: &RawValue| {
+        let envelope = read_envelope(json).filter(|it| it.conversation == wanted.conversation_id);
+        envelope.or_else(|| shapes::envelope(invocation, stream, json, None).ok())
+    };
+    let envelopes =
+        envelopes_in(&bytes, read).ok_or(r#"its answer is not {"messages": [envelopes]}"#)?;
     Ok((envelopes, Some(room)))
 }
 
-fn envelopes_in(answer: &[u8]) -> Option<Vec<Option<Envelope>>> {
+fn envelopes_in(
+    answer: &[u8],
+    read: impl Fn(&RawValue) -> Option<Envelope>,
+) -> Option<Vec<Option<Envelope>>> {
     let text = documents::decode(answer).ok()?;
     let fields = Fields::of(documents::at_most_one(&text).ok()??)?;
     let messages = documents::elements(fields.get("messages").ok()??.json)?;
-    Some(messages.into_iter().take(limits::BATCH_ENVELOPES).map(read_envelope).collect())
+    Some(messages.into_iter().take(limits::BATCH_ENVELOPES).map(read).collect())
 }
 
 fn read_envelope(json: &RawValue) -> Option<Envelope> {

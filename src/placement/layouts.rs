@@ -63,6 +63,11 @@ pub async fn check(invocation: &Invocation) -> Result<()> {
     layouts.and(records.into_iter().try_for_each(|record| record.map(drop)))
 }
 
+/// Fails if this database knows of more databases than this Worker does.
+pub async fn require_whole_list(there: &Invocation) -> Result<()> {
+    commit(there, Batch::default()).await?.require_whole_list(there.settings.databases.len())
+}
+
 /// Every layout, the newest of which is the present list.
 pub(super) async fn in_force(invocation: &Invocation) -> Result<Rc<[usize]>> {
     let count = invocation.settings.databases.len();

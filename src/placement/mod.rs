@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures_util::future::join_all;
 use sha2::{Digest, Sha256};
 
-pub use self::layouts::{Record, check};
+pub use self::layouts::{Record, check, require_whole_list};
 use crate::invocation::Invocation;
 use crate::model::ids::ConversationId;
 use crate::model::problem::{Problem, Result};

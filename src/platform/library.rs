@@ -109,7 +109,8 @@ impl Inorder {
     /// An envelope for `event`, in the conversation that `stream` has for `key`.
     ///
     /// Where the stream has a `seqPath`, the event's own number is used, and nothing is stamped.
-    /// Where it has an `idPath`, the event's id is the idempotency key.
+    /// Where it has an `idPath`, the event's id is the idempotency key. An event that has a key of its
+    /// own must have this one.
     pub fn envelope(
         &self,
         stream: &str,
@@ -119,8 +120,8 @@ impl Inorder {
         let mut envelope = Envelope::new(self.conversation_id(stream, key)?, event)?;
         let stream = self.invocation.settings.streams.named(stream).map_err(Error::new)?;
         if stream.shape.is_some() {
-            let read = shapes::envelope(&self.invocation, stream, &to_raw(&envelope.body), None);
-            match read.map_err(Error::new)?.content {
+            let read = shapes::content_for(&self.invocation, stream, key, &to_raw(&envelope.body));
+            match read.map_err(Error::new)? {
                 Content::Stamped(event) => envelope.seq = Some(public_seq(event.seq)),
                 Content::Unstamped(event) => {
                     envelope.has_own_id = event.key.is_some();

@@ -136,9 +136,7 @@ impl Conditions {
     }
 
     fn outage(&self, stream: &Stream, now: Time) -> Option<&Condition> {
-        let (condition, patience) =
-            (self.streams.get(&stream.name)?, stream.handler.outage_patience?);
-        (now < condition.held_since? + patience).then_some(condition)
+        self.streams.get(&stream.name).filter(|it| stream.handler.is_held(it.held_since, now))
     }
 
     pub(super) fn views(&self, invocation: &Invocation, counts: &Counts) -> Vec<StreamView> {

@@ -9,6 +9,9 @@ WHERE status IN ('retrying', 'failed') AND status = :status
   AND (conversation, from_seq, number) > (:conversation, :from_seq, :number)
   AND conversation <= :last_id AND updated_at <= :updated_through
   AND (:stream IS NULL OR :stream = {{stream_of(t.conversation)}})
+  AND (:queued IS NULL OR :queued = (
+    SELECT {{turn_is_queued(t, c)}} FROM inorder_conversations AS c WHERE c.id = t.conversation
+  ))
   AND NOT EXISTS (
     SELECT 1 FROM inorder_turn_endings WHERE conversation = t.conversation AND number = t.number
   )

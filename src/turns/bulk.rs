@@ -22,6 +22,7 @@ pub struct Scope<'a> {
     pub conversation: Option<ConversationId>,
     /// Leaves out turns that have changed since, which whoever asks cannot have seen.
     pub updated_through: Option<Time>,
+    pub queued: Option<bool>,
 }
 
 type Action<'a> = &'a dyn Fn(&mut Change, i64) -> Result<()>;
@@ -63,6 +64,7 @@ async fn for_each(
             number = after.2,
             last_id = &last_id,
             updated_through = scope.updated_through.unwrap_or(Time(limits::MAX_SEQ)),
+            queued = scope.queued,
             stream = scope.stream.map(|stream| &stream.name),
             prefixes = invocation.settings.streams.prefixes(),
             limit = STEP

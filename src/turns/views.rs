@@ -103,6 +103,7 @@ pub struct Excerpt {
     pub after_seq: Seq,
     pub through_seq: Seq,
     pub with_superseded: bool,
+    pub dismissed: Option<bool>,
 }
 
 /// Which turns of all conversations to list.
@@ -163,6 +164,7 @@ pub async fn transcript(
         after_seq = excerpt.after_seq,
         through_seq = excerpt.through_seq,
         superseded = excerpt.with_superseded,
+        dismissed = excerpt.dismissed,
         page = paging.window("transcript", order)?,
         bytes = limits::ANSWER_BYTES
     );

@@ -25,6 +25,13 @@ json_object(
 -- part: turn_has_ending
 EXISTS (SELECT 1 FROM inorder_turn_endings WHERE conversation = $1.conversation AND number = $1.number)
 
+-- part: turn_is_queued
+-- Whether the turn $1 has not run yet, or waits behind another turn or a pause of its conversation $2.
+($1.status = 'retrying' AND NOT ($2.turn_number IS $1.number AND $2.phase = 'retrying'))
+
+-- part: turn_is_dismissed
+($1.status = 'failed' AND {{turn_has_ending($1)}})
+
 -- part: turn_is_superseded
 EXISTS (
   SELECT 1 FROM inorder_turn_endings
@@ -82,6 +89,7 @@ recorded AS NOT MATERIALIZED (
   WHERE conversation = :id AND number > (SELECT above FROM bounds) AND number < (:page ->> 'below')
     AND to_seq > (SELECT floor FROM bounds) AND from_seq <= :through_seq
     AND (status <> 'void' OR :superseded AND {{turn_is_superseded(t)}})
+    AND (:dismissed IS NULL OR :dismissed = {{turn_is_dismissed(t)}})
 ),
 listed AS MATERIALIZED (
   SELECT :id AS conversation, number, iif(:page ->> 'oldest', number, -number) AS place FROM (
@@ -91,7 +99,7 @@ listed AS MATERIALIZED (
     UNION
     SELECT turn_number FROM known
     WHERE turn_number > (:page ->> 'above') AND turn_number < (:page ->> 'below')
-      AND turn_to > floor AND turn_from <= :through_seq
+      AND turn_to > floor AND turn_from <= :through_seq AND :dismissed IS NOT 1
   )
 )
 {{shown_turns(listed)}};
@@ -119,10 +127,8 @@ WITH listed AS MATERIALIZED (
     AND t.to_seq > c.erased_through
     -- A turn's own row says `retrying` until its next attempt ends.
     AND NOT (c.turn_number IS t.number AND c.turn_status = 'running')
-    AND (:dismissed IS NULL OR :dismissed = (t.status = 'failed' AND {{turn_has_ending(t)}}))
-    AND (:queued IS NULL OR :queued = (
-      t.status = 'retrying' AND NOT (c.turn_number IS t.number AND c.phase = 'retrying')
-    ))
+    AND (:dismissed IS NULL OR :dismissed = {{turn_is_dismissed(t)}})
+    AND (:queued IS NULL OR :queued = {{turn_is_queued(t, c)}})
   ORDER BY t.conversation, t.from_seq, t.number LIMIT :limit
 )
 {{shown_turns(listed)}};

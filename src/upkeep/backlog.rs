@@ -38,7 +38,8 @@ pub(super) struct Backlog {
 pub(super) struct Seen {
     stream: String,
     #[serde(deserialize_with = "bit")]
-    is_stopped: bool,
+    is_paused: bool,
+    held_since: Option<Time>,
     resumed_at: Option<Time>,
     /// For each phase, and for the overdue conversation: how many, and the one that waited longest.
     groups: Vec<(i64, Option<Time>, Option<ConversationId>)>,
@@ -82,7 +83,8 @@ impl Backlog {
     ) -> Result<Option<NewAlert>> {
         let (now, patience) = (invocation.now(), stream.backlog_alert.unwrap_or_default());
         // A stream that is held or paused is expected to have one, and needs time to catch up.
-        if seen.is_stopped || seen.resumed_at.is_some_and(|at| now < at + patience) {
+        let is_stopped = seen.is_paused || stream.handler.is_held(seen.held_since, now);
+        if is_stopped || seen.resumed_at.is_some_and(|at| now < at + patience) {
             return Ok(None);
         }
         let is_overdue = |(since, _): &(Time, _)| now - *since > patience;

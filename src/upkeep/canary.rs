@@ -87,6 +87,20 @@ impl Canary {
     }
 }
 
+/// Sends a canary now, and returns how long it took if it is back within eight seconds.
+pub async fn send_and_await(invocation: &Invocation) -> Result<Option<Span>> {
+    let last_trip = async || invocation.first::<Canary>(sql!(canary_read)).await;
+    let seen_before = last_trip().await?.and_then(|it| it.seen_at);
+    queue::send_canary(invocation).await?;
+    for wait in [100, 200, 400, 800, 1_500, 2_000, 3_000] {
+        invocation.host.sleep(Span(wait)).await;
+        if let Some(canary) = last_trip().await?.filter(|it| it.seen_at != seen_before) {
+            return Ok(canary.round_trip);
+        }
+    }
+    Ok(None)
+}
+
 pub async fn record_return(invocation: &Invocation, sent_at: Time) -> Result<()> {
     let now = invocation.now();
     Ok(invocation.execute(sql!(canary_seen, now, took = now - sent_at)).await?)

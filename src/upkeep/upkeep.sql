@@ -1,13 +1,17 @@
 -- The canary, lasting conditions and running totals.
 
+-- part: canary
+json_object('awaitedSince', canary_awaited_since, 'seenAt', canary_seen_at, 'roundTrip', canary_ms)
+
+-- name: canary_read
+SELECT {{canary}} AS json FROM inorder_upkeep;
+
 -- name: upkeep_read
 SELECT json_object(
   'conditions', json(conditions),
   'backlogs', json(backlogs),
   'hasUntoldRejects', rejects_alerted < coalesce((SELECT max(id) FROM inorder_rejects), 0),
-  'canary', json_object(
-    'awaitedSince', canary_awaited_since, 'seenAt', canary_seen_at, 'roundTrip', canary_ms
-  )
+  'canary', {{canary}}
 ) AS json
 FROM inorder_upkeep;
 
@@ -30,7 +34,8 @@ WITH RECURSIVE phases (phase) AS MATERIALIZED (
 )
 SELECT json_object(
   'stream', named.value,
-  'is_stopped', coalesce(s.paused OR s.held_since IS NOT NULL, 0),
+  'is_paused', coalesce(s.paused, 0),
+  'held_since', s.held_since,
   'resumed_at', s.resumed_at,
   'groups', (
     SELECT json_group_array(json(longest)) FROM (

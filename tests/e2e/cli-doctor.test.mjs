@@ -13,7 +13,7 @@ after(() => inorder.stop());
 test('a sound installation passes every check, and its handler is not called', async () => {
   const { status, output } = await run(['doctor', `${inorder.url}/#/gaps`, '--token', TOKENS.admin]);
   assert.equal(status, 0, output);
-  for (const name of ['schema', 'guard', 'canary', 'distance', 'settings', 'streams']) {
+  for (const name of ['schema', 'guard', 'writes', 'canary', 'distance', 'settings', 'streams']) {
     assert.match(output, new RegExp(`^ok +${name} +\\w`, 'm'));
   }
   assert.deepEqual(inorder.handler.calls, []);

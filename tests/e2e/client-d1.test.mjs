@@ -218,8 +218,27 @@ test('a forgotten conversation is applied afresh, and a stale attempt from befor
   const afresh = await next(1);
   assert.equal(await apply(afresh, 'afresh'), 'applied');
   assert.equal(await apply(afresh, 'twice'), 'refused');
-  assert.equal(await apply({ ...before, messages: before.messages.slice(2) }, 'stale'), 'refused');
+  assert.match(await apply({ ...before, messages: before.messages.slice(2) }, 'stale'), /has been forgotten/);
   assert.deepEqual((await notes('forgotten')).sort(), ['forgotten afresh', 'forgotten before']);
+});
+
+test('turns from release 0.1.0 and from this one, in any mixture, are each applied once', async () => {
+  const conversationBeganAt = '2026-12-01T00:00:00.000Z';
+  const turnOf = (seq, isOld) => ({
+    id: `t${seq}`,
+    conversationId: 'mixed',
+    replay: false,
+    messages: [{ seq }],
+    ...(isOld ? {} : { stream: 'default', conversationBeganAt }),
+  });
+  for (const [seq, isOld] of [
+    [1, true],
+    [2, false],
+    [3, true],
+  ]) {
+    assert.equal(await app.act('/apply', { turn: turnOf(seq, isOld), text: `mixed ${seq}` }), 'applied');
+    assert.equal(await app.act('/apply', { turn: turnOf(seq, !isOld), text: 'mixed twice' }), 'refused');
+  }
 });
 
 /** An inorder that pushes its turns to the app, and with `GAP_SOURCE` asks it for what is missing. */

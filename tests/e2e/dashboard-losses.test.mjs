@@ -165,12 +165,20 @@ describe('losses on the dashboard', needsBrowser, () => {
   });
 
   operate('a wild seq is truncated, and a conversation is forgotten', async (page, inorder) => {
-    await sendSeqs(inorder, 'wild', [1, 5000]);
+    await sendSeqs(inorder, 'wild', [1, 4998, 5000]);
     await visit(page, routeOf('wild'), 'Deadline passed');
     await press(page, 'Truncate');
+    await page.getByLabel('Keep through seq').fill('4998');
+    await page.getByText('1 stored message will be rejected').waitFor();
+    await page.getByLabel('Keep through seq').fill('1');
+    await page.getByText('2 stored messages will be rejected').waitFor();
     await answer(page, 'Truncate');
     await noticed(page, 'The head is now 1.');
-    await page.getByRole('region', { name: 'Rejects' }).getByText('5000').first().waitFor();
+    const rejects = page.getByRole('region', { name: 'Rejects' });
+    await rejects.getByText('5000').first().waitFor();
+    await button(rejects, 'Retry').first().click();
+    await page.getByText('Retry it with the same seq?').waitFor();
+    await answer(page, 'Cancel');
 
     await press(page, 'Forget');
     await answer(page, 'Forget for good');

@@ -65,7 +65,8 @@ describe('dashboard session', needsBrowser, () => {
     await tab.goto(inorder.url);
     await press(tab, 'Sign out');
     await button(tab, 'Sign in').waitFor();
-    assert.equal(await tab.evaluate(() => localStorage.length + sessionStorage.length), 0);
+    const kept = await tab.evaluate(() => [...Object.values(localStorage), ...Object.values(sessionStorage)]);
+    assert.ok(!kept.includes(TOKENS.admin));
   });
 
   browse('signing out reaches a tab that has its own copy of the token', {}, async (page) => {
@@ -75,6 +76,30 @@ describe('dashboard session', needsBrowser, () => {
     await button(page, 'Sign in').waitFor();
     await page.reload();
     await button(page, 'Sign in').waitFor();
+  });
+
+  browse('signing out reaches a tab that was showing another page at the time', {}, async (page) => {
+    await page.getByText('Live', { exact: true }).waitFor();
+    await page.goto(`${inorder.url}/healthz`);
+    const tab = await page.context().newPage();
+    await tab.goto(`${inorder.url}/#token=${TOKENS.admin}`);
+    await press(tab, 'Sign out');
+    await page.goto(inorder.url);
+    await button(page, 'Sign in').waitFor();
+  });
+
+  browse('any failure of the health check is shown, though the stats answer', {}, async (page) => {
+    const json = { code: 'unavailable', detail: 'The dispatcher did not answer.' };
+    await page.route('**/healthz', (route) => route.fulfill({ status: 503, json }));
+    await page.reload();
+    await page.getByRole('alert').getByText('Delivery has stopped.').waitFor();
+  });
+
+  browse('a conversation opens while the lists cannot be had', {}, async (page) => {
+    await inorder.api.append('reachable', 'hello');
+    const json = { code: 'unavailable', detail: 'DB_1 did not answer.' };
+    await page.route(/v1\/conversations\?/, (route) => route.fulfill({ status: 503, json }));
+    await visit(page, routeOf('reachable'), 'Transcript');
   });
 
   browse('the notice of a failure outlives neither the outage nor the session', {}, async (page) => {

@@ -84,6 +84,12 @@ describe('append', () => {
     await assert.rejects(append('throw'), { code: 'invalid_field', message: /reading 'field'/ });
   });
 
+  test('needs no key in the event, and refuses one that differs', async () => {
+    const append = (order) => app.do('append', 'numbered', 'o-named', { order, n: 1 }, {});
+    await assert.rejects(append({ id: 'o-other' }), { code: 'invalid_field', message: /is not the key/ });
+    assert.deepEqual(await append({}), { conversationId: 'numbered:o-named', seq: 1, status: 'stored' });
+  });
+
   test('refuses bad input, and names the cause', async () => {
     for (const [args, refusal] of [
       [['', {}], { code: 'invalid_field', message: /key/ }],

@@ -6,6 +6,7 @@ import { Failure } from './failure.ts';
 export interface Database {
   binding: string;
   database_name?: string;
+  preview_database_id?: string | undefined;
   migrations_dir?: string;
   migrations_pattern?: string;
 }
@@ -142,7 +143,9 @@ export class Plan {
   #addDatabase(database: Database): Database {
     if (!/^[A-Za-z_]\w*$/.test(database.binding))
       throw new Failure(`"${database.binding}" cannot be a binding's name.`);
-    this.#append(['d1_databases'], database);
+    // Locally, a database with no id is known by its binding's name, which every environment has.
+    const ownLocalFile = this.scope.length > 0 ? { preview_database_id: database.database_name } : {};
+    this.#append(['d1_databases'], { ...database, ...ownLocalFile });
     this.newDatabases.push(database);
     return database;
   }

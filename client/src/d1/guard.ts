@@ -20,6 +20,10 @@ const PARTLY_APPLIED =
   'This turn was not applied, because its first messages were, in a turn that ON_NEW_MESSAGE=restart then replaced. ' +
   'Split the turn to apply the rest. To prevent it, set ON_NEW_MESSAGE=wait, or call applyOnce in `send`.';
 
+const FORGOTTEN =
+  'This turn was not applied, because its conversation has been forgotten and begun again. ' +
+  'If that is because of a restore, delete its rows in inorder_handled, and retry the turn.';
+
 const MARKED_BEGAN = "(SELECT applied_seq FROM inorder_handled WHERE conversation_id = ?1 AND replay_id = 'began')";
 
 // The conversation's mark is a seq and not a turn id, because a split gives the same messages new
@@ -36,11 +40,12 @@ const MARKED_BEGAN = "(SELECT applied_seq FROM inorder_handled WHERE conversatio
 const GUARD = `
 INSERT INTO inorder_handled (conversation_id, replay_id, applied_seq)
 SELECT ?1, replay_id, iif(replay_id = 'began', ?7, ?4) FROM (SELECT '' AS replay_id UNION SELECT ?2 UNION SELECT 'began')
-WHERE replay_id <> 'began' OR ${MARKED_BEGAN} IS NOT ?7
+WHERE replay_id <> 'began' OR (?7 IS NOT NULL AND ${MARKED_BEGAN} IS NOT ?7)
 ORDER BY replay_id = 'began', replay_id DESC
 ON CONFLICT DO UPDATE SET applied_seq = CASE
   WHEN replay_id = 'began' THEN ?7
-  WHEN replay_id <> '' OR ${MARKED_BEGAN} > ?7 THEN -1
+  WHEN replay_id <> '' THEN -1
+  WHEN ${MARKED_BEGAN} > ?7 THEN json_extract('{}', ?8)
   WHEN applied_seq < ?3 OR ${MARKED_BEGAN} < ?7 THEN ?4
   WHEN ?2 = '' AND (applied_seq >= ?4 OR ?6 IS NULL) THEN -1
   WHEN ?2 = '' THEN json_extract('{}', ?6)
@@ -62,8 +67,9 @@ export function guard<Statement>(
   const replayId = turn.replay ? turn.id : '';
   // A turn with no `stream` is from a release with no restarts, where only a stale attempt is partly applied.
   const refusal = turn.replay ? REPLAY_REFUSED : turn.stream ? PARTLY_APPLIED : null;
-  const began = turn.conversationBeganAt ? Date.parse(turn.conversationBeganAt) : 0;
-  return db.prepare(GUARD).bind(turn.conversationId, replayId, first.seq, last.seq, replays, refusal, began);
+  // Nor does that release say when a conversation began, so its turns leave the row 'began' out of it.
+  const began = turn.conversationBeganAt ? Date.parse(turn.conversationBeganAt) : turn.stream ? 0 : null;
+  return db.prepare(GUARD).bind(turn.conversationId, replayId, first.seq, last.seq, replays, refusal, began, FORGOTTEN);
 }
 
 /**
@@ -89,7 +95,7 @@ export async function applyOnce<Statement, Result>(
     return (await db.batch([guard(db, turn, options), ...statements])).slice(1);
   } catch (error) {
     if (isAlreadyApplied(error)) return null;
-    const refusal = [REPLAY_REFUSED, PARTLY_APPLIED].find((text) => failedWith(error, text));
+    const refusal = [REPLAY_REFUSED, PARTLY_APPLIED, FORGOTTEN].find((text) => failedWith(error, text));
     if (refusal) throw new TurnFailure(refusal, { permanent: true, cause: error });
     throw error;
   }

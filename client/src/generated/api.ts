@@ -357,7 +357,7 @@ export interface Check {
    */
   detail: string;
   /**
-   * `schema`, `guard`, `canary` and `distance`, once for each database; then `settings`, `databases` and `streams`.
+   * `schema`, `guard`, `writes`, `canary` and `distance`, once for each database; then `settings`, `databases` and `streams`.
    */
   name: string;
   ok: boolean;
@@ -1092,6 +1092,10 @@ export interface ReplayGapsRequest {
    */
   conversationId?: string;
   /**
+   * Only gaps that are, or are not, dismissed.
+   */
+  dismissed?: boolean;
+  /**
    * Only those of this stream.
    */
   stream?: string;
@@ -1161,6 +1165,10 @@ export interface RetryAllRequest {
    * Only those of this conversation.
    */
   conversationId?: string;
+  /**
+   * Only turns that are, or are not, queued, as in the list of turns.
+   */
+  queued?: boolean;
   status: "retrying" | "failed";
   /**
    * Only those of this stream.
@@ -1248,7 +1256,7 @@ export interface SkipGapRequest {
  */
 export interface SourceAnswer {
   /**
-   * Envelopes with their `seq`. For a stream that has `keyPath`, events in its own shape.
+   * Envelopes with their `seq`. For a stream that has `keyPath`, they may be events in its own shape.
    */
   messages: unknown[];
 }

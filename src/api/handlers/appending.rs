@@ -74,7 +74,7 @@ pub enum Receipts {
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub struct SourceAnswer {
-    /// Envelopes with their `seq`. For a stream that has `keyPath`, events in its own shape.
+    /// Envelopes with their `seq`. For a stream that has `keyPath`, they may be events in its own shape.
     messages: Vec<Box<RawValue>>,
 }
 

@@ -47,6 +47,8 @@ input! {
         "throughSeq" through: Option<Seq>,
         /// Also the turns that a newer message restarted.
         "superseded" superseded: bool = false,
+        /// Only turns that are, or are not, dismissed.
+        "dismissed" dismissed: Option<bool>,
         /// Which end to start from.
         "order" order: Word<Order> = Word(Order::Oldest),
     }
@@ -172,6 +174,7 @@ pub async fn list_transcript(
         after_seq: Seq(query.after.0),
         through_seq: query.through.unwrap_or(LAST_SEQ),
         with_superseded: query.superseded,
+        dismissed: query.dismissed,
     };
     turns::transcript(request.invocation(), &id, &excerpt, query.order.0, &page).await
 }

@@ -12,7 +12,7 @@ use crate::placement;
 use crate::reports::stats::Survey;
 use crate::reports::streams::{self, StreamState};
 use crate::store::{StoreError, sql};
-use crate::upkeep::canary::{CanaryStatus, CanaryView};
+use crate::upkeep::canary;
 
 /// A round trip within a region takes less, and one across an ocean takes more.
 const NEAR: Span = Span(60);
@@ -29,7 +29,7 @@ pub struct Diagnosis {
 #[derive(Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 struct Check {
-    /// `schema`, `guard`, `canary` and `distance`, once for each database; then `settings`,
+    /// `schema`, `guard`, `writes`, `canary` and `distance`, once for each database; then `settings`,
     /// `databases` and `streams`.
     name: &'static str,
     ok: bool,
@@ -55,11 +55,13 @@ pub async fn get_diagnosis(request: &Request<'_>) -> Result<Diagnosis> {
 }
 
 async fn check_database(there: Invocation) -> Vec<Check> {
-    let mut checks = match read_canary(&there).await {
-        Ok(view) => vec![
+    // A survey names a table or a column of every migration, so it fails if one is lacking.
+    let mut checks = match Survey::read(&there, None).await {
+        Ok(_) => vec![
             Check::new("schema", Ok("The database has every migration.".into())),
             Check::new("guard", guard(&there).await),
-            Check::new("canary", canary(&view)),
+            Check::new("writes", writes(&there).await),
+            Check::new("canary", canary(&there).await),
             Check::new("distance", distance(&there).await),
         ],
         Err(problem) => {
@@ -71,11 +73,6 @@ async fn check_database(there: Invocation) -> Vec<Check> {
         checks.iter_mut().for_each(|it| it.detail = format!("{}: {}", there.binding(), it.detail));
     }
     checks
-}
-
-/// A survey names a table or a column of every migration, so it fails if one is lacking.
-async fn read_canary(there: &Invocation) -> Result<CanaryView> {
-    Ok(Survey::read(there, None).await?.canary)
 }
 
 impl Check {
@@ -109,15 +106,23 @@ async fn guard(invocation: &Invocation) -> Finding {
     }
 }
 
-fn canary(view: &CanaryView) -> Finding {
-    match (view.status, view.round_trip_ms) {
-        (CanaryStatus::Off, _) => Ok("The canary is off, so the queue was not checked.".into()),
-        (CanaryStatus::Late, _) => Err((
-            "The canary has not come back through the queue.".into(),
-            "Check that the queue is running, and that this Worker consumes it.",
-        )),
-        (_, Some(took)) => Ok(format!("The last canary came back through the queue in {took}.")),
-        (_, None) => Ok("The first canary has not come back yet, and is not late.".into()),
+async fn writes(invocation: &Invocation) -> Finding {
+    match link::health(invocation).await {
+        Ok(()) => Ok("The dispatcher's writes commit, and the database has room.".into()),
+        Err(problem) => fault(&problem, "See what the logs say, and the runbook's entry for it."),
+    }
+}
+
+async fn canary(invocation: &Invocation) -> Finding {
+    if invocation.settings.canary_interval.is_none() {
+        return Ok("The canary is off, so the queue was not checked.".into());
+    }
+    let remedy = "Check that the queue is running, and that this Worker consumes it. A new queue \
+                  can be slow at first, so try again.";
+    match canary::send_and_await(invocation).await {
+        Ok(Some(took)) => Ok(format!("A canary came back through the queue in {took}.")),
+        Ok(None) => Err(("A canary has not come back through the queue in time.".into(), remedy)),
+        Err(problem) => fault(&problem, remedy),
     }
 }
 

@@ -36,6 +36,8 @@ input! {
 
     /// Which gaps to replay the late messages of.
     struct ReplayGapsRequest {
+        /// Only gaps that are, or are not, dismissed.
+        "dismissed" dismissed: Option<bool>,
         /// Only those of this stream.
         "stream" stream: Option<String>,
         /// Only those of this conversation.
@@ -91,8 +93,10 @@ pub async fn dismiss_gap(request: &Request<'_>, id: GapId) -> Result<Gap> {
 pub async fn replay_gaps(request: &Request<'_>, body: ReplayGapsRequest) -> Result<BulkOutcome> {
     request.stream(body.stream.clone())?;
     let (stream, conversation) = (body.stream.as_deref(), body.conversation.as_ref());
-    everywhere(request, async |there, _| actions::replay_gaps(there, stream, conversation).await)
-        .await
+    everywhere(request, async |there, _| {
+        actions::replay_gaps(there, stream, conversation, body.dismissed).await
+    })
+    .await
 }
 
 pub async fn dismiss_gaps(request: &Request<'_>, body: DismissGapsRequest) -> Result<BulkOutcome> {

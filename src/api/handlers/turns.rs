@@ -36,6 +36,8 @@ input! {
     /// Which turns to run again. Dismissed ones are left out.
     struct RetryAllRequest {
         "status" status: Word<Stalled>,
+        /// Only turns that are, or are not, queued, as in the list of turns.
+        "queued" queued: Option<bool>,
         /// Only those of this stream.
         "stream" stream: Option<String>,
         /// Only those of this conversation.
@@ -143,14 +145,19 @@ pub async fn skip_turn(request: &Request<'_>, id: TurnId) -> Result<TurnOutcome>
 }
 
 pub async fn retry_turns(request: &Request<'_>, body: RetryAllRequest) -> Result<RetryAllOutcome> {
-    let RetryAllRequest { status: Word(status), stream, conversation, updated_through } = body;
+    let RetryAllRequest { status: Word(status), queued, stream, conversation, updated_through } =
+        body;
     let status = match status {
         Stalled::Retrying => TurnStatus::Retrying,
         Stalled::Failed => TurnStatus::Failed,
     };
     let stream = request.stream(stream)?;
-    let scope =
-        || Scope { stream: stream.as_deref(), conversation: conversation.clone(), updated_through };
+    let scope = || Scope {
+        stream: stream.as_deref(),
+        conversation: conversation.clone(),
+        updated_through,
+        queued,
+    };
     let outcome =
         everywhere(request, async |there, _| bulk::retry_all(there, status, scope()).await);
     outcome.await.map(RetryAllOutcome)
@@ -159,7 +166,11 @@ pub async fn retry_turns(request: &Request<'_>, body: RetryAllRequest) -> Result
 pub async fn skip_turns(request: &Request<'_>, body: SkipAllRequest) -> Result<BulkOutcome> {
     let SkipAllRequest { stream, conversation, updated_through, .. } = body;
     let stream = request.stream(stream)?;
-    let scope =
-        || Scope { stream: stream.as_deref(), conversation: conversation.clone(), updated_through };
+    let scope = || Scope {
+        stream: stream.as_deref(),
+        conversation: conversation.clone(),
+        updated_through,
+        queued: None,
+    };
     everywhere(request, async |there, _| bulk::skip_all(there, scope()).await).await
 }

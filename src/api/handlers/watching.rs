@@ -23,7 +23,7 @@ input! {
     }
 
     struct SeriesQuery {
-        /// How far back.
+        /// How far back. The series is of all streams together.
         "range" range: Word<Range> = Word(Range::Hour),
     }
 }

@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { path } from '../api/http.ts';
 import type { Conversation, Count } from '../api/types.ts';
-import { plural, type SeqRange, seqs, width } from '../format.ts';
+import { plural, type SeqRange, seqs } from '../format.ts';
 import { Id } from '../ui/Id.tsx';
 import { Action } from './Action.tsx';
 import { readGap, skipGap } from './gaps.tsx';
@@ -86,31 +86,6 @@ export function forget(conversation: Conversation): Question {
     async run() {
       await remove(path`v1/conversations/${id}?forget=true`);
       return { about: id, text: 'Forgotten. Its next message starts a new conversation.' };
-    },
-  };
-}
-
-export function truncate({ conversationId: id, appliedSeq, headSeq, missing }: Conversation): Question {
-  // A wild seq stands beyond the widest hole.
-  const widest = missing.toSorted((a, b) => width(b) - width(a))[0];
-  const initial = widest ? widest.fromSeq - 1 : appliedSeq;
-  return {
-    title: 'Undo a wild seq?',
-    confirm: 'Truncate',
-    danger: true,
-    body: (
-      <>
-        <p>
-          The head of <Id id={id} /> comes down from {headSeq}, and it stops waiting for anything above this seq.
-          Messages that are stored above it become rejects.
-        </p>
-        <SeqField label="Keep through seq" name="after" initial={initial} min={appliedSeq} max={headSeq - 1} />
-      </>
-    ),
-    async run(form) {
-      const afterSeq = Number(form.get('after'));
-      const after = await post<Conversation>(path`v1/conversations/${id}/truncate`, { afterSeq });
-      return { about: id, text: `The head is now ${after.headSeq}. What was stored above it is among the rejects.` };
     },
   };
 }

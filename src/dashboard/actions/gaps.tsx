@@ -159,8 +159,9 @@ export function replayAll({ rows, more, name }: Listing<Gap>): Question {
   return askAboutAll({
     title: `Replay ${name}?`,
     confirm: 'Replay all',
-    effect: `The handler gets each ${REPLAYING}${more ? ' Any late messages of dismissed gaps go too.' : ''}`,
-    run: (filters) => (more ? exhaust('v1/gaps/replay', filters, replaying) : replayEach(rows)),
+    effect: `The handler gets each ${REPLAYING}`,
+    run: (filters) =>
+      more ? exhaust('v1/gaps/replay', { ...filters, dismissed: false }, replaying) : replayEach(rows),
   });
 }
 

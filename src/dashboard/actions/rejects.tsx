@@ -94,6 +94,26 @@ function correct(reject: Reject): Question {
   };
 }
 
+/** What a truncate has rejected would be accepted again as it is, so that is asked about first. */
+function retry(reject: Reject): Question | Promise<Report> {
+  if (reject.code !== 'seq_too_far') return resubmit(reject);
+  return {
+    title: 'Retry it with the same seq?',
+    confirm: 'Retry',
+    danger: true,
+    body: (
+      <>
+        <Origin {...reject} />
+        <p>
+          Its seq was far ahead of its conversation. If it is accepted, every seq that is missing below it is waited
+          for, and then flagged. If the seq is wrong, correct it instead.
+        </p>
+      </>
+    ),
+    run: () => resubmit(reject),
+  };
+}
+
 function Origin({ code, conversationId, receivedAt }: Reject): VNode {
   return (
     <p class="details">
@@ -129,7 +149,7 @@ export function RejectActions({ reject }: { reject: Reject }): VNode {
   return (
     <>
       <Action label="Correct and resubmit" run={() => correct(reject)} />
-      {reject.payloadEncoding === 'json' && <Action label="Retry" run={() => resubmit(reject)} />}
+      {reject.payloadEncoding === 'json' && <Action label="Retry" run={() => retry(reject)} />}
       <Action label="Delete" look="danger" run={() => discard(reject)} />
     </>
   );
@@ -143,7 +163,9 @@ export function retryAllRejects({ rows, name }: Listing<Reject>, code?: string):
   return askAboutAll({
     title: `Retry ${name}?`,
     confirm: 'Retry all',
-    effect: 'Each is submitted again as it is. Those that are refused again stay here.',
+    effect:
+      'Each is submitted again as it is, and stays here if it is refused. What a truncate has rejected is left out, ' +
+      'unless this list is of one conversation: there it comes back, with its seq.',
     filters: { code },
     async run(filters) {
       const request = { ...filters, throughId: rows[0]?.id };

@@ -106,7 +106,11 @@ export function retryAll(listing: Listing<Turn>, status: 'failed' | 'retrying'):
         ? `Each gets fresh attempts.${disorder}`
         : 'Each runs now instead of waiting for its next attempt.',
     run: (filters) =>
-      exhaust('v1/turns/retry', { ...filters, status, updatedThrough }, (n) => `Retrying ${plural(n, 'turn')}.`),
+      exhaust(
+        'v1/turns/retry',
+        { ...filters, status, queued: false, updatedThrough },
+        (n) => `Retrying ${plural(n, 'turn')}.`,
+      ),
   });
 }
 

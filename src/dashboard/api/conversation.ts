@@ -1,5 +1,5 @@
 import type { SeqRange } from '../format.ts';
-import { type Get, path, withQuery } from './http.ts';
+import { ApiError, type Get, orNull, path, withQuery } from './http.ts';
 import type { Conversation, Fate, Page } from './types.ts';
 
 /**
@@ -7,8 +7,15 @@ import type { Conversation, Fate, Page } from './types.ts';
  * for holes only near the cursor; the conversation's own route would read its whole buffer at every refresh.
  */
 export async function findConversation(get: Get, id: string): Promise<Conversation | null> {
-  const { items } = await get<Page<Conversation>>(withQuery('v1/conversations', { prefix: id, limit: 1 }));
-  return items.find(({ conversationId }) => conversationId === id) ?? null;
+  try {
+    const { items } = await get<Page<Conversation>>(withQuery('v1/conversations', { prefix: id, limit: 1 }));
+    return items.find(({ conversationId }) => conversationId === id) ?? null;
+  } catch (thrown) {
+    // A list needs every database, and the conversation's own route needs only its own.
+    if (thrown instanceof ApiError && thrown.status === 503)
+      return orNull(get<Conversation>(path`v1/conversations/${id}`));
+    throw thrown;
+  }
 }
 
 /** What has become of each seq of a span, as at most `limit` ranges from its start. */

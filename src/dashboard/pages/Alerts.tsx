@@ -32,8 +32,9 @@ const KINDS: Alert['kind'][] = [
   'storage',
 ];
 
-function Subject({ kind, conversationId, seq, rejectId, stream }: Alert): VNode {
-  if (rejectId !== null) return <a href={path`#/rejects/${rejectId}`}>Reject {rejectId}</a>;
+function Subject({ kind, conversationId, seq, rejectId, stream, text }: Alert): VNode {
+  // Rejects that share an alert are counted in its text, and it has only the id of the last.
+  if (rejectId !== null && !/^\d/.test(text)) return <a href={path`#/rejects/${rejectId}`}>Reject {rejectId}</a>;
   if (kind === 'reject') return <a href={withQuery('#/rejects', { conversation: conversationId })}>Rejects</a>;
   if (conversationId !== null) {
     return <ConversationLink id={conversationId} marked={seq === null ? undefined : { fromSeq: seq, toSeq: seq }} />;

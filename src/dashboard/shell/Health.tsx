@@ -20,7 +20,8 @@ const TITLES = new Map([
 export function Health(): VNode | null {
   const stats = useStats();
   const { error } = useGet('healthz', HEALTH_EVERY_MS);
-  const title = error instanceof ApiError ? TITLES.get(error.code) : undefined;
+  const isUnhealthy = error instanceof ApiError && error.status === 503;
+  const title = isUnhealthy && (TITLES.get(error.code) ?? 'Delivery has stopped.');
   if (stats.error) {
     return (
       <Problem title="The dashboard cannot refresh.">

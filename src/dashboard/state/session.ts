@@ -17,6 +17,10 @@ const isUnauthorized = (thrown: unknown): boolean => thrown instanceof ApiError 
 const isOutage = (thrown: unknown): boolean =>
   thrown instanceof ApiError && (thrown.status === 0 || thrown.status >= 500);
 
+const signOutsSoFar = (): string => recall('sign-outs', 'device') ?? '0';
+/** A tab that showed another site at the time, or was discarded, heard nothing of it. */
+const hasMissedSignOut = (): boolean => (recall('sign-outs', 'tab') ?? '0') !== signOutsSoFar();
+
 async function accessOf(token: string): Promise<Access> {
   if (!/^[\x20-\x7e]+$/.test(token)) throw new Error('A token has only ASCII letters, digits and symbols.');
   const granted = await request<Access>('v1/access', { token });
@@ -32,6 +36,7 @@ export async function signIn(token: string, lasting: boolean): Promise<void> {
   if (session.value !== before) return;
   if (!(result instanceof Error)) {
     remember('token', token, lasting ? 'device' : 'tab');
+    remember('sign-outs', signOutsSoFar(), 'tab');
     session.value = { status: 'in', token, access: result };
   } else if (isOutage(result)) {
     const waiting: Session = { status: 'checking', problem: result.message };
@@ -45,6 +50,7 @@ export async function signIn(token: string, lasting: boolean): Promise<void> {
 
 /** Signs in with a token from a link, or else with the one that this browser has kept. */
 export async function resumeSession(linked: string | null): Promise<void> {
+  if (hasMissedSignOut()) forget('token', 'tab');
   const token = linked ?? recall('token');
   if (token === null) return;
   session.value = { status: 'checking' };
@@ -61,6 +67,7 @@ signOuts.onmessage = () => endSession();
 
 /** Ends the session in every open tab, each of which has its own copy of the token. */
 export function signOut(): void {
+  remember('sign-outs', String(Number(signOutsSoFar()) + 1), 'device');
   signOuts.postMessage(null);
   endSession();
 }

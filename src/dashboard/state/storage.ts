@@ -1,6 +1,6 @@
 // Web storage throws where the user has blocked it. The dashboard then works, but forgets on reload.
 
-type Key = 'token' | 'theme';
+type Key = 'token' | 'theme' | 'sign-outs';
 type Scope = 'tab' | 'device';
 
 /** Installations that are mounted under different paths of one origin must not share a token. */
@@ -23,8 +23,8 @@ export function remember(key: Key, value: string, scope: Scope): void {
   withStorage(scope, (storage) => storage.setItem(scoped(key), value));
 }
 
-export function forget(key: Key): void {
-  for (const scope of ['tab', 'device'] as const) {
+export function forget(key: Key, only?: Scope): void {
+  for (const scope of only ? [only] : (['tab', 'device'] as const)) {
     withStorage(scope, (storage) => storage.removeItem(scoped(key)));
   }
 }

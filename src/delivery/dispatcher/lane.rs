@@ -47,7 +47,7 @@ impl Lanes {
             due: DueWork::default(),
             may_have_work: false,
             is_known: false,
-            outage: Outage::default(),
+            outage: Outage::new(settings.databases.len()),
             gaps: GapWatch::default(),
             unsure: None,
             next_start: 0.0,
@@ -90,8 +90,7 @@ impl DerefMut for Lanes {
 
 impl Lane {
     pub fn is_held(&self, now: Time) -> bool {
-        self.stream.handler.delivery.is_push()
-            && self.outage.is_held(self.stream.handler.outage_patience, now)
+        self.stream.handler.is_held(self.outage.since(), now)
     }
 
     /// When its pace and its outage next let an attempt start.

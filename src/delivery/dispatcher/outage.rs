@@ -27,6 +27,7 @@ pub struct Outage {
     /// As D1 has it. What D1 said before `saved_at` is out of date.
     saved: Record,
     saved_at: Time,
+    probe_interval: Span,
     next_probe: Time,
     began_at: Vec<Time>,
 }
@@ -47,13 +48,13 @@ struct Suspects {
 }
 
 impl Outage {
-    /// Past `patience`, attempts count again until one succeeds.
-    pub fn is_held(&self, patience: Option<Span>, now: Time) -> bool {
-        self.current
-            .held
-            .as_ref()
-            .zip(patience)
-            .is_some_and(|((since, _), patience)| now < *since + patience)
+    /// Each database's dispatcher probes by itself, so each does so less often.
+    pub fn new(databases: usize) -> Self {
+        Self { probe_interval: PROBE_INTERVAL * databases as i64, ..Self::default() }
+    }
+
+    pub fn since(&self) -> Option<Time> {
+        self.current.held.as_ref().map(|(since, _)| *since)
     }
 
     pub fn hear_success(&mut self) {
@@ -95,7 +96,7 @@ impl Outage {
     }
 
     pub fn note_probe(&mut self, now: Time) {
-        self.next_probe = now + PROBE_INTERVAL;
+        self.next_probe = now + self.probe_interval;
     }
 
     /// Takes on what D1 said at `read_at`, which another dispatcher may have written.

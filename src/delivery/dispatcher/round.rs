@@ -68,7 +68,7 @@ impl Dispatcher {
         match (&failure, only_looks) {
             (Some(_), _) => state.health.round_failed(started),
             // Looking for what a failed claim took is a read, and does not show that writes work again.
-            (None, true) => state.schedule.due_by(Chore::Round, invocation.now()),
+            (None, true) => state.schedule.try_in_earnest(Chore::Round, invocation.now()),
             (None, false) => state.note_committed(invocation.now()),
         }
         state.end_round(invocation, failure, has_changed)

@@ -62,6 +62,8 @@ struct Entry {
     due: Option<Time>,
     is_running: bool,
     failures: u32,
+    /// This run does not show that what failed works again.
+    is_inconclusive: bool,
 }
 
 /// What has to be set anew.
@@ -89,11 +91,21 @@ impl Schedule {
     pub fn finish(&mut self, chore: Chore, next: Option<Option<Time>>, now: Time) {
         let entry = self.chores.entry(chore).or_default();
         entry.is_running = false;
-        entry.failures = if next.is_some() { 0 } else { entry.failures.saturating_add(1) };
+        entry.failures = match (next, std::mem::take(&mut entry.is_inconclusive)) {
+            (None, _) => entry.failures.saturating_add(1),
+            (Some(_), true) => entry.failures,
+            (Some(_), false) => 0,
+        };
         let backoff = (FIRST_BACKOFF * (1 << entry.failures.min(10))).min(MAX_BACKOFF);
         if let Some(time) = next.unwrap_or(Some(now + backoff)) {
             self.due_by(chore, time);
         }
+    }
+
+    /// Runs `chore` again at once. If it then fails, the waits go on growing from where they were.
+    pub fn try_in_earnest(&mut self, chore: Chore, now: Time) {
+        self.chores.entry(chore).or_default().is_inconclusive = true;
+        self.due_by(chore, now);
     }
 
     pub fn has_failed(&self, chore: Chore) -> bool {

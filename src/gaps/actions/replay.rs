@@ -52,11 +52,20 @@ pub async fn replay_gaps(
     invocation: &Invocation,
     stream: Option<&str>,
     conversation: Option<&ConversationId>,
+    dismissed: Option<bool>,
 ) -> Result<(usize, bool)> {
     let (mut count, mut first) = (0, 0);
     while !invocation.is_spent() {
         let prefixes = invocation.settings.streams.prefixes();
-        let query = sql!(late_gaps, id = conversation, stream, prefixes, first, step = STEP_GAPS);
+        let query = sql!(
+            late_gaps,
+            id = conversation,
+            stream,
+            dismissed,
+            prefixes,
+            first,
+            step = STEP_GAPS
+        );
         let mut gaps: Vec<LateGap> = invocation.all(query).await?;
         let Some(lowest) = gaps.first() else { return Ok((count, false)) };
         // A gap leaves the list once it has nothing more.

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::FOUR;
 use crate::tests::sim::queue;
-use crate::tests::sim::site::Mode::Binding;
+use crate::tests::sim::site::Mode::{Binding, Pull};
 use crate::tests::sim::stage::{MINUTE, SECOND, ids, numbered, play};
 
 #[test]
@@ -82,5 +82,17 @@ fn a_stream_that_was_paused_is_paused_in_the_new_databases_too() {
         stage.post("/v1/streams/default/resume", json!({})).await;
         stage.sleep(SECOND).await;
         assert_eq!(stage.handler.calls().len(), before + 20);
+    });
+}
+
+#[test]
+fn old_code_does_not_deny_a_turn_in_a_database_that_it_lacks() {
+    play(Pull, &[FOUR], async |stage| {
+        stage.expect_errors();
+        // It hashes to the third.
+        stage.say("a").await;
+        let turn = stage.claim_one().await;
+        stage.deploy(&[("INORDER_DATABASES", "DB")]);
+        assert_eq!(stage.act(&turn, "complete", json!({})).await.status, 503);
     });
 }

@@ -1,4 +1,4 @@
-//! `CONCURRENCY`, `TURN_RATE` and a claim's `max` are totals over the databases.
+//! `CONCURRENCY`, `TURN_RATE`, an outage's probes and a claim's `max` are totals over the databases.
 
 use serde_json::json;
 
@@ -41,5 +41,18 @@ fn a_claim_takes_no_more_than_it_asked_for_and_is_woken_by_any_database() {
         stage.say_in(&ids("d", 20)).await;
         assert_eq!(stage.claim(json!({ "max": 15 })).await.len(), 15);
         assert_eq!(stage.claim(json!({ "max": 15 })).await.len(), 5);
+    });
+}
+
+#[test]
+fn the_probes_of_a_handler_that_is_down() {
+    play(Binding, &[FOUR], async |stage| {
+        stage.handler.always(Reaction::status(503));
+        stage.say_in(&ids("c", 400)).await;
+        stage.sleep(5 * SECOND).await;
+        let before = stage.handler.calls().len();
+        stage.sleep(20 * SECOND).await;
+        let probes = stage.handler.calls().len() - before;
+        assert!((16..=20).contains(&probes), "{probes}");
     });
 }

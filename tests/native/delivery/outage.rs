@@ -154,3 +154,17 @@ fn a_held_stream_delays_no_other() {
         assert_eq!(stage.list("/v1/alerts").await[0]["stream"], json!("down"));
     });
 }
+
+#[test]
+fn a_stream_that_is_no_longer_held_says_so_and_alerts_of_its_backlog() {
+    for change in [("INORDER_STREAMS", r#"{"default": {"pull": true}}"#), ("OUTAGE_PATIENCE", "0")]
+    {
+        play(Binding, &[("RETRY_DELAYS", "1h"), ("BACKLOG_ALERT", "2m")], async |stage| {
+            fail_in(stage, &ids("c", 12), Reaction::status(503)).await;
+            stage.deploy(&[change]);
+            stage.sleep(10 * MINUTE).await;
+            assert_eq!(state(stage).await, "active", "after {change:?}");
+            assert!(stage.alert_kinds().await.contains(&"backlog".into()), "after {change:?}");
+        });
+    }
+}

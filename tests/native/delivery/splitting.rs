@@ -1,5 +1,7 @@
 //! With `SPLIT_AFTER`, one bad message does not take its neighbours with it.
 
+use serde_json::json;
+
 use crate::tests::sim::http::text;
 use crate::tests::sim::script::{Reaction, seqs};
 use crate::tests::sim::site::Mode::Binding;
@@ -62,5 +64,30 @@ fn under_block_the_conversation_stops_at_the_poison() {
 fn by_default_the_turn_fails_whole() {
     play(Binding, &[("RETRY_DELAYS", "1s"), ("ON_FAILURE", "skip")], async |stage| {
         assert_eq!(statuses(stage).await, ["failed"; 5]);
+    });
+}
+
+#[test]
+fn a_retry_of_all_can_leave_out_the_parts_that_only_wait() {
+    play(Binding, &[("SPLIT_AFTER", "1"), ("RETRY_DELAYS", "1h,1h")], async |stage| {
+        stage.handler.always(Reaction::status(500));
+        stage.say_in(&["c"; 5]).await;
+        stage.sleep(MINUTE).await;
+        let waiting = json!({ "status": "retrying", "queued": false });
+        assert_eq!(stage.post("/v1/turns/retry", waiting).await["count"], 1);
+    });
+}
+
+#[test]
+fn the_transcript_tells_the_dismissed_part_from_the_others() {
+    play(Binding, &[("SPLIT_AFTER", "1"), ("RETRY_DELAYS", "none")], async |stage| {
+        statuses(stage).await;
+        stage.post("/v1/turns/skip", json!({})).await;
+        stage.sleep(MINUTE).await;
+        for (dismissed, count) in [(true, 1), (false, 4)] {
+            let turns =
+                stage.list(&format!("/v1/conversations/c/turns?dismissed={dismissed}")).await;
+            assert_eq!(turns.len(), count);
+        }
     });
 }

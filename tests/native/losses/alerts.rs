@@ -78,7 +78,7 @@ fn a_post_that_is_refused_is_tried_less_and_less_often_until_one_is_taken() {
 #[test]
 fn discord_and_google_chat_get_the_form_that_they_take() {
     play(Pull, &[], async |stage| {
-        let names = ids(&format!("@everyone{}", "\"".repeat(240)), 9);
+        let names = ids(&format!("@everyone[a](https://b){}", "\"".repeat(220)), 9);
         stage.take("inorder", names.iter().map(|id| stray(id, 1))).await;
         stage
             .sql("UPDATE inorder_alerts SET text = text || replace(hex(zeroblob(99)), '00', '😀')");
@@ -95,7 +95,7 @@ fn discord_and_google_chat_get_the_form_that_they_take() {
             assert_eq!(fields(url), ["allowed_mentions", "content"]);
             let content = text(&body(url)["content"]).to_owned();
             assert!((1_900..=2_000).contains(&content.encode_utf16().count()));
-            assert!(!content.contains("@everyone"));
+            assert!(["@everyone", "](", "://"].iter().all(|it| !content.contains(it)));
         }
         for url in
             ["https://discord.com/api/webhooks/1/t/slack", "https://notdiscord.com/discord.com"]

@@ -160,3 +160,13 @@ fn a_bulk_dismissal_leaves_what_is_open_whole_or_newer_than_what_was_seen() {
         assert_eq!(stage.get("/v1/stats").await["missingMessages"], 499);
     });
 }
+
+#[test]
+fn a_replay_of_all_can_leave_out_dismissed_gaps() {
+    play(Binding, &[QUICK], async |stage| {
+        stage.come_late(&["kept", "dismissed"], 3, &[1]).await;
+        stage.post("/v1/gaps/dismiss", json!({ "conversationId": "dismissed" })).await;
+        assert_eq!(stage.replay_all(json!({ "dismissed": false })).await, 1);
+        assert_eq!(stage.fates("dismissed").await[1], [(1, 1)]);
+    });
+}

@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::{Offer, column};
 use crate::tests::sim::http::text;
-use crate::tests::sim::site::Mode::Binding;
+use crate::tests::sim::script::Reaction;
+use crate::tests::sim::site::{Mode::Binding, SOURCE_URL};
 use crate::tests::sim::stage::{MINUTE, SECOND, Stage, numbered, play};
 
 const STREAMS: &str = r#"{
@@ -172,5 +173,39 @@ fn events_that_take_long_to_read_back_are_not_taken_for_lost() {
         stage.sleep(MINUTE).await;
         assert_eq!(stage.gaps().await, []);
         assert_eq!(stage.delivered("orders:k"), Vec::from_iter(1..=3_000));
+    });
+}
+
+#[test]
+fn events_that_wait_behind_those_of_another_queue_are_not_taken_for_lost() {
+    play(Binding, &[("INORDER_STREAMS", STREAMS), ("GAP_TIMEOUT", "1s")], async |stage| {
+        stage.deploy(&[("INORDER_STREAMS", "{")]);
+        stage.take("c", (1..=3_000).map(|id| json!({ "from": "ann", "id": id }))).await;
+        stage.take("o", [order("k", 1)]).await;
+        stage.deploy(&[("INORDER_STREAMS", STREAMS)]);
+        stage.take("o", [order("k", 2)]).await;
+        stage.sleep(MINUTE).await;
+        assert_eq!(stage.gaps().await, []);
+        assert_eq!(stage.delivered("orders:k"), [1, 2]);
+    });
+}
+
+#[test]
+fn a_source_may_answer_with_events_or_with_envelopes() {
+    play(Binding, &[("INORDER_STREAMS", STREAMS), ("GAP_SOURCE_URL", SOURCE_URL)], async |stage| {
+        let messages = [order("k", 1), numbered("orders:k", 2), order("other", 1)];
+        stage.source.always(Reaction::json(json!({ "messages": messages })));
+        stage.take("o", [order("k", 3)]).await;
+        stage.sleep(MINUTE).await;
+        assert_eq!(stage.delivered("orders:k"), [1, 2, 3]);
+        assert_eq!(stage.rows_in("conversations"), 1);
+    });
+}
+
+#[test]
+fn the_settings_in_force_include_the_queues_and_the_paths() {
+    with_streams(async |stage| {
+        let settings = &stage.stream("orders").await["settings"];
+        assert_eq!([&settings["queue"], &settings["keyPath"]], ["o,o-dead", "/order/id"]);
     });
 }

@@ -44,6 +44,8 @@ fn under(scenario: &Scenario, stream: &Stream, kind: Kind) -> Rules {
         skips_failures: retries.on_failure == Policy::Skip,
         turn_max_messages: turns.max_messages,
         turn_window: turns.window.0,
+        statements_time_out: (faults.d1 != Link::default() || faults.outage > 0)
+            .then_some(turns.timeout.0 - 250 - 2 * leg),
         may_restart: turns.restarts,
         must_restart: is_steady && turns.restarts && kind != Kind::Bulky,
         may_expire: stream.retention.is_some(),

@@ -53,3 +53,23 @@ fn a_queue_that_is_far_behind_fails_the_canary() {
         assert_eq!(failing(stage).await, ["canary"]);
     });
 }
+
+#[test]
+fn the_canary_is_sent_afresh_though_the_last_one_came_back() {
+    play(Pull, &[("CANARY_INTERVAL", "1h")], async |stage| {
+        assert_eq!(failing(stage).await, [""; 0]);
+        stage.queue.lag.set(60 * SECOND);
+        assert_eq!(failing(stage).await, ["canary"]);
+    });
+}
+
+#[test]
+fn a_full_database_fails_the_check_of_writes() {
+    play(Pull, &[], async |stage| {
+        stage.expect_errors();
+        stage.main.database.connection.execute_batch("PRAGMA max_page_count = 1").unwrap();
+        let message = json!({ "conversationId": "c", "body": "x".repeat(100_000) });
+        assert_eq!(stage.api().post("/v1/messages", message).await.code(), "database_full");
+        assert_eq!(failing(stage).await, ["writes"]);
+    });
+}

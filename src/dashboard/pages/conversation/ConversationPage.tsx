@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import { Action } from '../../actions/Action.tsx';
-import { erase, forget, pause, replay, truncate } from '../../actions/conversations.tsx';
+import { erase, forget, pause, replay } from '../../actions/conversations.tsx';
+import { truncate } from '../../actions/truncate.tsx';
 import { withQuery } from '../../api/http.ts';
 import type { Conversation } from '../../api/types.ts';
 import { capital, overlap, seqs } from '../../format.ts';
@@ -27,7 +28,7 @@ function Tools(conversation: Conversation): VNode {
       {deliver && appliedSeq >= startSeq && (
         <Action label="Replay" run={() => replay(id, last, { fromSeq: startSeq, toSeq: appliedSeq })} />
       )}
-      {missingCount > 0 && <Action label="Truncate" run={() => truncate(conversation)} />}
+      {missingCount > 0 && <Action label="Truncate" run={() => truncate(id)} />}
       <Action label="Erase" look="danger" run={() => erase(conversation)} />
       <Action label="Forget" look="danger" run={() => forget(conversation)} />
     </>

@@ -71,7 +71,7 @@ impl Conversation {
                 leases.deliver(judge, delivery.attempt);
                 turns.deliver(judge, log, delivery);
                 if delivery.is_pushed {
-                    outcomes.begin(delivery.attempt);
+                    outcomes.begin(delivery.attempt, judge.at);
                 }
             }
             Event::Deferred(attempt) => outcomes.defer(attempt),
@@ -133,8 +133,13 @@ impl Conversation {
             Write::Erased(through) => self.log.erase(judge, through),
             Write::Rejected(label) => self.log.rejected.extend(label),
             Write::EndedOnPurpose(number, purpose) => {
-                let is_committed =
-                    self.turns.is_committed(number) && !self.turns.has_failed(number);
+                // One that has failed sends nothing, until it has been retried and has run again.
+                let is_running = self.leases.running().is_some_and(|it| it.0 == number);
+                let is_stopped = self.turns.has_failed(number)
+                    || self.turns.interruptions.may_drop_backlog
+                        && !is_running
+                        && self.turns.is_replay(number);
+                let is_committed = self.turns.is_committed(number) && !is_stopped;
                 self.turns.interruptions.end(judge, number, purpose, is_committed);
                 self.leases.keeps_its_place = purpose == Purpose::Superseded;
             }

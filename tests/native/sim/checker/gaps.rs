@@ -21,6 +21,7 @@ pub struct Gaps {
     /// The copies that the queue holds of each seq.
     queued: BTreeMap<(u64, Seq), Queued>,
     flagged: Vec<(Seq, Seq)>,
+    is_last_cut: bool,
 }
 
 struct Queued {
@@ -59,6 +60,11 @@ impl Gaps {
         let waited = self.waited(to, judge.at) + 2 * rules.skew;
         let is_due = self.known_since(to).is_some() && waited >= rules.gap_timeout;
         judge.require(is_due, HastySkip, ("flagged before its deadline", from, to));
+        // What a truncate has left of a gap is judged afresh.
+        if let Some((_, end)) = self.flagged.last_mut().filter(|_| self.is_last_cut) {
+            *end = (from - 1).min(*end);
+        }
+        self.is_last_cut = false;
         let is_new = self.flagged.iter().all(|&(_, end)| end < from);
         judge.require(is_new, RecordedTwice, ("flagged again", from, to));
         self.flagged.push((from, to));
@@ -114,6 +120,7 @@ impl Gaps {
 
     pub fn lower_head(&mut self, head: Seq) {
         self.flagged.retain(|&(from, _)| from <= head);
+        self.is_last_cut |= self.flagged.last().is_some_and(|&(_, to)| to > head);
         self.flagged.iter_mut().for_each(|(_, to)| *to = head.min(*to));
         self.fetched.retain(|&seq| seq <= head);
     }

@@ -24,6 +24,7 @@ pub struct Leases {
     parked_until: i64,
     latest: Option<Lease>,
     granted: BTreeSet<Attempt>,
+    delivered: BTreeSet<Attempt>,
     /// Since when it has had a message to deliver and nothing in the way.
     ready_since: Option<i64>,
     /// How many turns each other conversation has begun since.
@@ -52,6 +53,7 @@ impl Leases {
         if let Some((since, longest)) = self.ready_since.zip(rules.longest_wait) {
             judge.require(judge.at - since <= longest, Starved, ("waited", judge.at - since));
         }
+        let was_running = self.is_running;
         self.stop_running(true);
         self.is_running = true;
         if let Some(lease) = self.latest.as_mut().filter(|lease| lease.attempt == attempt) {
@@ -67,7 +69,9 @@ impl Leases {
             let has_lapsed = until.max(since + rules.renewed_for) <= judge.at + rules.skew;
             let has_ended = turns.endings.contains_key(&earlier)
                 || turns.is_settled(earlier.0)
-                || turns.interruptions.has_ended(earlier.0);
+                || turns.interruptions.has_ended(earlier.0)
+                // A runner with newer settings may fail it without a call.
+                || !was_running && !self.delivered.contains(&earlier);
             let is_taken = is_commit && earlier.0 == attempt.0;
             judge.require(has_lapsed || has_ended || is_taken, TwoLeases, (earlier, attempt));
         }
@@ -81,6 +85,7 @@ impl Leases {
 
     pub fn deliver(&mut self, judge: &mut Judge, attempt: Attempt) {
         judge.require(self.granted.contains(&attempt), TwoLeases, ("no lease", attempt));
+        self.delivered.insert(attempt);
     }
 
     pub fn require_latest(&self, judge: &mut Judge, attempt: Attempt) {

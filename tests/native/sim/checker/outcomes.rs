@@ -17,6 +17,7 @@ pub struct Outcomes {
 }
 
 struct Call {
+    began: i64,
     began_in_hold: bool,
     ending: Option<Ending>,
 }
@@ -31,8 +32,9 @@ impl Outcomes {
         !self.is_excused && !self.deferred.iter().any(|it| it.0 == attempt.0)
     }
 
-    pub fn begin(&mut self, attempt: Attempt) {
-        self.calls.insert(attempt, Call { began_in_hold: self.is_stream_held, ending: None });
+    pub fn begin(&mut self, attempt: Attempt, began: i64) {
+        self.calls
+            .insert(attempt, Call { began, began_in_hold: self.is_stream_held, ending: None });
     }
 
     pub fn defer(&mut self, attempt: Attempt) {
@@ -61,9 +63,14 @@ impl Outcomes {
     }
 
     fn require_truth(&self, judge: &mut Judge, attempt: Attempt) {
-        let ending = self.calls.get(&attempt).and_then(|call| call.ending);
+        let Some(Call { began, ending: Some(ending), .. }) = self.calls.get(&attempt) else {
+            return;
+        };
+        // Such an attempt is not over until its statements have committed.
+        let has_timed_out = *ending == Ending::SucceededWithEffect
+            && judge.rules.statements_time_out.is_some_and(|limit| judge.at - began >= limit);
         let is_false =
-            ending.is_some_and(Ending::is_success) && self.recorded_as_failed.contains(&attempt);
+            ending.is_success() && !has_timed_out && self.recorded_as_failed.contains(&attempt);
         judge.require(
             !is_false || self.is_excused || !judge.rules.keeps_track,
             FalseFailure,

@@ -38,6 +38,10 @@ impl Turns {
         self.records.get(&number).is_some_and(|turn| matches!(&*turn.status, "done" | "void"))
     }
 
+    pub fn is_replay(&self, number: i64) -> bool {
+        self.records.get(&number).is_some_and(|turn| turn.is_replay)
+    }
+
     pub fn has_failed(&self, number: i64) -> bool {
         self.records.get(&number).is_some_and(|turn| turn.status == "failed")
     }
