@@ -55,6 +55,21 @@ fn health_says_when_rounds_are_not_committing() {
 }
 
 #[test]
+fn rounds_back_off_while_writes_fail_though_reads_work() {
+    play(Binding, &[("TURN_QUIET", "1s")], async |stage| {
+        stage.expect_errors();
+        stage.say("c").await;
+        stage.main.are_writes_failing.set(true);
+        stage.sleep(MINUTE).await;
+        let before = stage.main.batches.get();
+        stage.sleep(MINUTE).await;
+        let batches = stage.main.batches.get() - before;
+        assert!(batches < 120, "{batches}");
+        stage.main.are_writes_failing.set(false);
+    });
+}
+
+#[test]
 fn a_full_database_says_so_and_space_can_be_freed() {
     play(Binding, &[], async |stage| {
         stage.expect_errors();

@@ -24,7 +24,7 @@ use crate::store::{Rows, Statement, Store, UNBOUND};
 const QUERIES_PER_INVOCATION: usize = 1_000;
 const CALLS_PER_RUNNER: usize = 5;
 /// A sweep takes about ten. A loop that never waits would send well over a hundred.
-const FRUITLESS_BATCHES_PER_SECOND: u32 = 50;
+const FRUITLESS_BATCHES_PER_SECOND: u32 = 70;
 const LOG_EVENTS: &str = include_str!("../../../docs/monitoring.md");
 
 #[derive(Clone)]
