@@ -18,6 +18,16 @@ coalesce((
   FROM inorder_streams WHERE name = :stream
 ), 0)
 
+-- part: slots_taken
+-- By the running turns of the stream $1. A parked conversation's lease cannot be ended when it has run
+-- out, and must not keep its slot.
+(
+  SELECT count(*) FROM inorder_conversations AS c
+  WHERE c.phase = 'running' AND c.stream = $1 AND (
+    c.due_at > :now OR NOT EXISTS (SELECT 1 FROM inorder_parked WHERE conversation = c.id AND is_fault)
+  )
+)
+
 -- part: picked
 -- The conversations that a claim takes: those that have been ready longest. A running conversation
 -- is in another phase, so it is never picked, and its waiting messages take no slot.
@@ -38,9 +48,7 @@ picked AS (
   ORDER BY due_at
   LIMIT iif({{is_closed}}, 0, max(0, min(
     :slots - (SELECT count(*) FROM inorder_conversations AS c WHERE {{is_of_claim}}),
-    iif(:most_running IS NULL, :slots, :most_running - (
-      SELECT count(*) FROM inorder_conversations WHERE phase = 'running' AND stream = :stream
-    ))
+    iif(:most_running IS NULL, :slots, :most_running - {{slots_taken(:stream)}})
   )))
 )
 
@@ -261,9 +269,8 @@ SELECT json_object(
   ),
   'firstAttempts', (SELECT count(*) FROM ({{ready(lane.name, lane.ready_by)}} LIMIT :count)),
   'retries', (SELECT count(*) FROM ({{retries(lane.name)}} LIMIT :count)),
-  'isClosed', coalesce(s.paused, 0) OR lane.most_running IS NOT NULL AND lane.most_running <= (
-    SELECT count(*) FROM inorder_conversations WHERE phase = 'running' AND stream = lane.name
-  ),
+  'isClosed', coalesce(s.paused, 0) OR lane.most_running IS NOT NULL
+    AND lane.most_running <= {{slots_taken(lane.name)}},
   'leaseEndsAt', {{next_due('running', :now)}},
   'retryAt', {{next_due('retrying', :now)}},
   'quietAt', {{next_due('ready', lane.ready_by)}},

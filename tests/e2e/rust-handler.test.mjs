@@ -137,10 +137,10 @@ test('a body that is no event fails its turn at the first attempt', async (t) =>
   assert.match(turn.lastError, /unknown variant `task-painted`/);
 });
 
-test('an attempt that loses its turn between its read and its write has no effect', async (t) => {
+test('an attempt that loses its turn before its write reaches D1 has no effect', async (t) => {
   // With one slot, the next turn starts only once the loser has finished.
   const { inorder, post, task } = await start(t, { CONCURRENCY: '1' });
-  await inorder.probe.inject('d1-commits-then-stalls', { match: '"id":"lost","turns":[1]', times: 1 });
+  await inorder.probe.inject('d1-hangs', { match: 'INSERT INTO tasks', times: 1 });
   await post('lost', created('never'));
   await faultIsHit(inorder);
   assert.equal((await inorder.api.delete(pathOf('lost'))).status, 200);

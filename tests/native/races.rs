@@ -3,11 +3,14 @@
 use serde_json::json;
 
 use super::sim::queue;
+use super::sim::script::Reaction;
 use super::sim::site::Mode;
+use super::sim::stage::{SECOND, play};
 use super::sim::world::Sim;
 
 /// Every guarded write has this in its first statement.
 const A_GUARDED_WRITE: &str = "INSERT INTO inorder_guard";
+const A_READ_OF_TURNS: &str = "isDismissed";
 
 #[test]
 fn a_lock_holders_slow_write_loses_to_one_that_passed_its_lapsed_lock() {
@@ -59,5 +62,45 @@ fn a_message_that_shares_a_round_with_its_own_deadline_is_in_time() {
         world.sleep(1_000).await;
         assert_eq!(append(1).await["status"], "stored");
         assert!(world.api().items("/v1/gaps").await.is_empty());
+    });
+}
+
+#[test]
+fn an_attempt_whose_time_ran_out_before_it_began_is_not_counted() {
+    play(Mode::Binding, &[("TURN_TIMEOUT", "2s"), ("RETRY_DELAYS", "none")], async |stage| {
+        stage.main.hold.set(Some((A_GUARDED_WRITE, 3 * SECOND)));
+        stage.say("c").await;
+        stage.sleep(5 * SECOND).await;
+        assert_eq!(stage.conversation("c").await["appliedSeq"], 1);
+        assert_eq!(stage.delivered("c"), [1]);
+    });
+}
+
+#[test]
+fn a_turn_timeout_too_short_for_any_call_fails_the_turn() {
+    play(Mode::Binding, &[("TURN_TIMEOUT", "1ms"), ("RETRY_DELAYS", "none")], async |stage| {
+        stage.say("c").await;
+        stage.sleep(5 * SECOND).await;
+        assert_eq!(stage.conversation("c").await["state"], "failed");
+    });
+}
+
+#[test]
+fn a_success_that_comes_during_a_slow_renewal_is_no_lapse() {
+    let settings = [("LEASE", "3s"), ("TURN_TIMEOUT", "9s"), ("SPLIT_AFTER", "1")];
+    play(Mode::Binding, &settings, async |stage| {
+        stage.handler.follow(|turn| match turn["conversationId"] == "c" {
+            true => Reaction::ok().after(7 * SECOND),
+            false => Reaction::status(500),
+        });
+        // The round that records the other's failure takes so long that the lease is overdue.
+        stage.main.hold.set(Some((A_READ_OF_TURNS, 4 * SECOND)));
+        stage.say_in(&["c", "other"]).await;
+        stage.sleep(2 * SECOND).await;
+        // The renewal then reads until after the success, and after TURN_TIMEOUT.
+        stage.main.hold.set(Some((A_READ_OF_TURNS, 6 * SECOND)));
+        stage.sleep(20 * SECOND).await;
+        assert_eq!(stage.conversation("c").await["appliedSeq"], 1);
+        assert_eq!(stage.delivered("c"), [1]);
     });
 }

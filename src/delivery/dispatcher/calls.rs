@@ -12,6 +12,7 @@ use crate::conversation::state::Conversation;
 use crate::delivery::handling::Attempt;
 use crate::delivery::outcome::Outcome;
 use crate::delivery::runner::Job;
+use crate::host::{Cause, Failure};
 use crate::model::ids::ConversationId;
 use crate::model::limits::{self, Bounds};
 use crate::model::time::{Span, Time};
@@ -20,6 +21,8 @@ use crate::turns::claim::Claimed;
 /// A call ends this long before its ceiling, so that it is recorded as a time-out, which waits
 /// its turn on the retry ladder, and not as a lapse, which does not.
 const TIMEOUT_MARGIN: Span = Span(250);
+/// A shorter `TURN_TIMEOUT` may never leave time for a call. Its turns must fail, and so say why.
+const SANE_TIMEOUT: Span = Span::seconds(1);
 /// How long past its ceiling a silent call keeps its slot.
 const GRACE: Span = Span::seconds(5);
 /// How long a runner that was found full is left alone.
@@ -91,6 +94,19 @@ impl Calls {
         self.open.insert(self.made, call);
         let as_claimed = stream.handler.endpoint.is_none().then_some(conversation_json);
         Job { call: self.made, id, lease, timeout: Span::ZERO, turn: json, as_claimed, database }
+    }
+
+    /// Ends a call that could not start before its ceiling, and says whether it has. That is no fault
+    /// of the handler's, so the attempt does not count.
+    pub fn end_if_too_late(&mut self, call: u64, now: Time) -> bool {
+        let is_late =
+            |call: &Call| call.ceiling <= now && call.stream.turns.timeout >= SANE_TIMEOUT;
+        let is_too_late = self.get(call).is_some_and(is_late);
+        if is_too_late {
+            let error = "TURN_TIMEOUT ran out before inorder could call the handler.";
+            self.end(call, Outcome::Failed(Failure::of(Cause::TimedOut, error)), true);
+        }
+        is_too_late
     }
 
     /// Shares out jobs, lowest-numbered runner first, so that the idle ones sleep.
@@ -218,7 +234,8 @@ impl Calls {
             } else if is_overdue || call.needs_check || call.renew_at <= now + sharing {
                 (call.as_claimed, call.needs_check) = (None, false);
                 errands.add(id, Step::Renew { call: number, attempt: call.attempt.clone() }, None);
-                if is_congested && call.ceiling <= now {
+                // The round may take until after the ceiling, and the outcome come in time meanwhile.
+                if is_congested || now < call.ceiling {
                     overdue.remove(id);
                 }
             }

@@ -215,8 +215,12 @@ impl State {
     }
 
     /// Gives each job a runner.
-    fn place(&mut self, invocation: &Invocation, jobs: Vec<Job>) -> BTreeMap<usize, Vec<Job>> {
-        let placed = self.calls.place(jobs, invocation.settings.calls_per_runner, invocation.now());
+    fn place(&mut self, invocation: &Invocation, mut jobs: Vec<Job>) -> BTreeMap<usize, Vec<Job>> {
+        let now = invocation.now();
+        if jobs.extract_if(.., |job| self.calls.end_if_too_late(job.call, now)).count() > 0 {
+            self.schedule.due_by(Chore::Round, now);
+        }
+        let placed = self.calls.place(jobs, invocation.settings.calls_per_runner, now);
         for job in placed.values().flatten() {
             self.launches.unsent_bytes += job.turn.get().len();
             let levels = match self.calls.get(job.call).map(|call| call.stream.handler.delivery) {

@@ -24,6 +24,7 @@ impl Dispatcher {
     pub(super) async fn round(self: &Rc<Self>, invocation: &Invocation) -> Result<Option<Time>> {
         self.linger(invocation).await;
         let started = invocation.now();
+        let knew_of_overdue = self.state().lanes.iter().any(|lane| !lane.due.overdue.is_empty());
         let mut work = self.state().gather(invocation);
         let only_looks = work.claims.iter().any(|request| request.room.is_none());
         // After a failure the appends go apart, so that a fault in one part cannot stop the other.
@@ -45,8 +46,7 @@ impl Dispatcher {
             self.state().health.busy_since = None;
             let error = match result {
                 Ok(committed) => {
-                    has_changed |= work.errands.0.is_empty()
-                        || committed.changes.iter().any(Change::is_changed);
+                    has_changed |= committed.changes.iter().any(Change::is_changed);
                     self.follow_up(invocation, work, committed, sent);
                     continue;
                 }
@@ -71,7 +71,7 @@ impl Dispatcher {
             (None, true) => state.schedule.try_in_earnest(Chore::Round, invocation.now()),
             (None, false) => state.note_committed(invocation.now()),
         }
-        state.end_round(invocation, failure, has_changed)
+        state.end_round(invocation, failure, knew_of_overdue && !has_changed)
     }
 
     /// A round trip costs far more than one more item in it. A lone message does not wait.
@@ -109,7 +109,7 @@ impl State {
         &mut self,
         invocation: &Invocation,
         failure: Option<Problem>,
-        has_changed: bool,
+        was_fruitless: bool,
     ) -> Result<Option<Time>> {
         let now = invocation.now();
         // Even after an error: the batch may have committed.
@@ -132,7 +132,7 @@ impl State {
                 self.room_in(lane, &BTreeSet::new(), invocation).filter(|_| !lane.due.is_closed);
             let can_push = room
                 .is_some_and(|it| lane.due.first_attempts + lane.due.retries.min(it.retries) > 0);
-            let overdue_at = if has_changed { now } else { now + IDLE_OVERDUE };
+            let overdue_at = if was_fruitless { now + IDLE_OVERDUE } else { now };
             next.extend([
                 can_push.then(|| lane.opens_at(now)),
                 (!lane.due.overdue.is_empty()).then_some(overdue_at),

@@ -107,3 +107,35 @@ fn a_message_that_shares_its_queue_batch_is_stored() {
         assert_eq!(stage.delivered("bad"), [1, 2]);
     });
 }
+
+#[test]
+fn its_lapsed_lease_takes_no_slot_from_pull_workers() {
+    let streams = r#"{"s": {"prefix": "b", "pull": true, "concurrency": 1}}"#;
+    play(Pull, &[("INORDER_STREAMS", streams)], async |stage| {
+        stage.say("bad").await;
+        assert_eq!(stage.claim(json!({ "leaseMs": SECOND })).await.len(), 1);
+        refuse(stage);
+        stage.say("beside").await;
+        let turns = stage.claim(json!({ "waitMs": 20 * SECOND })).await;
+        assert_eq!(turns.first().map(|turn| &turn["conversationId"]), Some(&json!("beside")));
+    });
+}
+
+#[test]
+fn rounds_rest_though_the_database_has_it_parked_for_less_long() {
+    play(Binding, &[], async |stage| {
+        stage.handler.always(Reaction::ok().after(2 * SECOND));
+        stage.say("bad").await;
+        stage.sleep(SECOND).await;
+        refuse(stage);
+        stage.sleep(90 * SECOND).await;
+        // As when an earlier parking, which D1 did not answer in time, lands after a later one.
+        let connection = &stage.main.database.connection;
+        connection.execute("UPDATE inorder_parked SET until = 0", []).unwrap();
+        let before = stage.main.batches.get();
+        stage.say("good").await;
+        stage.sleep(10 * SECOND).await;
+        let batches = stage.main.batches.get() - before;
+        assert!(batches < 100, "{batches}");
+    });
+}

@@ -67,7 +67,7 @@ async fn play(world: &Rc<World>, scenario: &Scenario, deployments: &[Settings]) 
     for site in world.sites() {
         site.ping(world).await;
         // Cron runs only where it has to, so that it does not hide a missing alarm.
-        if platform.lost_alarms > 0.0 {
+        if needs_cron(scenario) {
             world.spawn(async move |world| cron(world, &site).await);
         }
     }
@@ -94,6 +94,14 @@ async fn play(world: &Rc<World>, scenario: &Scenario, deployments: &[Settings]) 
     finish(world, scenario, &streams, writers, None).await;
 }
 
+/// A new database's dispatcher has no alarm until some call has got through to it.
+fn needs_cron(scenario: &Scenario) -> bool {
+    let platform = scenario.faults.platform;
+    let adds_databases = scenario.changes.iter().any(|(name, _)| *name == "INORDER_DATABASES");
+    let loses_calls = platform.objects.lost + platform.worker_deaths + platform.object_deaths > 0.0;
+    platform.lost_alarms > 0.0 || adds_databases && loses_calls
+}
+
 async fn cron(world: &Rc<World>, site: &Rc<Site>) {
     loop {
         world.sleep(CRON).await;
@@ -114,7 +122,7 @@ async fn finish(
     }
     let longest = |wait: fn(&Stream) -> i64| streams.iter().map(|it| wait(it)).max().unwrap();
     let (sweep, faults) = (world.main.settings().sweep_interval.0, scenario.faults.platform);
-    let alarm = if faults.late_alarms + faults.lost_alarms > 0.0 { CRON + sweep } else { 0 };
+    let alarm = if faults.late_alarms > 0.0 || needs_cron(scenario) { CRON + sweep } else { 0 };
     // What is under way can take this long to show: a slow action, or a producer's `headSeq`.
     let quiet =
         2 * LOOK + LONGEST_HANG + if scenario.config.is_apart { 2 * sweep + alarm } else { 0 };

@@ -60,7 +60,7 @@ impl Conversation {
             Event::Dequeued(copy) => gaps.dequeue(copy),
             Event::DelayHeard(until) => gaps.delays.push(judge.at..until),
             Event::SourceAnswered(from, to) => gaps.asked.push((from, to)),
-            Event::Fetched(seq) => drop(gaps.fetched.insert(seq)),
+            Event::Fetched(seq) => *gaps.fetched.entry(seq).or_default() += 1,
             Event::Refused => {
                 (outcomes.is_excused, log.is_refused) = (true, true);
                 leases.park(i64::MAX / 2);

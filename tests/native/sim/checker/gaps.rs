@@ -1,7 +1,7 @@
 //! One conversation's missing seqs: when each became known, why it may only be delayed, and
 //! whether it was flagged and skipped in good time.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::Anomaly::*;
@@ -17,7 +17,8 @@ pub struct Gaps {
     pub delays: Vec<Range<i64>>,
     /// What the source has been asked for, and has answered or failed to.
     pub asked: Vec<(Seq, Seq)>,
-    pub fetched: BTreeSet<Seq>,
+    /// How often it has given each seq.
+    pub fetched: BTreeMap<Seq, usize>,
     /// The copies that the queue holds of each seq.
     queued: BTreeMap<(u64, Seq), Queued>,
     flagged: Vec<(Seq, Seq)>,
@@ -77,9 +78,10 @@ impl Gaps {
         // Only a source that is slow, or a write that is, excuses a flag without its answer.
         let is_early = self.waited(from, judge.at) + 2 * rules.skew < 2 * rules.gap_timeout;
         if rules.has_source && rules.keeps_track && is_early {
-            let was_asked = self.asked.iter().any(|&(first, last)| (first..=last).contains(&from));
-            judge.require(was_asked, Unrepaired, ("the source was not asked for", from));
-            let fetched = self.fetched.range(from..=to).next();
+            let asks = |seq| self.asked.iter().filter(|it| (it.0..=it.1).contains(&seq)).count();
+            judge.require(asks(from) > 0, Unrepaired, ("the source was not asked for", from));
+            // One answer without a seq is ground for a flag, whatever the source says at other times.
+            let fetched = self.fetched.range(from..=to).find(|&(&seq, &times)| times >= asks(seq));
             judge.require(fetched.is_none(), Unrepaired, ("the source had given", fetched));
         }
     }
@@ -122,7 +124,7 @@ impl Gaps {
         self.flagged.retain(|&(from, _)| from <= head);
         self.is_last_cut |= self.flagged.last().is_some_and(|&(_, to)| to > head);
         self.flagged.iter_mut().for_each(|(_, to)| *to = head.min(*to));
-        self.fetched.retain(|&seq| seq <= head);
+        self.fetched.retain(|&seq, _| seq <= head);
     }
 
     fn covering(&self, seq: Seq) -> Option<(Seq, Seq)> {
