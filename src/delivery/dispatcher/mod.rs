@@ -79,6 +79,7 @@ struct State {
     last_alert: i64,
     /// What the last round carried, or half of what the one before did.
     recent_arrivals: usize,
+    last_round_ended: Time,
 }
 
 impl Dispatcher {

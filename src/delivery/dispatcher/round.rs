@@ -17,6 +17,8 @@ use crate::store::StoreError;
 /// Under load, a round waits up to four times this long, so that more writes share one batch.
 const LINGER_STEP: Span = Span(1);
 const LINGER_STEPS: usize = 4;
+/// After this long with no round, the load has passed.
+const LULL: Span = Span(100);
 /// How long overdue work is left alone after a round that could do nothing about any of it.
 const IDLE_OVERDUE: Span = Span(250);
 
@@ -76,20 +78,20 @@ impl Dispatcher {
 
     /// A round trip costs far more than one more item in it. A lone message does not wait.
     async fn linger(&self, invocation: &Invocation) {
+        let is_busy = invocation.now() - self.state().last_round_ended < LULL;
+        let expected = if is_busy { self.state().recent_arrivals } else { 0 };
         let mut seen = 0;
         for _ in 0..LINGER_STEPS {
-            let (arrivals, expected) = {
-                let state = self.state();
-                (state.arrivals(), state.recent_arrivals)
-            };
-            if arrivals == seen || expected < 2 {
+            let arrivals = self.state().arrivals();
+            // Stopping at the first pause would leave the work in two groups that take turns.
+            if expected < 2 || arrivals == seen && arrivals >= expected {
                 break;
             }
             seen = arrivals;
             invocation.host.sleep(LINGER_STEP).await;
         }
         let mut state = self.state();
-        state.recent_arrivals = state.arrivals().max(state.recent_arrivals / 2);
+        state.recent_arrivals = state.arrivals().max(expected / 2);
     }
 }
 
@@ -112,6 +114,7 @@ impl State {
         was_fruitless: bool,
     ) -> Result<Option<Time>> {
         let now = invocation.now();
+        self.last_round_ended = now;
         // Even after an error: the batch may have committed.
         if invocation.settings.role == Role::Producer {
             self.schedule.due_by(Chore::Relay, now);

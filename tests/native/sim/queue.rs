@@ -163,7 +163,8 @@ async fn consume(world: &Rc<World>, batch: Vec<Message>) {
     let instance = Instance::new(world);
     let invocation = world.main.invoke_in(world, &instance, async move |invocation| {
         let all = consumer::consume_batch(invocation, &batch).await;
-        let wakes = all.into_iter().map(async |(there, news)| link::wake(&there, news).await);
+        let wakes =
+            all.into_iter().map(|(there, news)| async move { link::wake(&there, news).await });
         futures_util::future::join_all(wakes).await;
     });
     let has_died = invocation.await.is_err();
