@@ -300,7 +300,8 @@ pub const ROUTES: &[Route] = routes! {
         GET "/metrics" Read => watching::get_metrics();
 
         /// Check the installation
-        /// What `inorder doctor` shows. It stores nothing, and calls no handler.
+        /// What `inorder doctor` shows. It sends a canary through the queue and waits a few seconds
+        /// for it. It stores no message, and calls no handler.
         GET "/v1/diagnosis" Admin => diagnosis::get_diagnosis();
 
         /// Ask what a token may do

@@ -228,7 +228,7 @@ test('turns from release 0.1.0 and from this one, in any mixture, are each appli
     id: `t${seq}`,
     conversationId: 'mixed',
     replay: false,
-    messages: [{ seq }],
+    messages: [{ seq, receivedAt: conversationBeganAt }],
     ...(isOld ? {} : { stream: 'default', conversationBeganAt }),
   });
   for (const [seq, isOld] of [
@@ -239,6 +239,20 @@ test('turns from release 0.1.0 and from this one, in any mixture, are each appli
     assert.equal(await app.act('/apply', { turn: turnOf(seq, isOld), text: `mixed ${seq}` }), 'applied');
     assert.equal(await app.act('/apply', { turn: turnOf(seq, !isOld), text: 'mixed twice' }), 'refused');
   }
+});
+
+test('a conversation whose turns all came from release 0.1.0 starts afresh once it is forgotten', async () => {
+  const turnAt = (receivedAt) => ({
+    id: 't1',
+    conversationId: 'reborn',
+    replay: false,
+    messages: [{ seq: 1, receivedAt }],
+  });
+  const conversationBeganAt = '2026-12-02T00:00:00.000Z';
+  const afresh = { ...turnAt(conversationBeganAt), stream: 'default', conversationBeganAt };
+  assert.equal(await app.act('/apply', { turn: turnAt('2026-12-01T00:00:00.000Z'), text: 'reborn 1' }), 'applied');
+  assert.equal(await app.act('/apply', { turn: afresh, text: 'reborn 2' }), 'applied');
+  assert.equal(await app.act('/apply', { turn: afresh, text: 'reborn twice' }), 'refused');
 });
 
 /** An inorder that pushes its turns to the app, and with `GAP_SOURCE` asks it for what is missing. */

@@ -104,3 +104,19 @@ fn a_success_that_comes_during_a_slow_renewal_is_no_lapse() {
         assert_eq!(stage.delivered("c"), [1]);
     });
 }
+
+#[test]
+fn a_call_that_stays_open_after_its_turn_holds_up_nothing() {
+    play(Mode::Binding, &[("LEASE", "3s")], async |stage| {
+        stage.handler.always(Reaction::hang());
+        stage.say("c").await;
+        stage.sleep(SECOND).await;
+        stage.handler.always(Reaction::ok());
+        stage.act(&stage.handler.calls()[0].data, "complete", json!({})).await.ok();
+        for _ in 0..2 {
+            stage.post("/v1/conversations/c/replay", json!({ "fromSeq": 1, "toSeq": 1 })).await;
+            stage.sleep(5 * SECOND).await;
+        }
+        assert_eq!(stage.delivered("c"), [1, 1, 1]);
+    });
+}

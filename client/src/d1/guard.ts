@@ -24,7 +24,8 @@ const FORGOTTEN =
   'This turn was not applied, because its conversation has been forgotten and begun again. ' +
   'If that is because of a restore, delete its rows in inorder_handled, and retry the turn.';
 
-const MARKED_BEGAN = "(SELECT applied_seq FROM inorder_handled WHERE conversation_id = ?1 AND replay_id = 'began')";
+const marked = (row: string) =>
+  `(SELECT applied_seq FROM inorder_handled WHERE conversation_id = ?1 AND replay_id = '${row}')`;
 
 // The conversation's mark is a seq and not a turn id, because a split gives the same messages new
 // turn ids. A replay also leaves a row of its own, which is judged first: it tells a repeat of a
@@ -33,20 +34,21 @@ const MARKED_BEGAN = "(SELECT applied_seq FROM inorder_handled WHERE conversatio
 //
 // A conversation that inorder has forgotten counts from 1 again. So the row 'began' keeps when the
 // marked conversation began, and a turn of a later one starts the mark afresh. It is written last.
+// Release 0.1.0's turns do not say when that was. They leave the row 'began by', a time when it had.
 //
 // -1 breaks the table's CHECK, which means "already applied". Refusing messages that were never
 // applied must not look like that. SQLite has no RAISE outside triggers, but it quotes a bad
 // JSON path in its error.
 const GUARD = `
 INSERT INTO inorder_handled (conversation_id, replay_id, applied_seq)
-SELECT ?1, replay_id, iif(replay_id = 'began', ?7, ?4) FROM (SELECT '' AS replay_id UNION SELECT ?2 UNION SELECT 'began')
-WHERE replay_id <> 'began' OR (?7 IS NOT NULL AND ${MARKED_BEGAN} IS NOT ?7)
-ORDER BY replay_id = 'began', replay_id DESC
+SELECT ?1, replay_id, iif(replay_id = ?9, ?10, ?4) FROM (SELECT '' AS replay_id UNION SELECT ?2 UNION SELECT ?9)
+WHERE replay_id <> ?9 OR iif(?7 IS NULL, ${marked('began by')} IS NULL, ${marked('began')} IS NOT ?7)
+ORDER BY replay_id = ?9, replay_id DESC
 ON CONFLICT DO UPDATE SET applied_seq = CASE
   WHEN replay_id = 'began' THEN ?7
   WHEN replay_id <> '' THEN -1
-  WHEN ${MARKED_BEGAN} > ?7 THEN json_extract('{}', ?8)
-  WHEN applied_seq < ?3 OR ${MARKED_BEGAN} < ?7 THEN ?4
+  WHEN ${marked('began')} > ?7 THEN json_extract('{}', ?8)
+  WHEN applied_seq < ?3 OR coalesce(${marked('began')}, ${marked('began by')}) < ?7 THEN ?4
   WHEN ?2 = '' AND (applied_seq >= ?4 OR ?6 IS NULL) THEN -1
   WHEN ?2 = '' THEN json_extract('{}', ?6)
   WHEN ?5 = 'apply' THEN max(applied_seq, ?4)
@@ -67,14 +69,18 @@ export function guard<Statement>(
   const replayId = turn.replay ? turn.id : '';
   // A turn with no `stream` is from a release with no restarts, where only a stale attempt is partly applied.
   const refusal = turn.replay ? REPLAY_REFUSED : turn.stream ? PARTLY_APPLIED : null;
-  // Nor does that release say when a conversation began, so its turns leave the row 'began' out of it.
+  // Nor does that release say when a conversation began.
   const began = turn.conversationBeganAt ? Date.parse(turn.conversationBeganAt) : turn.stream ? 0 : null;
-  return db.prepare(GUARD).bind(turn.conversationId, replayId, first.seq, last.seq, replays, refusal, began, FORGOTTEN);
+  const timeRow = began === null ? ['began by', Date.parse(first.receivedAt) || Date.now()] : ['began', began];
+  return db
+    .prepare(GUARD)
+    .bind(turn.conversationId, replayId, first.seq, last.seq, replays, refusal, began, FORGOTTEN, ...timeRow);
 }
 
 /**
  * True for the error of a batch that `guard` aborted as a repeat. The handler should then report
- * success. It is false for a refused replay or a partly applied turn: throw that error on, so that the turn fails.
+ * success. It is false for a refused replay, a partly applied turn, or a turn from before its conversation was
+ * forgotten: throw that error on, so that the turn fails.
  */
 export function isAlreadyApplied(error: unknown): boolean {
   return failedWith(error, 'CHECK constraint failed: inorder_turn_is_new');
@@ -82,7 +88,7 @@ export function isAlreadyApplied(error: unknown): boolean {
 
 /**
  * Runs the statements in one batch behind `guard`. Gives their results, or null for a repeat.
- * Throws a `TurnFailure` for a refused replay or a partly applied turn, which inorder would otherwise
+ * Throws a `TurnFailure` for a turn that the guard refuses for any other reason, which inorder would otherwise
  * show as applied.
  */
 export async function applyOnce<Statement, Result>(

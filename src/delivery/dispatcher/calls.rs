@@ -49,6 +49,8 @@ pub struct Call {
     renew_at: Time,
     /// Its turn may have been withdrawn, which a renewal finds out.
     needs_check: bool,
+    /// As its claim or its last renewal found.
+    has_lease: bool,
     ceiling: Time,
     /// Lets the outcome be settled without a read.
     as_claimed: Option<Conversation>,
@@ -85,6 +87,7 @@ impl Calls {
             is_retry: turn.attempt > 1,
             renew_at: turn.due_at - turn.lease * 2 / 3,
             needs_check: false,
+            has_lease: true,
             ceiling: turn.ceiling,
             as_claimed: Some(conversation),
             outcome: None,
@@ -235,7 +238,9 @@ impl Calls {
                 (call.as_claimed, call.needs_check) = (None, false);
                 errands.add(id, Step::Renew { call: number, attempt: call.attempt.clone() }, None);
                 // The round may take until after the ceiling, and the outcome come in time meanwhile.
-                if is_congested || now < call.ceiling {
+                let may_yet_succeed =
+                    if now < call.ceiling { call.has_lease } else { is_congested };
+                if may_yet_succeed {
                     overdue.remove(id);
                 }
             }
@@ -243,8 +248,9 @@ impl Calls {
     }
 
     /// Returns the runner that has the call.
-    pub fn renewed(&mut self, call: u64, at: Time) -> Option<usize> {
+    pub fn renewed(&mut self, call: u64, at: Time, has_lease: bool) -> Option<usize> {
         let call = self.open.get_mut(&call)?;
+        call.has_lease = has_lease;
         call.renew_at = at + (call.stream.turns.lease / 3).max(Span(1));
         if call.outcome.is_none() {
             call.parked_until = None;

@@ -8,6 +8,7 @@ use super::schedule::Chore;
 use super::transaction::{ClaimRequest, Committed, Work};
 use super::{Dispatcher, State};
 use crate::conversation::{Change, parking};
+use crate::delivery::handling::Attempt;
 use crate::host::Cause;
 use crate::invocation::Invocation;
 use crate::log::Written;
@@ -147,11 +148,13 @@ impl State {
         for step in errands.0.into_values().flat_map(|errand| errand.steps) {
             match step {
                 Step::Record { call, .. } => self.calls.close(call),
-                Step::Renew { call, attempt } => {
-                    let is_wanted = by_id.get(&attempt.id.conversation).is_some_and(|it| {
-                        it.require_turn(&attempt.id).is_ok() && !it.is_withdrawn(attempt.id.number)
-                    });
-                    let runner = self.calls.renewed(call, sent);
+                Step::Renew { call, attempt: Attempt { id, lease } } => {
+                    let change =
+                        by_id.get(&id.conversation).filter(|it| it.require_turn(&id).is_ok());
+                    let is_wanted = change.is_some_and(|it| !it.is_withdrawn(id.number));
+                    let has_lease =
+                        change.is_some_and(|it| it.require_live(id.number, lease, sent).is_ok());
+                    let runner = self.calls.renewed(call, sent, has_lease);
                     withdrawn.extend(runner.filter(|_| !is_wanted).map(|runner| (runner, call)));
                 }
                 Step::Flag { .. } => self.lanes.iter_mut().for_each(|lane| lane.gaps.flagged(now)),

@@ -45,7 +45,7 @@ fn under(scenario: &Scenario, stream: &Stream, kind: Kind) -> Rules {
         turn_max_messages: turns.max_messages,
         turn_window: turns.window.0,
         statements_time_out: (faults.d1 != Link::default() || faults.outage > 0)
-            .then_some(turns.timeout.0 - 250 - 2 * leg),
+            .then_some((turns.timeout.0 - turns.lease.0).max(0) - 250 - 2 * faults.skew),
         may_restart: turns.restarts,
         must_restart: is_steady && turns.restarts && kind != Kind::Bulky,
         may_expire: stream.retention.is_some(),

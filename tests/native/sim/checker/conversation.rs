@@ -71,7 +71,7 @@ impl Conversation {
                 leases.deliver(judge, delivery.attempt);
                 turns.deliver(judge, log, delivery);
                 if delivery.is_pushed {
-                    outcomes.begin(delivery.attempt, judge.at);
+                    outcomes.begin(delivery.attempt);
                 }
             }
             Event::Deferred(attempt) => outcomes.defer(attempt),
@@ -202,7 +202,10 @@ impl Conversation {
         match *write {
             Write::Cursor(to) => self.advance(judge, to),
             Write::Paused(is_paused) => self.leases.is_paused = is_paused,
-            Write::Leased(attempt, until) => self.leases.grant(judge, &self.turns, attempt, until),
+            Write::Leased(attempt, until) => {
+                self.outcomes.grant(attempt, until);
+                self.leases.grant(judge, &self.turns, attempt, until);
+            }
             Write::Stalled => self.leases.stop_running(true),
             Write::Free => self.leases.stop_running(false),
             _ => {}

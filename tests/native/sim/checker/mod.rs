@@ -94,7 +94,8 @@ pub struct Rules {
     pub skips_failures: bool,
     pub turn_max_messages: i64,
     pub turn_window: i64,
-    /// Where D1 can fail: how long after its call a handler's statements may be given up uncommitted.
+    /// Where D1 can fail: how long after the end of an attempt's first lease its handler's statements may
+    /// be given up uncommitted.
     pub statements_time_out: Option<i64>,
     pub may_restart: bool,
     pub must_restart: bool,

@@ -12,12 +12,12 @@ pub struct Outcomes {
     pub is_excused: bool,
     pub is_stream_held: bool,
     calls: BTreeMap<Attempt, Call>,
+    first_lease_ends: BTreeMap<Attempt, i64>,
     recorded_as_failed: BTreeSet<Attempt>,
     deferred: BTreeSet<Attempt>,
 }
 
 struct Call {
-    began: i64,
     began_in_hold: bool,
     ending: Option<Ending>,
 }
@@ -32,9 +32,12 @@ impl Outcomes {
         !self.is_excused && !self.deferred.iter().any(|it| it.0 == attempt.0)
     }
 
-    pub fn begin(&mut self, attempt: Attempt, began: i64) {
-        self.calls
-            .insert(attempt, Call { began, began_in_hold: self.is_stream_held, ending: None });
+    pub fn grant(&mut self, attempt: Attempt, until: i64) {
+        self.first_lease_ends.entry(attempt).or_insert(until);
+    }
+
+    pub fn begin(&mut self, attempt: Attempt) {
+        self.calls.insert(attempt, Call { began_in_hold: self.is_stream_held, ending: None });
     }
 
     pub fn defer(&mut self, attempt: Attempt) {
@@ -63,12 +66,13 @@ impl Outcomes {
     }
 
     fn require_truth(&self, judge: &mut Judge, attempt: Attempt) {
-        let Some(Call { began, ending: Some(ending), .. }) = self.calls.get(&attempt) else {
+        let Some(Call { ending: Some(ending), .. }) = self.calls.get(&attempt) else {
             return;
         };
         // Such an attempt is not over until its statements have committed.
+        let time_out = judge.rules.statements_time_out.zip(self.first_lease_ends.get(&attempt));
         let has_timed_out = *ending == Ending::SucceededWithEffect
-            && judge.rules.statements_time_out.is_some_and(|limit| judge.at - began >= limit);
+            && time_out.is_some_and(|(limit, lease_end)| judge.at >= lease_end + limit);
         let is_false =
             ending.is_success() && !has_timed_out && self.recorded_as_failed.contains(&attempt);
         judge.require(

@@ -12,6 +12,11 @@ fn a_success_recorded_as_a_failure() {
     let lapsed = running().end(FIRST, Ending::Succeeded).after(LEASE).commit(failure());
     lapsed.clone().under(|rules| rules.keeps_track = false).passes();
     lapsed.trips(FalseFailure);
+
+    let with_effect = running().end(FIRST, Ending::SucceededWithEffect);
+    let with_effect = with_effect.under(|rules| rules.statements_time_out = Some(1_000));
+    with_effect.clone().after(LEASE + 1_000).commit(failure()).passes();
+    with_effect.after(LEASE).commit(failure()).trips(FalseFailure);
 }
 
 #[test]
