@@ -7,7 +7,7 @@ import { parseArgs } from 'node:util';
 import { Failure, inProject, main, run, step } from '../../scripts/lib/shell.mjs';
 import { FAULTS, type Fault } from './faults.ts';
 
-const SEEDS = '0..2000';
+const SEEDS = '0..6000';
 const SOURCES = ['Cargo.toml', 'Cargo.lock', 'src', 'migrations', 'tests/native', 'examples/rust-handler', 'docs'];
 const COPY = inProject('target/planted');
 // Cargo goes by file times, so in a shared folder it could take a faulty build for the project's own.

@@ -80,7 +80,10 @@ impl Turns {
         judge.require(!is_live || !log.is_erased(turn.to), Resurrected, turn);
         let is_reopened = self.is_settled(turn.number) && turn.status != "void";
         judge.require(!is_reopened, RecordedTwice, turn);
-        self.interruptions.require_successor(judge, log, turn);
+        // Erasing writes the record again, perhaps after a truncate has taken the newer message.
+        if !self.is_settled(turn.number) {
+            self.interruptions.require_successor(judge, log, turn);
+        }
         if let Some(reply) = turn.reply {
             if !self.replies.contains_key(&turn.number) {
                 self.interruptions.require_fresh(judge, log, turn);
