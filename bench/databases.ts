@@ -2,7 +2,7 @@
 import { Failure } from '../scripts/lib/shell.mjs';
 import { ADMIN_TOKEN, databaseBindings, withInorder } from './harness.ts';
 import { table } from './report.ts';
-import { bulks, play } from './scenarios.ts';
+import { oneEach, play } from './scenarios.ts';
 import type { Message } from './system.ts';
 import { append, envelopeOf } from './systems/inorder.ts';
 import { Webhook } from './webhook.ts';
@@ -11,8 +11,8 @@ const COUNTS = [1, 2, 4, 8];
 const MS_PER_ROW_WRITTEN = 2;
 /** The same total for every count. */
 const SLOTS = 128;
-/** Of 400 messages each. */
-const ROUNDS = 5;
+/** The fullest database sets the time. With a few hundred conversations, chance alone gives one a quarter more. */
+const PLAN = oneEach('c', 4000);
 
 export async function compareDatabases(): Promise<void> {
   const rates: number[] = [];
@@ -32,10 +32,10 @@ async function turnsPerSecond(databases: number): Promise<number> {
   };
   return withInorder({ databases, settings }, async (inorder) => {
     const send = (messages: Message[]) => append(inorder.urlOf('inorder'), ADMIN_TOKEN, messages.map(envelopeOf));
-    await play({ send }, hook, bulks(1));
+    await play({ send }, hook, PLAN);
     await inorder.drained({ timeoutMs: 60_000 });
     await inorder.probe.paceDatabases(MS_PER_ROW_WRITTEN);
-    const figures = await play({ send }, hook, bulks(ROUNDS));
+    const figures = await play({ send }, hook, PLAN);
     const faults = await hook.takeFaults();
     if (Object.values(faults).some(Boolean))
       throw new Failure(`${databases} databases: faults ${JSON.stringify(faults)}`);

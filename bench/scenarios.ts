@@ -26,6 +26,8 @@ const singles = (keys: string[], senders: number, rounds: number): Plan =>
   deal(keys, senders).map((own) => repeat(rounds, own.map(alone)));
 export const bulks = (rounds: number): Plan => deal(BULK_CONVERSATIONS, 4).map((own) => repeat(rounds, [own]));
 export const BULK = bulks(25);
+/** One message for each of `count` conversations, from four senders, 100 to a call. */
+export const oneEach = (prefix: string, count: number): Plan => deal(deal(names(prefix, count), count / 100), 4);
 
 export async function play(system: Sender, hook: Webhook, plan: Plan, delayMs = 0): Promise<Figures> {
   const started = performance.now();
@@ -94,7 +96,7 @@ export const scenarios = {
   }),
 
   // After the others, because it leaves 2,000 idle conversations behind.
-  fresh: warm((system, hook) => play(system, hook, deal(deal(names('c-fresh', 2000), 20), 4))),
+  fresh: warm((system, hook) => play(system, hook, oneEach('c-fresh', 2000))),
 
   turns: warm(async (system, hook) => {
     const callsBefore = hook.calls;

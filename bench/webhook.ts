@@ -11,8 +11,8 @@ const LOST_AFTER_MS = 30_000;
 
 export type Faults = Record<'reordered' | 'overlapped' | 'duplicated' | 'lost', number>;
 
-/** inorder wraps messages in a turn. A list is what an in-process system has already handled. */
-type Delivery = Message | Message[] | { data: { messages: { body: Message }[] } };
+/** inorder wraps messages in a turn. A list holds the calls that an in-process system has already handled. */
+type Delivery = Message | Message[][] | { data: { messages: { body: Message }[] } };
 
 interface Conversation {
   minted: number;
@@ -90,9 +90,10 @@ export class Webhook {
     state.openCalls--;
   }
 
-  #note(handled: Message[]): void {
+  #note(calls: Message[][]): void {
+    this.calls += calls.length;
     this.#lastActivity = performance.now();
-    for (const { conversation, n } of handled) this.#record(this.#stateOf(conversation), n);
+    for (const { conversation, n } of calls.flat()) this.#record(this.#stateOf(conversation), n);
   }
 
   #record(state: Conversation, n: number): void {

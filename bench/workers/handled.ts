@@ -1,15 +1,15 @@
-// The handler of the in-process systems. It notes each message in memory, and one long request passes the
+// The handler of the in-process systems. It notes each call in memory, and one long request passes the
 // notes to the webhook in bulk, so that the driver learns of them with no call for each.
 
 interface Message {
   delayMs: number;
 }
 
-const handled: Message[] = [];
+const handled: Message[][] = [];
 
-export async function handle(message: Message): Promise<void> {
-  handled.push(message);
-  if (message.delayMs) await scheduler.wait(message.delayMs);
+export async function handle(messages: Message[]): Promise<void> {
+  handled.push(messages);
+  for (const { delayMs } of messages) if (delayMs) await scheduler.wait(delayMs);
 }
 
 /** Runs until the runtime stops. */

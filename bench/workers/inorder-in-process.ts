@@ -22,7 +22,7 @@ const ordered = createInorder({
     bench: stream<{ delayMs: number }, Env>({
       prefix: 'c',
       async handle({ messages }, { env }) {
-        for (const { body } of messages) await handle(body);
+        await handle(messages.map(({ body }) => body));
         return { statements: env.TURN_STATEMENT ? [env.DB.prepare(env.TURN_STATEMENT)] : [] };
       },
     }),

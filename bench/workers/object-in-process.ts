@@ -4,7 +4,7 @@ import objectPerKey, { Conversation as Pushing } from './object-per-key.ts';
 
 export class Conversation extends Pushing {
   override async deliver(body: string): Promise<boolean> {
-    await handle(JSON.parse(body));
+    await handle([JSON.parse(body)]);
     return true;
   }
 }
