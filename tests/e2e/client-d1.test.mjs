@@ -222,37 +222,46 @@ test('a forgotten conversation is applied afresh, and a stale attempt from befor
   assert.deepEqual((await notes('forgotten')).sort(), ['forgotten afresh', 'forgotten before']);
 });
 
-test('turns from release 0.1.0 and from this one, in any mixture, are each applied once', async () => {
-  const conversationBeganAt = '2026-12-01T00:00:00.000Z';
-  const turnOf = (seq, isOld) => ({
+const DAY = 86_400_000;
+
+/** Applies turns of one message. One with no `beganAt` is as release 0.1.0 sent it. */
+const applierFor = (conversationId) => (seq, receivedAt, beganAt) => {
+  const turn = {
     id: `t${seq}`,
-    conversationId: 'mixed',
+    conversationId,
     replay: false,
-    messages: [{ seq, receivedAt: conversationBeganAt }],
-    ...(isOld ? {} : { stream: 'default', conversationBeganAt }),
-  });
-  for (const [seq, isOld] of [
-    [1, true],
-    [2, false],
-    [3, true],
-  ]) {
-    assert.equal(await app.act('/apply', { turn: turnOf(seq, isOld), text: `mixed ${seq}` }), 'applied');
-    assert.equal(await app.act('/apply', { turn: turnOf(seq, !isOld), text: 'mixed twice' }), 'refused');
-  }
+    messages: [{ seq, receivedAt: new Date(receivedAt) }],
+    ...(beganAt && { stream: 'default', conversationBeganAt: new Date(beganAt) }),
+  };
+  return app.act('/apply', { turn, text: `${conversationId} ${seq}` });
+};
+
+test('turns from release 0.1.0 and from this one, in any mixture, are each applied once', async () => {
+  const apply = applierFor('mixed');
+  // The writer of seq 1 read its clock first, but the writer of a later seq began the conversation.
+  assert.equal(await apply(1, DAY - 30_000), 'applied');
+  assert.equal(await apply(1, DAY - 30_000, DAY), 'refused');
+  assert.equal(await apply(2, DAY, DAY), 'applied');
+  assert.equal(await apply(2, DAY), 'refused');
+  assert.equal(await apply(3, DAY - 30_000), 'applied');
+  assert.equal(await apply(3, DAY - 30_000, DAY), 'refused');
 });
 
 test('a conversation whose turns all came from release 0.1.0 starts afresh once it is forgotten', async () => {
-  const turnAt = (receivedAt) => ({
-    id: 't1',
-    conversationId: 'reborn',
-    replay: false,
-    messages: [{ seq: 1, receivedAt }],
-  });
-  const conversationBeganAt = '2026-12-02T00:00:00.000Z';
-  const afresh = { ...turnAt(conversationBeganAt), stream: 'default', conversationBeganAt };
-  assert.equal(await app.act('/apply', { turn: turnAt('2026-12-01T00:00:00.000Z'), text: 'reborn 1' }), 'applied');
-  assert.equal(await app.act('/apply', { turn: afresh, text: 'reborn 2' }), 'applied');
-  assert.equal(await app.act('/apply', { turn: afresh, text: 'reborn twice' }), 'refused');
+  const apply = applierFor('reborn');
+  const again = DAY + 61_000;
+  assert.equal(await apply(5, DAY), 'applied');
+  assert.equal(await apply(1, again, again), 'applied');
+  assert.equal(await apply(1, again, again), 'refused');
+  assert.match(await apply(5, DAY), /has been forgotten/);
+  assert.equal(await apply(2, again, again), 'applied');
+});
+
+test('what release 0.1.0 sent after a forget is not applied a second time', async () => {
+  const apply = applierFor('rolled back');
+  assert.equal(await apply(1, DAY), 'applied');
+  assert.equal(await apply(2, 2 * DAY), 'applied');
+  assert.equal(await apply(2, 2 * DAY, 2 * DAY), 'refused');
 });
 
 /** An inorder that pushes its turns to the app, and with `GAP_SOURCE` asks it for what is missing. */
