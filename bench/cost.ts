@@ -1,6 +1,6 @@
 // Counts what Cloudflare bills for each message. Counts, unlike local timings, carry over to production.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Turn } from '../client/src/generated/api.ts';
+import type { Turn } from '../package/src/generated/api.ts';
 import { Failure } from '../scripts/lib/shell.mjs';
 import { ADMIN_TOKEN, type Counts, type Harness, type Probe, withInorder } from './harness.ts';
 import { buildInProcess } from './in-process.ts';

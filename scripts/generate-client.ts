@@ -84,9 +84,9 @@ function producerSql(): string {
 }
 
 const files = new Map([
-  ['client/src/generated/api.ts', await apiTypes()],
-  ['client/src/generated/limits.ts', limits()],
-  ['client/src/generated/sql.ts', producerSql()],
+  ['package/src/generated/api.ts', await apiTypes()],
+  ['package/src/generated/limits.ts', limits()],
+  ['package/src/generated/sql.ts', producerSql()],
 ]);
 
 for (const [path, text] of files) {

@@ -1,6 +1,6 @@
 // inorder inside a TypeScript Worker, with the handler in the same process.
 import { env as variables } from 'cloudflare:workers';
-import { createInorder, stream } from '../../client/src/worker/index.ts';
+import { createInorder, stream } from '../../package/src/worker/index.ts';
 import { handle, report } from './handled.ts';
 
 interface Env {

@@ -4,7 +4,7 @@ import http from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { Webhook } from 'standardwebhooks';
-import type { Turn } from '../../client/src/generated/api.ts';
+import type { Turn } from '../../package/src/generated/api.ts';
 
 /** Listens on a free port, and returns the URL to give inorder as HANDLER_URL. */
 export async function serveHandler(signingSecret: string, apply: (turn: Turn) => Promise<void>): Promise<string> {

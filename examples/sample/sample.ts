@@ -1,6 +1,6 @@
 // The story that `npm start` tells. The left column is what it sends; the right is what the handler is given.
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ConversationPage, GapPage, Turn } from '../../client/src/generated/api.ts';
+import type { ConversationPage, GapPage, Turn } from '../../package/src/generated/api.ts';
 import { type Envelope, say, showArrival, showHeading, showRemark, showTurn, strong, warning } from './screen.ts';
 
 export const GAP_TIMEOUT_SECONDS = 4;

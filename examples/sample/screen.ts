@@ -1,6 +1,6 @@
 // What the sample prints: messages as they arrive on the left, and as the handler applies them on the right.
 import { stripVTControlCharacters, styleText } from 'node:util';
-import type { Turn } from '../../client/src/generated/api.ts';
+import type { Turn } from '../../package/src/generated/api.ts';
 
 const COLUMN_WIDTH = 38;
 const MAX_BODY_LENGTH = 60;

@@ -1,5 +1,5 @@
 //! The manual's settings and limits are the product's. What can be seen from outside is checked in
-//! `tests/e2e/docs.test.mjs`.
+//! `tests/e2e/docs/manual.test.mjs`.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};

@@ -1,5 +1,5 @@
 //! Shapes that no Rust type has, since they are parsed leniently or written as text around JSON that
-//! must not be rebuilt. `tests/e2e/openapi.test.mjs` holds them to what the Worker really does.
+//! must not be rebuilt. `tests/e2e/api/openapi.test.mjs` holds them to what the Worker really does.
 
 #![expect(dead_code, reason = "these types are only described")]
 

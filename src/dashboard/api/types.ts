@@ -1,5 +1,5 @@
 // The types generated from the OpenAPI document, with users' JSON as `parseAnswer` leaves it.
-import type * as Wire from '../../../client/src/generated/api.ts';
+import type * as Wire from '../../../package/src/generated/api.ts';
 import type { JsonText } from './json.ts';
 
 export type {
@@ -18,7 +18,7 @@ export type {
   Series,
   SeriesPoint,
   Stats,
-} from '../../../client/src/generated/api.ts';
+} from '../../../package/src/generated/api.ts';
 
 export type Message = Omit<Wire.Message, 'body'> & { body: JsonText };
 export type Turn = Omit<Wire.TurnRecord, 'reply'> & { reply: JsonText };

@@ -2,7 +2,7 @@
 //!
 //! It is part of the standalone build, so that there is one Wasm to compile and to test. These are
 //! classes because `worker-build` makes an RPC method of every exported function. Their TypeScript
-//! types are in `client/src/worker/engine.d.ts`.
+//! types are in `package/src/worker/engine.d.ts`.
 
 mod code;
 mod setup;

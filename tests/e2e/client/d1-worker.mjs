@@ -7,8 +7,8 @@ import {
   isDuplicate,
   relay,
   stamp,
-} from '../../../client/src/d1/index.ts';
-import { handleTurn } from '../../../client/src/index.ts';
+} from '../../../package/src/d1/index.ts';
+import { handleTurn } from '../../../package/src/index.ts';
 
 const note = (db, text) => db.prepare('INSERT INTO notes (text) VALUES (?)').bind(text);
 

@@ -1,5 +1,5 @@
 // A user's Worker: it appends over a service binding, and handles the turns that are pushed back.
-import { handleTurn, Inorder, TurnFailure } from '../../../client/src/index.ts';
+import { handleTurn, Inorder, TurnFailure } from '../../../package/src/index.ts';
 
 export default {
   async fetch(request, env) {

@@ -9,7 +9,7 @@ import { text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { build } from 'esbuild';
 import { Webhook } from 'standardwebhooks';
-import { Inorder } from '../../../client/src/index.ts';
+import { Inorder } from '../../../package/src/index.ts';
 import { SIGNING_SECRET, TOKENS } from '../support/index.mjs';
 import { ROOT } from '../support/project.mjs';
 
@@ -97,7 +97,7 @@ export function launch(args, { cwd, env }) {
 export function copyCheckout(...more) {
   const checkout = path.join(fs.mkdtempSync(path.join(os.tmpdir(), 'inorder-client-')), 'inorder');
   const filter = (source) => !/[/\\](node_modules|dist|\.wrangler|\.dev\.vars|.*\.tgz)$/.test(source);
-  for (const name of ['client', 'build', 'migrations', 'LICENSE-APACHE', 'LICENSE-MIT', ...more]) {
+  for (const name of ['package', 'build', 'migrations', 'LICENSE-APACHE', 'LICENSE-MIT', ...more]) {
     fs.cpSync(path.join(ROOT, name), path.join(checkout, name), { recursive: true, filter });
   }
   fs.symlinkSync(path.join(ROOT, 'node_modules'), path.join(checkout, 'node_modules'));

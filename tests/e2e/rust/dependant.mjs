@@ -13,7 +13,7 @@ import { ROOT } from '../support/project.mjs';
 /** Kept between runs, so that only what has changed is compiled again. */
 const CACHE = path.join(ROOT, 'target/dependants');
 const REPOSITORY = path.join(CACHE, 'inorder');
-const CARGO_DOES_NOT_READ = /^(\..*|target|build|node_modules|bench|client|docs|scripts|e2e|.*\.(mjs|tsx?))$/;
+const CARGO_DOES_NOT_READ = /^(\..*|target|build|node_modules|bench|package|docs|scripts|e2e|.*\.(mjs|tsx?))$/;
 
 export const SHELL_ENV = {
   ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(npm_|GIT_)/.test(name))),

@@ -16,7 +16,7 @@ export async function pack() {
   const checkout = copyCheckout();
   const cwd = scratchDir();
   try {
-    const name = await run('npm', ['pack', '--silent', path.join(checkout, 'client')], { cwd, env: SHELL_ENV });
+    const name = await run('npm', ['pack', '--silent', path.join(checkout, 'package')], { cwd, env: SHELL_ENV });
     return path.join(cwd, name.trim());
   } finally {
     fs.rmSync(path.dirname(checkout), { recursive: true });

@@ -1,0 +1,76 @@
+// New projects outside the checkout follow the pages about `inorder/worker`, with the packed package.
+import assert from 'node:assert/strict';
+import { once } from 'node:events';
+import fs from 'node:fs';
+import http from 'node:http';
+import path from 'node:path';
+import { text } from 'node:stream/consumers';
+import { test } from 'node:test';
+import { run, SHELL_ENV } from '../client/support.mjs';
+import { wranglerDev } from '../rust/wrangler.mjs';
+import { assertSession, codeBlocks } from '../support/docs.mjs';
+import { lend, pack, scratchDir } from '../worker/package.mjs';
+
+const START = 'docs/typescript.md';
+const [INSTALL, SERVE] = codeBlocks(START, 'sh');
+
+const env = {
+  ...SHELL_ENV,
+  INORDER_CHECKOUT: path.dirname(await pack()),
+  WRANGLER_SEND_METRICS: 'false',
+  CLOUDFLARE_CF_FETCH_ENABLED: 'false',
+  XDG_CONFIG_HOME: scratchDir(),
+  NO_COLOR: '1',
+};
+const shell = (script, cwd) => run('sh', ['-ec', script], { cwd, env });
+
+/** Saves each block of the pages whose first line names a file, installs, and checks the types. Gives the folder. */
+async function makeProject(pages, install) {
+  const cwd = scratchDir();
+  fs.writeFileSync(path.join(cwd, 'package.json'), '{}');
+  for (const code of pages.flatMap((page) => codeBlocks(page))) {
+    const name = code.match(/^(?:\/\/|--) (\S+\.\w+)\n/)?.[1];
+    if (!name) continue;
+    fs.mkdirSync(path.dirname(path.join(cwd, name)), { recursive: true });
+    fs.writeFileSync(path.join(cwd, name), code);
+  }
+  await shell(install, cwd);
+  lend(cwd, 'wrangler', 'typescript', 'vitest', '@cloudflare/vitest-plugin', '@cloudflare/workers-types');
+  const flags = '--noEmit --strict --module preserve --allowImportingTsExtensions --lib es2023';
+  await shell(`npx tsc ${flags} --types @cloudflare/workers-types src/index.ts`, cwd);
+  return cwd;
+}
+
+async function follow(t, page, cwd) {
+  const { host } = await wranglerDev(t, SERVE, { cwd, env });
+  await assertSession(codeBlocks(page, 'console').join(''), host);
+}
+
+test("the README's Worker installs, passes the type checker and bundles", async () => {
+  const install = codeBlocks('README.md', 'sh').find((commands) => commands.includes('inorder init'));
+  await shell('npx wrangler deploy --dry-run', await makeProject([START, 'README.md'], install));
+});
+
+test('the TypeScript start applies shuffled and doubled events once, in order', async (t) => {
+  await follow(t, START, await makeProject([START], INSTALL));
+});
+
+test("the testing page's tests pass", async () => {
+  const cwd = await makeProject([START, 'docs/testing.md'], INSTALL);
+  assert.match(await shell(codeBlocks('docs/testing.md', 'sh')[0], cwd), /Tests +2 passed/);
+});
+
+test('the chat assistant answers a message and its correction together', async (t) => {
+  const prompts = [];
+  const model = http.createServer(async (request, response) => {
+    prompts.push(await text(request));
+    response.end(prompts.at(-1).split('\n').at(-1));
+  });
+  await once(model.listen(0, '127.0.0.1'), 'listening');
+  t.after(() => model.close());
+
+  const cwd = await makeProject([START, 'docs/chat.md'], INSTALL.replace(' --queue order-events', ''));
+  fs.writeFileSync(path.join(cwd, '.dev.vars'), `MODEL_URL=http://127.0.0.1:${model.address().port}\n`);
+  await follow(t, 'docs/chat.md', cwd);
+  assert.match(prompts.at(-1), /^User: Book the 9:00\n.*User: no, the 10:00$/s);
+});
