@@ -1,4 +1,4 @@
-// npm run build [-- --quick] [CRATE_FOLDER]: writes build/index.js and its Wasm. --quick leaves out wasm-opt.
+// npm run build [-- --quick] [CRATE_FOLDER]: writes build/index.js and its Wasm. --quick does not optimise.
 import { parseArgs } from 'node:util';
 import { main, step } from './lib/shell.mjs';
 import { buildWorker } from './lib/worker.ts';

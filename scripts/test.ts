@@ -6,6 +6,7 @@ import { parseArgs } from 'node:util';
 import { ensureBrowser, HOW_TO_GET_A_BROWSER } from './lib/browser.ts';
 import { javaScriptChecks, runChecks, rustChecks } from './lib/checks.ts';
 import { Failure, inProject, main, run, step } from './lib/shell.mjs';
+import { BINDGEN_CRATE } from './lib/toolchain.ts';
 import { buildWorker } from './lib/worker.ts';
 
 const E2E_DIR = 'tests/e2e';
@@ -18,10 +19,10 @@ await main(async () => {
   if (patterns.length === 0) {
     await runChecks([...(await rustChecks()), ...javaScriptChecks()]);
     step('Native tests');
-    await run('cargo', ['test', '--locked', '--workspace']);
+    await run('cargo', ['test', '--locked', '--workspace', '--exclude', BINDGEN_CRATE]);
   }
 
-  // A whole run tests what is deployed. A partial one need not wait for wasm-opt.
+  // A whole run tests what is deployed. A partial one need not wait for the optimiser.
   await buildWorker({ quick: patterns.length > 0 });
   const browser = await ensureBrowser();
   if (!browser && process.env.CI) throw new Failure(`There is no browser to test with. ${HOW_TO_GET_A_BROWSER}`);

@@ -60,7 +60,7 @@ export async function ensurePackages() {
   );
   if (isCurrent) return;
   step('Installing npm packages');
-  await run('npm', ['ci', '--include=dev', '--include=optional', '--no-audit', '--no-fund']);
+  await run('npm', ['ci', '--include=dev', '--include=optional', '--no-audit', '--no-fund'], { quiet: true });
 }
 
 /**

@@ -2,7 +2,7 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { Failure, inProject, ROOT, run, step } from './shell.mjs';
-import { ensureLinters, WASM_TARGET } from './toolchain.ts';
+import { BINDGEN_CRATE, ensureLinters, WASM_TARGET } from './toolchain.ts';
 
 const NOT_SOURCE = ['node_modules', 'target', 'build', 'dist'];
 /** These have types to check only once their packages have been installed. */
@@ -26,7 +26,7 @@ export async function rustChecks(): Promise<Check[]> {
     ['rustfmt', 'cargo', ['fmt', '--all', '--check']],
     ['Clippy, native', 'cargo', clippy('--all-targets')],
     // Without the tests, which need a native SQLite.
-    ['Clippy, Wasm', 'cargo', clippy('--target', WASM_TARGET)],
+    ['Clippy, Wasm', 'cargo', clippy('--exclude', BINDGEN_CRATE, '--target', WASM_TARGET)],
   ];
 }
 

@@ -39,28 +39,29 @@ export function step(text) {
 
 /**
  * Runs a command with its output on the terminal, and throws unless it succeeds.
- * With `quiet`, the output is shown only if it fails.
+ * With `quiet`, the output is shown only if it fails. With `capture`, its stdout is returned and never shown.
  * @param {string} command
  * @param {string[]} args
- * @param {CommandOptions & { quiet?: boolean }} [options]
- * @returns {Promise<void>}
+ * @param {CommandOptions & { quiet?: boolean, capture?: boolean }} [options]
+ * @returns {Promise<string>}
  */
-export function run(command, args, { cwd = ROOT, env, quiet = false } = {}) {
+export function run(command, args, { cwd = ROOT, env, quiet = false, capture = false } = {}) {
   return new Promise((resolve, reject) => {
     const child = spawn(command, args, {
       cwd,
       env: { ...process.env, ...env },
-      stdio: quiet ? ['ignore', 'pipe', 'pipe'] : 'inherit',
+      stdio: quiet ? ['ignore', 'pipe', 'pipe'] : ['inherit', capture ? 'pipe' : 'inherit', 'inherit'],
     });
-    let output = '';
+    let [output, captured] = ['', ''];
     for (const stream of [child.stdout, child.stderr]) {
       stream?.setEncoding('utf8').on('data', (text) => {
-        output += text;
+        if (capture && stream === child.stdout) captured += text;
+        else output += text;
       });
     }
     child.on('error', (error) => reject(new Failure(`Cannot run ${command}: ${error.message}`)));
     child.on('close', (code) => {
-      if (code === 0) return resolve();
+      if (code === 0) return resolve(captured);
       process.stderr.write(output);
       reject(new Failure(`\`${[path.basename(command), ...args].join(' ')}\` failed.`));
     });

@@ -1,60 +1,47 @@
-// The Rust side of set-up: the wasm target, the linters, and worker-build with its helpers.
+// The Rust tools: the wasm target, the linters, cargo and wasm-bindgen.
 import fs from 'node:fs';
 import { withLock } from './lock.mjs';
-import { Failure, inProject, probe, run, step, which } from './shell.mjs';
+import { Failure, probe, run, step, which } from './shell.mjs';
 
 export const WASM_TARGET = 'wasm32-unknown-unknown';
-export const WORKER_BUILD = inProject('.tools/bin/worker-build');
+export const BINDGEN_CRATE = 'small-wasm-bindgen';
 
-/** Without these, worker-build downloads its helpers, which fails where only package registries can be reached. */
-export const WORKER_BUILD_HELPERS = {
-  WASM_BINDGEN_BIN: inProject('.tools/bin/wasm-bindgen'),
-  ESBUILD_BIN: inProject('node_modules/.bin/esbuild'),
-};
-
-export function ensureBuildTools(): Promise<void> {
-  return withLock('set-up', async () => {
-    await ensureWasmTarget();
-    await ensureCargoTool('worker-build', 'worker-build', lockedVersion('worker'), ['--locked']);
-    // Its own lock file does not always resolve, so this one goes without --locked.
-    await ensureCargoTool('wasm-bindgen-cli', 'wasm-bindgen', lockedVersion('wasm-bindgen'), []);
-  });
+/** Runs a cargo command that compiles, and gives the path of what it made. It prints nothing unless it fails. */
+export async function compile(args: string[], env?: NodeJS.ProcessEnv): Promise<string> {
+  const flags = ['--locked', '--message-format=json-render-diagnostics'];
+  const lines = await run('cargo', [...args, ...flags], { env, quiet: true, capture: true });
+  const messages: { filenames?: string[] }[] = lines
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
+  const product = messages.findLast(({ filenames }) => filenames)?.filenames?.[0];
+  if (!product) throw new Failure(`\`cargo ${args.join(' ')}\` named no file that it made.`);
+  return product;
 }
 
-export function ensureLinters(): Promise<void> {
-  return withLock('set-up', async () => {
-    await ensureWasmTarget();
-    for (const [component, subcommand] of Object.entries({ rustfmt: 'fmt', clippy: 'clippy' })) {
-      if (probe('cargo', [subcommand, '--version']) !== null) continue;
-      step(`Installing ${component}`);
-      await run('rustup', ['component', 'add', component]);
-    }
-  });
+/** Gives the path of a `wasm-bindgen` command of the version in Cargo.lock. */
+export function buildBindgen(): Promise<string> {
+  return compile(['build', '--package', BINDGEN_CRATE, '--profile', 'tool']);
 }
 
-async function ensureWasmTarget(): Promise<void> {
+export async function ensureLinters(): Promise<void> {
+  await ensureWasmTarget();
+  for (const [component, subcommand] of Object.entries({ rustfmt: 'fmt', clippy: 'clippy' })) {
+    if (probe('cargo', [subcommand, '--version']) !== null) continue;
+    step(`Installing ${component}`);
+    await rustup('component', 'add', component);
+  }
+}
+
+export async function ensureWasmTarget(): Promise<void> {
   if (!which('cargo')) throw new Failure('Rust is not installed. Get it from https://rustup.rs, and run this again.');
   const libraries = probe('rustc', ['--print', 'target-libdir', '--target', WASM_TARGET]);
   if (libraries !== null && fs.existsSync(libraries)) return;
   step(`Installing Rust's ${WASM_TARGET} target`);
-  await run('rustup', ['target', 'add', WASM_TARGET]);
+  await rustup('target', 'add', WASM_TARGET);
 }
 
-async function ensureCargoTool(crate: string, program: string, version: string, flags: string[]): Promise<void> {
-  if (probe(inProject('.tools/bin', program), ['--version'])?.split(' ').includes(version)) return;
-  step(`Compiling ${program} ${version} into .tools/ (once; about two minutes)`);
-  // A debug build takes half as long to compile, and is quick enough to run.
-  const args = ['install', crate, '--version', version, '--bin', program, '--root', '.tools', '--debug', '--force'];
-  await run('cargo', [...args, ...flags], {
-    // With its folder on the PATH, cargo does not tell the user to put it there.
-    env: { CARGO_PROFILE_DEV_DEBUG: 'false', PATH: `${process.env.PATH}:${inProject('.tools/bin')}` },
-  });
-}
-
-/** Each tool has to match the version of its crate. */
-function lockedVersion(crate: string): string {
-  const lockFile = fs.readFileSync(inProject('Cargo.lock'), 'utf8');
-  const version = new RegExp(`^name = "${crate}"\\r?\\nversion = "(.+)"`, 'm').exec(lockFile)?.[1];
-  if (!version) throw new Failure(`Cargo.lock does not name the crate ${crate}.`);
-  return version;
+/** Two installs at once can leave a toolchain broken. */
+function rustup(...args: string[]): Promise<string> {
+  return withLock('rustup', () => run('rustup', args, { quiet: true }));
 }

@@ -1,18 +1,20 @@
 // Builds a crate of this workspace into a Worker.
 import fs from 'node:fs';
 import path from 'node:path';
+import { bundleWorker } from './bundle.ts';
 import { fingerprint, savedFingerprint } from './fingerprint.ts';
 import { withLock } from './lock.mjs';
-import { Failure, inProject, probe, ROOT, run, step } from './shell.mjs';
-import { ensureBuildTools, WORKER_BUILD, WORKER_BUILD_HELPERS } from './toolchain.ts';
+import { Failure, inProject, probe, ROOT, step } from './shell.mjs';
+import { buildBindgen, compile, ensureWasmTarget, WASM_TARGET } from './toolchain.ts';
 
 const CRATE_INPUTS = ['Cargo.toml', 'Cargo.lock', 'build.rs', 'src', 'migrations'];
+const RECIPE = ['scripts/bindgen', 'scripts/lib/bundle.ts', 'scripts/lib/worker.ts'];
 const FINGERPRINT_FILE = '.fingerprint';
 
 export interface BuildOptions {
   /** The crate's folder, from the project's root. By default, inorder itself as a standalone Worker. */
   crate?: string;
-  /** Leaves out wasm-opt: sooner done, but larger. */
+  /** Does not optimise: much sooner done, but larger and slower. A release build of the same source will do too. */
   quick?: boolean;
 }
 
@@ -21,24 +23,24 @@ export async function buildWorker({ crate = '.', quick = false }: BuildOptions =
   const crateDir = inProject(crate);
   if (!fs.existsSync(path.join(crateDir, 'Cargo.toml'))) throw new Failure(`There is no Cargo.toml in ${crateDir}.`);
   const outDir = path.join(crateDir, 'build');
-  const cargoFlags = ['--locked', ...(crateDir === ROOT ? ['--features', 'standalone'] : [])];
 
   return withLock('build', async () => {
     // Taken before the build, so that a file edited meanwhile counts as changed next time.
-    const full = fingerprint(inputsOf(crateDir), [probe('rustc', ['--version']), process.env.RUSTFLAGS]);
-    const wanted = quick ? `${full} quick` : full;
+    const release = fingerprint(inputsOf(crateDir), [probe('rustc', ['--version']), process.env.RUSTFLAGS]);
+    const wanted = quick ? `${release} quick` : release;
     const built = savedFingerprint(path.join(outDir, FINGERPRINT_FILE));
-    if (built === full || built === wanted) return false;
+    if (built === release || built === wanted) return false;
 
-    await ensureBuildTools();
-    step(`Building ${path.relative(ROOT, outDir)}/index.js${built ? '' : ' (the first build takes a few minutes)'}`);
+    await ensureWasmTarget();
+    const profile = quick ? 'quick' : 'release';
+    step(`Compiling Rust to Wasm, a ${profile} build${built ? '' : ' (the first takes a minute or more)'}`);
+    const [wasm, bindgen] = await compileBoth(compileWasm(crateDir, profile), buildBindgen());
+
+    step(`Writing ${path.relative(ROOT, outDir)}/index.js`);
     const staging = inProject('.tools/staging');
     const next = path.join(staging, 'next');
     fs.rmSync(staging, { recursive: true, force: true });
-    await run(WORKER_BUILD, ['--release', '--no-opt', '--out-dir', next, crateDir, ...cargoFlags], {
-      env: { ...WORKER_BUILD_HELPERS, RUST_LIB_BACKTRACE: '0' },
-    });
-    if (!quick) await shrink(path.join(next, 'index_bg.wasm'));
+    await bundleWorker(wasm, bindgen, next);
     fs.writeFileSync(path.join(next, FINGERPRINT_FILE), wanted);
 
     // A failed or interrupted build leaves the last good one in place.
@@ -49,17 +51,22 @@ export async function buildWorker({ crate = '.', quick = false }: BuildOptions =
   });
 }
 
-/**
- * worker-build's own run of wasm-opt would inline functions and keep their names, and each of those adds over 100 KB
- * gzipped. A panic still logs its file and line.
- */
-function shrink(wasm: string): Promise<void> {
-  const flags = ['-O', '--skip-pass=inlining-optimizing', '--enable-exception-handling'];
-  return run(inProject('node_modules/.bin/wasm-opt'), [wasm, '-o', wasm, ...flags]);
+function compileWasm(crateDir: string, profile: string): Promise<string> {
+  const crate = ['--manifest-path', path.join(crateDir, 'Cargo.toml'), '--lib', '--crate-type', 'cdylib'];
+  const features = crateDir === ROOT ? ['--features', 'standalone'] : [];
+  // As worker-build sets it. The code that wasm-bindgen's macro writes then uses js-sys for its promises.
+  const env = { WASM_BINDGEN_USE_JS_SYS: '1' };
+  return compile(['rustc', ...crate, ...features, '--target', WASM_TARGET, '--profile', profile], env);
 }
 
-/** Every crate here depends on the one at the root. This file counts too, since it holds the flags. */
+/** Waits for both even if one fails, so that no compiler is still printing after the error. */
+async function compileBoth(...jobs: [Promise<string>, Promise<string>]): Promise<[string, string]> {
+  await Promise.allSettled(jobs);
+  return Promise.all(jobs);
+}
+
+/** Every crate here depends on the one at the root. */
 function inputsOf(crateDir: string): string[] {
   const sources = [ROOT, crateDir].flatMap((dir) => CRATE_INPUTS.map((input) => path.join(dir, input)));
-  return [...sources, import.meta.filename];
+  return [...sources, ...RECIPE.map((file) => inProject(file))];
 }

@@ -8,7 +8,16 @@ import { Failure, inProject, main, run, step } from '../../scripts/lib/shell.mjs
 import { FAULTS, type Fault } from './faults.ts';
 
 const SEEDS = '0..6000';
-const SOURCES = ['Cargo.toml', 'Cargo.lock', 'src', 'migrations', 'tests/native', 'examples/rust-handler', 'docs'];
+const SOURCES = [
+  'Cargo.toml',
+  'Cargo.lock',
+  'src',
+  'migrations',
+  'tests/native',
+  'examples/rust-handler',
+  'scripts/bindgen',
+  'docs',
+];
 const COPY = inProject('target/planted');
 // Cargo goes by file times, so in a shared folder it could take a faulty build for the project's own.
 const env = { CARGO_TARGET_DIR: path.join(COPY, 'target'), INORDER_STOP_AT_FAILURE: '1' };

@@ -6,14 +6,14 @@ import os from 'node:os';
 import path from 'node:path';
 import { promisify } from 'node:util';
 import { withLock } from '../../../scripts/lib/lock.mjs';
-import { ensureBuildTools, WORKER_BUILD, WORKER_BUILD_HELPERS } from '../../../scripts/lib/toolchain.ts';
 import { codeBlocks } from '../support/docs.mjs';
 import { ROOT } from '../support/project.mjs';
+import { ensureWorkerBuild, WORKER_BUILD, WORKER_BUILD_HELPERS } from './worker-build.mjs';
 
 /** Kept between runs, so that only what has changed is compiled again. */
 const CACHE = path.join(ROOT, 'target/dependants');
 const REPOSITORY = path.join(CACHE, 'inorder');
-const CARGO_DOES_NOT_READ = /^(\..*|target|build|node_modules|bench|package|docs|scripts|e2e|.*\.(mjs|tsx?))$/;
+const CARGO_DOES_NOT_READ = /^(\..*|target|build|node_modules|bench|package|docs|e2e|.*\.(mjs|tsx?))$/;
 
 export const SHELL_ENV = {
   ...Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^(npm_|GIT_)/.test(name))),
@@ -57,7 +57,7 @@ export async function buildDependant({ source, install = codeBlock('--git') }) {
   }
   const remove = () => fs.rmSync(dir, { recursive: true, force: true });
   try {
-    await ensureBuildTools();
+    await ensureWorkerBuild();
     await usingCache(async () => {
       await commitWorkingTree();
       await shell(`${install}${codeBlock('cargo metadata')}worker-build --release`, dir);
