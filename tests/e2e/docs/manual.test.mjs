@@ -76,7 +76,7 @@ test('every link between pages leads to a file and a heading', () => {
         .replace(/[^\w -]/g, '')
         .replaceAll(' ', '-'),
     );
-  const pages = fs.globSync(['*.md', '{docs,bench,client}/*.md', 'examples/*/*.md'], { cwd: ROOT });
+  const pages = fs.globSync(['*.md', '{docs,bench,package}/*.md', 'examples/*/*.md'], { cwd: ROOT });
   const links = pages.flatMap((page) =>
     [...readPage(page).matchAll(/\]\((?!https?:)([^)#]*)#?([^)]*)\)/g)].map(([, file, anchor]) => ({
       page,
