@@ -55,6 +55,7 @@ async function serve(sample: Sample, port: number, stateDir: string): Promise<Mi
       ...secrets,
       HANDLER_URL: await serveHandler(signingSecret, (turn) => sample.apply(turn)),
       GAP_TIMEOUT: `${GAP_TIMEOUT_SECONDS}s`,
+      ON_GAP: 'skip',
     }),
     serviceBindings: { GAP_SOURCE: producer.name },
   };

@@ -284,7 +284,7 @@ impl Stream {
             gaps: GapPolicy {
                 timeout: env.span("GAP_TIMEOUT", "30s"),
                 patience: env.span("GAP_PATIENCE", "1h"),
-                on_gap: env.choice("ON_GAP", &[skip, block]),
+                on_gap: env.choice("ON_GAP", &[block, skip]),
                 skip_max: env.integer("GAP_SKIP_MAX", 100, 0..=1_000_000_000),
                 source: source.or(code.fetches_missing.then_some(Source::OwnCode)),
             },

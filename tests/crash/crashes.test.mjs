@@ -27,6 +27,7 @@ const settings = {
   LEASE: '3s',
   SWEEP_INTERVAL: '1s',
   GAP_TIMEOUT: '5s',
+  ON_GAP: 'skip',
   // More attempts than kills and handler errors can use up, so that no turn is given up.
   RETRY_DELAYS: Array(KILLS + 10)
     .fill('50ms')

@@ -34,8 +34,6 @@ export const ordered = createInorder({
       queue: 'order-events',
       key: (event) => event.orderId,
       seq: (event) => event.version,
-      // An order never goes past an event that it has not seen.
-      onGap: 'block',
       handle: applyEvents,
     }),
   },

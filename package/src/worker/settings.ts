@@ -8,8 +8,8 @@ export interface StreamSettings {
   gapTimeout?: Duration;
   /** How much longer, while it may only be delayed. Default `1h`. */
   gapPatience?: Duration;
-  /** After a gap is flagged: `skip`, the default, goes on, and `block` waits for the event or an operator. */
-  onGap?: 'skip' | 'block';
+  /** After a gap is flagged: `block`, the default, waits for the event or an operator, and `skip` goes on. */
+  onGap?: 'block' | 'skip';
   /** A wider gap blocks even under `skip`. Default 100. */
   gapSkipMax?: number;
   /** Asked for missing seqs, where the stream has no `fetchMissing`. */

@@ -227,7 +227,7 @@ describe('a worker or an operator', () => {
   });
 
   test('a turn is told of 200 skipped ranges, which still cover all that was skipped', async (t) => {
-    const { alone, take, end } = await startAlone(t, { GAP_TIMEOUT: '0', ON_FAILURE: 'skip' });
+    const { alone, take, end } = await startAlone(t, { ON_GAP: 'skip', GAP_TIMEOUT: '0', ON_FAILURE: 'skip' });
     await alone.api.appendAll(range(1, 101).map((n) => ({ conversationId: 'holey', seq: 2 * n })));
     for (const _ of range(1, 100)) await end(await take(), 'fail', { permanent: true });
     const { skipped } = await take();

@@ -13,7 +13,7 @@ const worker = await workerFrom('app', path.join(import.meta.dirname, 'd1-worker
   d1Databases: { DB: 'app' },
   queueProducers: { QUEUE: { queueName: 'inorder' } },
 });
-const inorder = await startInorder({ delivery: 'pull', settings: { GAP_TIMEOUT: '2s' }, workers: [worker] });
+const inorder = await startInorder({ delivery: 'pull', settings: { ON_GAP: 'skip', GAP_TIMEOUT: '2s' }, workers: [worker] });
 after(() => inorder.stop());
 const client = clientOf(inorder);
 const app = inorder.apiOf('app');
@@ -268,7 +268,7 @@ test('what release 0.1.0 sent after a forget is not applied a second time', asyn
 async function startPushing(t, serviceBindings) {
   const pushing = await startInorder({
     delivery: 'pull',
-    settings: { GAP_TIMEOUT: '1s', RETRY_DELAYS: 'none', ON_FAILURE: 'skip' },
+    settings: { ON_GAP: 'skip', GAP_TIMEOUT: '1s', RETRY_DELAYS: 'none', ON_FAILURE: 'skip' },
     workers: [worker],
     overrides: { serviceBindings: { HANDLER: 'app', ...serviceBindings } },
   });

@@ -21,7 +21,7 @@ describe('one installation, several workloads', async () => {
   const inorder = await startInorder({
     handlerBindings: ['ORDERS'],
     settings: {
-      GAP_TIMEOUT: '200ms',
+      ON_GAP: 'skip', GAP_TIMEOUT: '200ms',
       PULL_TOKEN: 'pull-42d1',
       INORDER_STREAMS: {
         orders: { onGap: 'block', handlerBinding: 'ORDERS' },

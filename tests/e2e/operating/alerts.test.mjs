@@ -19,7 +19,7 @@ const stray = (n) => ({ conversationId: `stray-${n}`, seq: 1, stray: true });
 
 describe('kinds', () => {
   test('a gap, a late message, a failed turn and a reject each raise one alert, which can be acknowledged', async (t) => {
-    const inorder = await start(t, { GAP_TIMEOUT: '50ms', RETRY_DELAYS: 'none' });
+    const inorder = await start(t, { ON_GAP: 'skip', GAP_TIMEOUT: '50ms', RETRY_DELAYS: 'none' });
     const { api } = inorder;
     await api.append('gapped', 'b', { seq: 2 });
     await inorder.reaches('gapped', { appliedSeq: 2 });

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
 import { assertProblem, pathOf, pick, range, startInorder, startInorderFor, until } from '../support/index.mjs';
 
-const inorder = await startInorder({ settings: { GAP_TIMEOUT: '200ms' } });
+const inorder = await startInorder({ settings: { ON_GAP: 'skip', GAP_TIMEOUT: '200ms' } });
 after(() => inorder.stop());
 const { api, handler, queue } = inorder;
 
@@ -218,7 +218,7 @@ test("a provider's retry with a new timestamp is a 409 that names its seq, or a 
 });
 
 test('FORGET_AFTER leaves nothing of an idle conversation, and keeps one with an unseen loss', async (t) => {
-  const settings = { FORGET_AFTER: '1d', GAP_TIMEOUT: '50ms', SWEEP_INTERVAL: '100ms', CANARY_INTERVAL: '0' };
+  const settings = { FORGET_AFTER: '1d', ON_GAP: 'skip', GAP_TIMEOUT: '50ms', SWEEP_INTERVAL: '100ms', CANARY_INTERVAL: '0' };
   const own = await startInorderFor(t, { probe: true, settings });
   await own.api.appendAll([...envelopes('finished', [1, 2]), ...envelopes('lossy', [2])]);
   await own.drained();

@@ -71,7 +71,7 @@ test('at default settings, a five-minute outage under shuffled traffic leaves no
 });
 
 test('a deadline that passed while the runtime was stopped starts again', async (t) => {
-  const inorder = await startInorderFor(t, { settings: { GAP_TIMEOUT: '4s' } });
+  const inorder = await startInorderFor(t, { settings: { ON_GAP: 'skip', GAP_TIMEOUT: '4s' } });
   await inorder.api.appendAll([envelope('c', 1), envelope('c', 3)]);
   const { missing } = await inorder.reaches('c', { appliedSeq: 1, state: 'buffering' });
   await inorder.kill();
@@ -113,7 +113,7 @@ async function waitedForLoss(inorder, id) {
 }
 
 test('a queue that never catches up is waited for until GAP_PATIENCE, and not at all with 0', async (t) => {
-  const inorder = await startInorderFor(t, { probe: true, settings: { GAP_TIMEOUT: '300ms', GAP_PATIENCE: '2s' } });
+  const inorder = await startInorderFor(t, { probe: true, settings: { ON_GAP: 'skip', GAP_TIMEOUT: '300ms', GAP_PATIENCE: '2s' } });
   await inorder.probe.showQueueBacklog(1000, Date.now() - 60 * SECOND);
   assert.ok((await waitedForLoss(inorder, 'patient')) >= 2 * SECOND);
 
@@ -123,7 +123,7 @@ test('a queue that never catches up is waited for until GAP_PATIENCE, and not at
 });
 
 test('with an hour of patience, a loss is still flagged beside a small steady backlog, or with no metrics', async (t) => {
-  const inorder = await startInorderFor(t, { probe: true, settings: { GAP_TIMEOUT: '500ms' } });
+  const inorder = await startInorderFor(t, { probe: true, settings: { ON_GAP: 'skip', GAP_TIMEOUT: '500ms' } });
   for (const fault of ['metrics-fails', 'metrics-hangs']) {
     await inorder.probe.inject(fault);
     assert.ok((await waitedForLoss(inorder, fault)) >= 500);

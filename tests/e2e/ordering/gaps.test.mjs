@@ -3,7 +3,7 @@ import { after, before, describe, test } from 'node:test';
 import { assertProblem, gate, pathOf, pick, range, startInorder, TIME, until } from '../support/index.mjs';
 
 // The sweep is too rare to help: each deadline needs a timer of its own.
-const inorder = await startInorder({ settings: { GAP_TIMEOUT: '500ms', GAP_SKIP_MAX: '10', SWEEP_INTERVAL: '1h' } });
+const inorder = await startInorder({ settings: { ON_GAP: 'skip', GAP_TIMEOUT: '500ms', GAP_SKIP_MAX: '10', SWEEP_INTERVAL: '1h' } });
 after(() => inorder.stop());
 const { api, handler, queue } = inorder;
 

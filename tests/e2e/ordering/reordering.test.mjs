@@ -5,7 +5,7 @@ import { pick, range, seededRandom, shuffled, startInorder, startInorderFor, unt
 // No deadline passes until a test moves the clock, however slow the machine is. Such a jump looks like
 // an outage, which without GAP_PATIENCE=0 would start each deadline again.
 const GAP_TIMEOUT_MS = 240_000;
-const settings = { GAP_TIMEOUT: `${GAP_TIMEOUT_MS}ms`, GAP_PATIENCE: '0', SWEEP_INTERVAL: '1s' };
+const settings = { ON_GAP: 'skip', GAP_TIMEOUT: `${GAP_TIMEOUT_MS}ms`, GAP_PATIENCE: '0', SWEEP_INTERVAL: '1s' };
 const inorder = await startInorder({ settings });
 after(() => inorder.stop());
 const { handler, queue } = inorder;

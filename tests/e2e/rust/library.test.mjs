@@ -35,7 +35,7 @@ async function start(t, settings, script = () => ({}), options = {}) {
 test('a turn has its bodies as they were sent, what was skipped, and earlier replies', async (t) => {
   const script = ({ messages: [[seq]] }) =>
     [{}, { reply: 'plain' }, { reply: { n: 2 }, sql: [effect('x')] }][seq] ?? {};
-  const { inorder, turns } = await start(t, { HISTORY_TURNS: '5', GAP_TIMEOUT: '50ms' }, script);
+  const { inorder, turns } = await start(t, { HISTORY_TURNS: '5', ON_GAP: 'skip', GAP_TIMEOUT: '50ms' }, script);
   for (const seq of [1, 2, 3, 6]) {
     await inorder.api.act('/v1/messages', `{"conversationId":"c","seq":${seq},"body":{"z":1.50,"a":${seq}}}`);
     await inorder.reaches('c', { appliedSeq: seq });

@@ -10,7 +10,7 @@ const inorder = await startInorder({
     SIGNING_SECRET: undefined,
     RETENTION: '7d',
     SWEEP_INTERVAL: '100ms',
-    GAP_TIMEOUT: '50ms',
+    ON_GAP: 'skip', GAP_TIMEOUT: '50ms',
     RETRY_DELAYS: 'none',
     ON_FAILURE: 'skip',
     CANARY_INTERVAL: '0',

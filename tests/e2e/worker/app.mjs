@@ -46,7 +46,6 @@ const ordered = createInorder({
       queue: 'numbered',
       key: (event) => event.order.id,
       seq: (event) => (event.n === 'throw' ? event.missing.field : event.n),
-      onGap: 'block',
       handle: (turn, { env }) => ({ statements: record(turn, env) }),
     }),
     repaired: stream({
@@ -54,6 +53,7 @@ const ordered = createInorder({
       key: (event) => event.id,
       seq: (event) => BigInt(event.n),
       gapTimeout: '100ms',
+      onGap: 'skip',
       handle: (turn, { env }) => ({ statements: record(turn, env) }),
       fetchMissing(id, { fromSeq, toSeq }, env) {
         if (id === 'broken') throw new Error('the source is down');

@@ -1,5 +1,6 @@
 //! Missing seqs: how long they are waited for, and how they are fetched back.
 
+mod blocking;
 mod clock;
 mod repair;
 mod start_seq;
