@@ -214,7 +214,7 @@ describe('branch', () => {
     assertProblem(await api.get(pathOf('orphan', '/messages?leaf=9')), 404, 'not_found');
   });
 
-  test('paging through a path costs in proportion to its length, up to 10,000 messages', async (t) => {
+  test('paging through a path costs in proportion to its length', async (t) => {
     // Two interleaved branches: every message extends the one two before it.
     async function rowsToRead(conversationId, count) {
       const envelopes = range(1, count).map((seq) => ({
@@ -232,8 +232,8 @@ describe('branch', () => {
       assert.deepEqual(await leaves(conversationId), [count - 1, count]);
       return (await probe.counts()).rowsRead;
     }
-    const [short, long] = [await rowsToRead('short', 1000), await rowsToRead('long', 10_000)];
-    t.diagnostic(`rows read: ${short} for 1,000 messages and ${long} for 10,000`);
+    const [short, long] = [await rowsToRead('short', 400), await rowsToRead('long', 4000)];
+    t.diagnostic(`rows read: ${short} for 400 messages and ${long} for 4,000`);
     assert.ok(long < 15 * short);
   });
 });

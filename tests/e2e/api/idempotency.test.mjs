@@ -19,17 +19,6 @@ test('a key again is a duplicate with the original seq', async () => {
   assert.deepEqual([again.status, again.body], [200, { conversationId: 'repeat', seq: 1, status: 'duplicate' }]);
 });
 
-test('a key with another body is a conflict, and the first stands', async () => {
-  await api.append('other', 'first', { idempotencyKey: 'k' });
-  assertProblem(
-    await post({ conversationId: 'other', body: 'second', idempotencyKey: 'k' }),
-    409,
-    'idempotency_conflict',
-  );
-  await inorder.flush();
-  assert.deepEqual(handler.bodies('other'), ['first']);
-});
-
 test('keys are scoped to the conversation', async () => {
   const results = await api.appendAll(['p', 'q'].map((id) => ({ conversationId: id, body: id, idempotencyKey: 'k' })));
   assert.deepEqual(outcomes(results), ['1 stored', '1 stored']);

@@ -194,7 +194,11 @@ test('every operation answers and refuses as the document says', async () => {
 });
 
 test('what is pushed is as the webhooks say', async (t) => {
-  const pushing = await startInorderFor(t, { alerts: true, source: 'webhook', settings: { ON_GAP: 'skip', GAP_TIMEOUT: '200ms' } });
+  const pushing = await startInorderFor(t, {
+    alerts: true,
+    source: 'webhook',
+    settings: { ON_GAP: 'skip', GAP_TIMEOUT: '200ms' },
+  });
   await pushing.api.appendAll([{ conversationId: 'pushed', seq: 2 }]);
   const recorders = { missing: pushing.source, alerts: pushing.alerts, turn: pushing.handler };
   for (const [name, { post }] of Object.entries(document.webhooks)) {

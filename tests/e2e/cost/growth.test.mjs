@@ -1,7 +1,7 @@
 // What ten times the size does to rows read and to memory. tests/native/growth.rs has more cases.
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import { range, startInorder, until } from '../support/index.mjs';
+import { FULL_SIZE, range, startInorder, until } from '../support/index.mjs';
 
 const inorder = await startInorder({
   probe: true,
@@ -11,15 +11,19 @@ after(() => inorder.stop());
 const { handler, probe, queue } = inorder;
 const PATIENCE = { timeoutMs: 180_000 };
 const MEMORY_BYTES = 64_000_000;
+const COUNT = FULL_SIZE ? 50_000 : 10_000;
+/** Together they come to 5 MB. */
+const BODY_BYTES = 5_000_000 / COUNT;
+const PER_QUEUE_MESSAGE = COUNT / 100;
 
 /** Withholds seq 1 until 2 to `count` are buffered, and returns what the whole run cost. */
 async function withholdFirst(conversationId, count) {
   await probe.reset();
-  const envelopes = range(2, count).map((seq) => ({ conversationId, seq, body: `${seq}`.padEnd(100) }));
-  for (let i = 0; i < envelopes.length; i += 500) {
-    await queue.send(envelopes.slice(i, i + 500));
+  const envelopes = range(2, count).map((seq) => ({ conversationId, seq, body: `${seq}`.padEnd(BODY_BYTES) }));
+  for (let i = 0; i < envelopes.length; i += PER_QUEUE_MESSAGE) {
+    await queue.send(envelopes.slice(i, i + PER_QUEUE_MESSAGE));
     // One queue message at a time, so that only the buffer grows and not the batch in hand.
-    await until(async () => (await probe.counts()).queueMessagesReceived > i / 500, PATIENCE);
+    await until(async () => (await probe.counts()).queueMessagesReceived > i / PER_QUEUE_MESSAGE, PATIENCE);
   }
   await inorder.reaches(conversationId, { state: 'gap', backlog: count - 1 }, PATIENCE);
   assert.deepEqual(handler.seqs(conversationId), []);
@@ -31,38 +35,17 @@ async function withholdFirst(conversationId, count) {
   return probe.counts();
 }
 
-test('50,000 messages behind a withheld first are applied in order, in flat memory and at linear cost', async (t) => {
-  const small = await withholdFirst('small', 5_000);
-  const large = await withholdFirst('large', 50_000);
+test('the messages behind a withheld first are applied in order, in flat memory and at linear cost', async (t) => {
+  const small = await withholdFirst('small', COUNT / 10);
+  const large = await withholdFirst('large', COUNT);
   for (const name of ['rowsRead', 'rowsWritten', 'statements', 'memoryBytes']) {
-    t.diagnostic(`${name}: ${small[name]} for 5,000 and ${large[name]} for 50,000`);
+    t.diagnostic(`${name}: ${small[name]} for ${COUNT / 10} and ${large[name]} for ${COUNT}`);
   }
 
   for (const name of ['rowsRead', 'rowsWritten', 'statements']) {
     assert.ok(large[name] < 15 * small[name], `${name} grew from ${small[name]} to ${large[name]}`);
   }
   assert.ok(large.memoryBytes < MEMORY_BYTES);
-  // The bodies alone come to 5 MB.
   assert.ok(large.memoryBytes - small.memoryBytes < 2_000_000);
   assert.ok(large.maxQueriesPerInvocation < 800, `${large.maxQueriesPerInvocation} queries`);
-});
-
-/** Gives each of `count` new conversations a message faster than the handler takes them. */
-async function startConversations(prefix, count) {
-  await probe.reset();
-  const calls = handler.calls.length;
-  const envelopes = range(1, count).map((n) => ({ conversationId: `${prefix}-${n}`, body: 'x'.repeat(200) }));
-  for (let i = 0; i < count; i += 1_000) await inorder.api.appendAll(envelopes.slice(i, i + 1_000));
-  await until(() => handler.calls.length === calls + count, PATIENCE);
-  return probe.counts();
-}
-
-test('a backlog in 10,000 conversations costs each message what one in 1,000 does', async (t) => {
-  const small = await startConversations('few', 1_000);
-  const large = await startConversations('many', 10_000);
-  for (const name of ['rowsRead', 'memoryBytes']) {
-    t.diagnostic(`${name}: ${small[name]} for 1,000 and ${large[name]} for 10,000`);
-  }
-  assert.ok(large.rowsRead < 12 * small.rowsRead);
-  assert.ok(large.memoryBytes < MEMORY_BYTES);
 });

@@ -1,18 +1,19 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
-import { pathOf, range, startInorder, until } from '../support/index.mjs';
+import { FULL_SIZE, pathOf, range, startInorder, until } from '../support/index.mjs';
 
 const ROW_BUDGET = 2000;
+const CONVERSATIONS = FULL_SIZE ? 100_000 : 10_000;
 const inorder = await startInorder({ probe: true, delivery: 'pull', settings: { SWEEP_INTERVAL: '1h' } });
 after(() => inorder.stop());
 const { api, probe } = inorder;
 
-/** Copies the rows of the conversation `seed` under 99,999 more ids, whatever the table's columns are. */
+/** Copies the rows of the conversation `seed` until there are CONVERSATIONS, whatever the table's columns are. */
 async function multiply(table, idColumn) {
   const columns = (await inorder.sql(`PRAGMA table_info(${table})`)).map(({ name }) => name);
   const values = columns.map((name) => (name === idColumn ? "printf('c%06d', n)" : name));
   await inorder.sql(`
-    WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 99999)
+    WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < ${CONVERSATIONS - 1})
     INSERT INTO ${table} (${columns}) SELECT ${values} FROM copies CROSS JOIN ${table} WHERE ${idColumn} = 'seed'`);
 }
 
@@ -24,8 +25,8 @@ before(async () => {
   await multiply('inorder_conversations', 'id');
   await multiply('inorder_messages', 'conversation');
   await multiply('inorder_turns', 'conversation');
-  assert.deepEqual(await inorder.sql('SELECT count(*) AS n FROM inorder_messages'), [{ n: 1_000_000 }]);
-  await inorder.reaches('c099999', { state: 'idle', appliedSeq: 10 });
+  assert.deepEqual(await inorder.sql('SELECT count(*) AS n FROM inorder_messages'), [{ n: 10 * CONVERSATIONS }]);
+  await inorder.reaches('c009999', { state: 'idle', appliedSeq: 10 });
 });
 
 async function costOf(work) {
@@ -45,12 +46,12 @@ const screens = {
     '/v1/alerts?acknowledged=false',
     '/v1/rejects',
   ],
-  conversations: ['/v1/stats', '/v1/conversations', '/v1/conversations?state=idle', '/v1/conversations?prefix=c09999'],
-  conversation: ['', '/messages', '/turns?order=newest'].map((rest) => pathOf('c050000', rest)),
+  conversations: ['/v1/stats', '/v1/conversations', '/v1/conversations?state=idle', '/v1/conversations?prefix=c00999'],
+  conversation: ['', '/messages', '/turns?order=newest'].map((rest) => pathOf('c005000', rest)),
   monitoring: ['/metrics', '/healthz', '/v1/turns?status=running', '/v1/turns?status=retrying'],
 };
 for (const [name, paths] of Object.entries(screens)) {
-  test(`with a million messages in 100,000 idle conversations, the ${name} routes read under 2,000 rows`, async (t) => {
+  test(`beside ${CONVERSATIONS} idle conversations, the ${name} routes read under 2,000 rows`, async (t) => {
     const { rowsRead } = await costOf(() => Promise.all(paths.map((path) => api.read(path))));
     t.diagnostic(`${rowsRead} rows read`);
     assert.ok(rowsRead > 0 && rowsRead < ROW_BUDGET);

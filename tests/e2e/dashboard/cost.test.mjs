@@ -1,14 +1,14 @@
 // D1 bills each row read, and a dashboard may be left open all day.
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
-import { range, startInorder, TOKENS } from '../support/index.mjs';
+import { FULL_SIZE, range, startInorder, TOKENS } from '../support/index.mjs';
 import { launch, needsBrowser, routeOf, visit, withPage } from './browser.mjs';
 import { BUSY_SETTINGS, SCREENS, stageScene } from './scene.mjs';
 
 const ROW_BUDGET = 2000;
-const IDLE = 100_000;
+const IDLE = FULL_SIZE ? 100_000 : 10_000;
 
-describe('with a million messages in 100,000 idle conversations', needsBrowser, () => {
+describe(`beside ${IDLE} idle conversations`, needsBrowser, () => {
   let inorder;
   let browser;
   let endScene;
@@ -30,7 +30,7 @@ describe('with a million messages in 100,000 idle conversations', needsBrowser, 
     await multiply('inorder_messages', 'conversation');
     await multiply('inorder_turns', 'conversation');
     const [{ stored }] = await inorder.sql('SELECT count(*) AS stored FROM inorder_messages');
-    assert.ok(stored >= 1_000_000);
+    assert.ok(stored >= 10 * IDLE);
     await inorder.sql(`
       WITH RECURSIVE minutes (n) AS (SELECT 2 UNION ALL SELECT n + 1 FROM minutes WHERE n < 25 * 60)
       INSERT OR IGNORE INTO inorder_totals SELECT unixepoch() / 60 - n, '{}' FROM minutes`);
@@ -60,9 +60,9 @@ describe('with a million messages in 100,000 idle conversations', needsBrowser, 
       ...SCREENS,
       ['/conversations?state=idle', 'c000020'],
       ['/conversations?q=c', 'c000010'],
-      ['/conversations?q=c09999', 'c099999'],
+      ['/conversations?q=c00999', 'c009999'],
       ['/conversations?q=c&state=stuck', 'No conversation matches'],
-      [routeOf('c050000'), 'Turn of seqs 1–10'],
+      [routeOf('c005000'), 'Turn of seqs 1–10'],
     ];
     const refreshes = new Map();
     await withPage(browser, inorder.url, {}, async (page) => {

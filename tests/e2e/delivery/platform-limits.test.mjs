@@ -2,7 +2,7 @@
 
 import assert from 'node:assert/strict';
 import { after, beforeEach, test } from 'node:test';
-import { gate, pathOf, range, startInorder, until } from '../support/index.mjs';
+import { FULL_SIZE, gate, pathOf, range, startInorder, until } from '../support/index.mjs';
 
 const inorder = await startInorder({ probe: true, apart: true, settings: { CONCURRENCY: '64', RETRY_DELAYS: '1h' } });
 after(() => inorder.stop());
@@ -54,19 +54,20 @@ test('at CONCURRENCY=64, 64 slow calls run at once and no object waits on more t
   assert.equal((await assertWithinLimits(t)).fetches, 101);
 });
 
-test('5,000 conversations left retrying by an error recover with one call', async (t) => {
+test('thousands of conversations left retrying by an error recover with one call', async (t) => {
+  const count = FULL_SIZE ? 5000 : 1200;
   handler.respond = () => ({ status: 500 });
-  await api.appendAll(range(1, 5000).map((n) => ({ conversationId: `outage-${n}` })));
-  await until(() => handler.calls.length === 5000, PATIENCE);
+  await api.appendAll(range(1, count).map((n) => ({ conversationId: `outage-${n}` })));
+  await until(() => handler.calls.length === count, PATIENCE);
   await until(async () => (await api.read('/v1/stats')).running === 0);
 
   handler.calls.length = 0;
   handler.respond = () => {};
-  assert.equal((await api.act('/v1/turns/retry', { status: 'retrying' })).count, 5000);
-  await until(() => handler.calls.length >= 5000, PATIENCE);
+  assert.equal((await api.act('/v1/turns/retry', { status: 'retrying' })).count, count);
+  await until(() => handler.calls.length >= count, PATIENCE);
   await drained();
-  assert.equal(new Set(handler.calls.map(({ turn }) => turn.conversationId)).size, 5000);
-  assert.equal(handler.calls.length, 5000);
+  assert.equal(new Set(handler.calls.map(({ turn }) => turn.conversationId)).size, count);
+  assert.equal(handler.calls.length, count);
   await assertWithinLimits(t);
 });
 

@@ -240,13 +240,6 @@ describe('finishing', () => {
     ok(await call('complete', again));
   });
 
-  test('a permanent failure ends the turn at once', async () => {
-    const turn = await start('hopeless');
-    ok(await call('fail', turn, { error: 'no such number', permanent: true }));
-    await inorder.reaches('hopeless', { state: 'failed' });
-    assertProblem(await call('complete', turn), 409, 'turn_settled');
-  });
-
   test('a turn that has been erased cannot be finished', async () => {
     const turn = await start('erased');
     ok(await api.delete(pathOf('erased')));

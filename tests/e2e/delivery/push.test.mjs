@@ -119,6 +119,31 @@ for (const delivery of ['webhook', 'binding']) {
     });
 
     if (delivery === 'webhook') {
+      test('a 200 whose body is cut off is done, with a note', async () => {
+        const headers = { 'content-type': 'application/json', 'content-length': '1000' };
+        handler.on('cut', () => ({ headers, text: '{"reply":"par', cutOff: true }));
+        await api.append('cut');
+        await inorder.reaches('cut', { appliedSeq: 1 });
+        assert.match((await transcript('cut'))[0].lastError, /reply/i);
+      });
+
+      test('a cancel aborts the call, keeps the history, and the next turn is told', async () => {
+        handler.on('cancelled', ({ messages }) => (messages[0].seq === 1 ? gate().opened : {}));
+        await api.append('cancelled', 'first');
+        const call = await until(() => handler.callsFor('cancelled')[0]);
+        await api.append('cancelled', 'second');
+        assert.deepEqual(await api.act(pathOf('cancelled', '/cancel')), { turnId: call.turn.id, dropped: 0 });
+        await until(() => call.aborted);
+        await inorder.reaches('cancelled', { appliedSeq: 2 });
+
+        assert.deepEqual(pick(handler.turns('cancelled')[1].skipped[0], 'fromSeq', 'toSeq'), { fromSeq: 1, toSeq: 1 });
+        assert.deepEqual(pick(await api.read(`/v1/turns/${call.turn.id}`), 'status', 'dismissed'), {
+          status: 'failed',
+          dismissed: true,
+        });
+        assert.equal((await api.list(pathOf('cancelled', '/messages')))[0].body, 'first');
+      });
+
       test('200 messages, each appended just before the handler returns, get turns without the sweep', async () => {
         const appends = [];
         handler.on('chain', async ({ messages: [{ seq }] }) => {

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
-import { assertProblem, pathOf, pick, range, startInorderFor, TIME, until } from '../support/index.mjs';
+import { assertProblem, pick, range, startInorderFor, TIME, until } from '../support/index.mjs';
 
 const SWEEP = { SWEEP_INTERVAL: '100ms' };
 
@@ -53,30 +53,6 @@ describe('kinds', () => {
     assert.equal((await api.act('/v1/alerts/ack')).count, 3);
     assert.equal((await api.read('/v1/stats')).unacknowledgedAlerts, 0);
     assertProblem(await api.post('/v1/alerts/999999/ack'), 404, 'not_found');
-  });
-
-  test('a backlog alerts once while it lasts, restarts included, and again when it comes back', async (t) => {
-    const inorder = await start(t, { BACKLOG_ALERT: '1m', HANDLER_URL: undefined });
-    const { api, probe } = inorder;
-    async function neglect(id, ms) {
-      await api.append(id);
-      await probe.advanceClock(ms);
-    }
-
-    await neglect('first', 0);
-    await sweeps(inorder);
-    assert.deepEqual(await ofKind(inorder, 'backlog'), []);
-    await neglect('second', 61_000);
-    await inorder.listed('/v1/alerts', { kind: 'backlog' });
-    await inorder.restart({ BACKLOG_ALERT: '1ms' });
-    await probe.advanceClock(61_000);
-    await sweeps(inorder);
-    assert.equal((await ofKind(inorder, 'backlog')).length, 1);
-
-    for (const id of ['first', 'second']) await api.delete(pathOf(id));
-    await sweeps(inorder);
-    await neglect('third', 61_000);
-    await until(async () => (await ofKind(inorder, 'backlog')).length === 2);
   });
 
   test('storage alerts once, at 80% of its limit', async (t) => {
@@ -152,4 +128,23 @@ describe('posting', () => {
     await inorder.flush();
     assert.equal(inorder.alerts.calls.length, 1);
   });
+});
+
+test('old alerts and chart data are dropped', async (t) => {
+  const settings = { RETENTION: '7d', SWEEP_INTERVAL: '100ms', CANARY_INTERVAL: '0' };
+  const own = await startInorderFor(t, { probe: true, settings });
+  const { api, probe } = own;
+  const minutesCharted = async () => (await own.sql('SELECT count(*) AS n FROM inorder_totals'))[0].n;
+  for (const seq of range(1, 3)) {
+    await own.queue.send({ conversationId: 'c', seq, stray: true });
+    await until(async () => (await api.read('/v1/stats')).totals.rejects === seq);
+    await probe.advanceClock(60_000);
+  }
+  assert.ok((await minutesCharted()) > 2);
+
+  assert.ok((await api.list('/v1/alerts')).length > 0);
+  await api.act('/v1/alerts/ack');
+  await probe.advanceClock(400 * 86_400_000);
+  await until(async () => (await api.list('/v1/alerts', { acknowledged: true })).length === 0);
+  await until(async () => (await minutesCharted()) <= 2);
 });

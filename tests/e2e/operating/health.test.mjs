@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
-import { assertProblem, SIGNING_SECRET, startInorder, startInorderFor, until } from '../support/index.mjs';
+import { assertProblem, range, SIGNING_SECRET, startInorder, startInorderFor, until } from '../support/index.mjs';
 
 const health = (inorder) => inorder.api.as().get('/healthz');
 
@@ -116,4 +116,19 @@ describe('the canary', () => {
     assert.equal((await probe.counts()).queueSends, 0);
     assert.equal((await health(inorder)).status, 200);
   });
+});
+
+test('a flood of health checks reaches D1 and the dispatcher at most once a second', async (t) => {
+  const { api, probe } = await startInorderFor(t, { probe: true, settings: { CANARY_INTERVAL: '0' } });
+  await api.read('/v1/stats');
+  await probe.delayDatabase(100);
+  await probe.reset();
+  const began = Date.now();
+  for (const _ of range(1, 3)) await Promise.all(range(1, 100).map(() => api.as().read('/healthz')));
+  const checks = Math.ceil((Date.now() - began) / 1000);
+  const { d1RoundTrips, objectRequests } = await probe.counts();
+  t.diagnostic(`${d1RoundTrips} trips to D1 and ${objectRequests} to the dispatcher, for 300 calls`);
+  assert.ok(objectRequests >= 1 && objectRequests <= checks + 1);
+  // A check takes two trips, and the dispatcher's first sweep may still be under way.
+  assert.ok(d1RoundTrips <= 2 * checks + 25);
 });

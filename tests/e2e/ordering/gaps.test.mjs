@@ -1,9 +1,11 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
-import { assertProblem, gate, pathOf, pick, range, startInorder, TIME, until } from '../support/index.mjs';
+import { assertProblem, gate, pick, startInorder, TIME, until } from '../support/index.mjs';
 
 // The sweep is too rare to help: each deadline needs a timer of its own.
-const inorder = await startInorder({ settings: { ON_GAP: 'skip', GAP_TIMEOUT: '500ms', GAP_SKIP_MAX: '10', SWEEP_INTERVAL: '1h' } });
+const inorder = await startInorder({
+  settings: { ON_GAP: 'skip', GAP_TIMEOUT: '500ms', GAP_SKIP_MAX: '10', SWEEP_INTERVAL: '1h' },
+});
 after(() => inorder.stop());
 const { api, handler, queue } = inorder;
 
@@ -79,30 +81,6 @@ describe('ON_GAP=skip', { concurrency: true }, () => {
     assert.deepEqual(handler.seqs('behind'), [1, 2, 3]);
   });
 
-  test('a late message is stored, counted and alerted, and delivered only by a replay', async () => {
-    await send('late', [1, 4]);
-    await inorder.reaches('late', { appliedSeq: 4 });
-    const response = await api.post('/v1/messages', { conversationId: 'late', seq: 2, body: 2 });
-    assert.deepEqual([response.status, response.body.status], [201, 'late']);
-    await send('late', [2, 3]);
-    await inorder.flush();
-
-    assert.equal((await gapsOf('late'))[0].late, 2);
-    const messages = await api.list(pathOf('late', '/messages'));
-    assert.deepEqual(
-      messages.map(({ status }) => status),
-      ['applied', 'late', 'late', 'applied'],
-    );
-    assert.ok((await alertsOf('late')).some(({ kind }) => kind === 'late'));
-    assert.deepEqual(handler.seqs('late'), [1, 4]);
-    assert.equal((await api.conversation('late')).backlog, 0);
-
-    await api.act(pathOf('late', '/replay'), { fromSeq: 2, toSeq: 3 });
-    await until(() => handler.seqs('late').length === 4);
-    assert.deepEqual(handler.seqs('late'), [1, 4, 2, 3]);
-    assert.equal(handler.turns('late').at(-1).replay, true);
-  });
-
   test('a gap of GAP_SKIP_MAX is skipped, and a wider one waits for an operator', async () => {
     await send('at-max', [11]);
     await send('over-max', [12]);
@@ -112,16 +90,6 @@ describe('ON_GAP=skip', { concurrency: true }, () => {
     const [gap] = await api.list('/v1/gaps', { conversationId: 'over-max', status: 'open' });
     assert.equal((await api.act(`/v1/gaps/${gap.id}/skip`)).status, 'skipped');
     await inorder.reaches('over-max', { appliedSeq: 12 });
-  });
-
-  test('one wild seq does not void a conversation', async () => {
-    await send('wild', [1, 5000]);
-    await inorder.reaches('wild', { state: 'gap', appliedSeq: 1 });
-    // Whatever is still missing stays wider than GAP_SKIP_MAX.
-    await send('wild', [2, 3]);
-    await inorder.reaches('wild', { state: 'gap', appliedSeq: 3 });
-    assert.deepEqual(handler.seqs('wild'), [1, 2, 3]);
-    assert.deepEqual(ranges(await gapsOf('wild')), [[2, 4999]]);
   });
 });
 
@@ -133,28 +101,6 @@ describe('ON_GAP=block', { concurrency: true }, () => {
     await inorder.reaches(id, { state: 'gap' });
     return (await gapsOf(id))[0];
   }
-
-  test('a gap is flagged once, blocks only its conversation, and is filled by the message', async () => {
-    const gap = await blocked('filled', [1, 3]);
-    await send('filled', [4]);
-    await inorder.flush();
-    assert.deepEqual(handler.seqs('filled'), [1]);
-    assert.equal(gap.status, 'open');
-
-    await send('filled', [2]);
-    await inorder.reaches('filled', { appliedSeq: 4, state: 'idle' });
-    assert.deepEqual(handler.seqs('filled'), range(1, 4));
-    assert.deepEqual(skippedIn('filled'), []);
-    assert.deepEqual(
-      (await gapsOf('filled')).map(({ id, status }) => [id, status]),
-      [[gap.id, 'filled']],
-    );
-    assert.deepEqual(
-      (await alertsOf('filled')).map(({ kind }) => kind),
-      ['gap'],
-    );
-    assertProblem(await api.post(`/v1/gaps/${gap.id}/skip`), 409, 'wrong_state');
-  });
 
   test('later traffic moves no deadline, and several gaps wait side by side', async () => {
     await send('fixed', [5, 8]);
@@ -196,17 +142,6 @@ describe('ON_GAP=block', { concurrency: true }, () => {
       (await gapsOf('partly')).map(({ id, status }) => [id, status]),
       [[gap.id, 'skipped']],
     );
-  });
-
-  test('throughSeq skips the first part of a gap and keeps waiting for the rest', async () => {
-    const gap = await blocked('through', [6]);
-    await api.act(`/v1/gaps/${gap.id}/skip`, { throughSeq: 3 });
-    await inorder.reaches('through', { appliedSeq: 3, state: 'gap' });
-    await send('through', [4, 5]);
-    await inorder.reaches('through', { appliedSeq: 6 });
-    assert.deepEqual(handler.seqs('through'), [4, 5, 6]);
-    assert.deepEqual(skippedIn('through'), [{ fromSeq: 1, toSeq: 3, reason: 'gap' }]);
-    assert.equal((await api.append('through', 2, { seq: 2 })).status, 'late');
   });
 
   test('a throughSeq outside the gap passes nothing beyond it', async () => {

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
-import { assertProblem, pathOf, pick, startInorder, TIME } from '../support/index.mjs';
+import { assertProblem, pathOf, pick, startInorder, startInorderFor, TIME } from '../support/index.mjs';
 
 // Values that only the v8 content type can carry.
 const exoticProducer = {
@@ -170,4 +170,33 @@ describe('rejects', () => {
     assertProblem(await api.delete(`/v1/rejects/${id}`), 404, 'not_found');
     assertProblem(await api.post(`/v1/rejects/${id}/retry`), 404, 'not_found');
   });
+});
+
+test('a v8 message that is megabytes as JSON is a short reject, and its batch goes on', async (t) => {
+  const producer = {
+    name: 'repeater',
+    modules: true,
+    compatibilityDate: '2026-12-01',
+    queueProducers: { QUEUE: 'inorder' },
+    script: `export default { async fetch(request, env) {
+      const shared = { text: 'x'.repeat(10_000) };
+      const bodies = [Array(300).fill(shared), Array(900).fill(shared), 'fine'];
+      await env.QUEUE.sendBatch(bodies.map((body, n) => ({
+        body: { conversationId: 'c' + n, seq: 1, body },
+        contentType: 'v8',
+      })));
+      return new Response();
+    } }`,
+  };
+  const inorder = await startInorderFor(t, { workers: [producer] });
+  await inorder.apiOf('repeater').act('/');
+  await inorder.reaches('c2', { appliedSeq: 1 });
+  const rejects = await inorder.api.list('/v1/rejects', { order: 'oldest' });
+  assert.deepEqual(
+    rejects.map(({ conversationId, payload }) => [conversationId, payload.length <= 200_000]),
+    [
+      ['c0', true],
+      ['c1', true],
+    ],
+  );
 });

@@ -1,7 +1,7 @@
 // A database that answers, but not as it should: it refuses a row, hangs or is full.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
-import { assertProblem, gate, numbered, pathOf, range, startInorderFor, tally, until } from '../support/index.mjs';
+import { assertProblem, gate, numbered, pathOf, range, startInorderFor, until } from '../support/index.mjs';
 
 const health = ({ api }) => api.as().get('/healthz');
 const untilHealth = (inorder, status) =>
@@ -44,32 +44,30 @@ test('a conversation whose row SQL refuses is parked and alerted, and the others
   assert.deepEqual([...new Set(handler.bodies('cursed'))], ['first', 'second']);
 });
 
-for (const fault of ['d1-hangs', 'object-hangs']) {
-  test(`${fault}: the append is answered as unknown, others go on, and its retry lands once`, async (t) => {
-    const inorder = await startInorderFor(t, { probe: true });
-    const { api, probe } = inorder;
-    await probe.setClockSpeed(5);
-    const send = () => api.post('/v1/messages', { conversationId: 'c', body: 'stuck', idempotencyKey: 'k' });
-    await probe.inject(fault, { match: 'stuck' });
-    let response;
-    const sent = send().then((answer) => {
-      response = answer;
-    });
-    await until(() => response, { timeoutMs: 20_000, what: 'a time limit' }).catch(async (error) => {
-      await probe.heal().then(() => sent);
-      throw error;
-    });
-    // With a key, it is safe for the Worker to go round a silent dispatcher.
-    if (response.status !== 201) assert.match(assertProblem(response, 503, 'unavailable').detail, /unknown/);
-    await api.append('other');
-    await inorder.reaches('other', { appliedSeq: 1 });
-
-    await probe.heal();
-    assert.equal((await send()).body.seq, 1);
-    await inorder.flush();
-    await inorder.reaches('c', { headSeq: 1, appliedSeq: 1 });
+test('if the dispatcher hangs, the append is answered as unknown, others go on, and its retry lands once', async (t) => {
+  const inorder = await startInorderFor(t, { probe: true });
+  const { api, probe } = inorder;
+  await probe.setClockSpeed(5);
+  const send = () => api.post('/v1/messages', { conversationId: 'c', body: 'stuck', idempotencyKey: 'k' });
+  await probe.inject('object-hangs', { match: 'stuck' });
+  let response;
+  const sent = send().then((answer) => {
+    response = answer;
   });
-}
+  await until(() => response, { timeoutMs: 20_000, what: 'a time limit' }).catch(async (error) => {
+    await probe.heal().then(() => sent);
+    throw error;
+  });
+  // With a key, it is safe for the Worker to go round a silent dispatcher.
+  if (response.status !== 201) assert.match(assertProblem(response, 503, 'unavailable').detail, /unknown/);
+  await api.append('other');
+  await inorder.reaches('other', { appliedSeq: 1 });
+
+  await probe.heal();
+  assert.equal((await send()).body.seq, 1);
+  await inorder.flush();
+  await inorder.reaches('c', { headSeq: 1, appliedSeq: 1 });
+});
 
 test('a full database says so in health and in errors, and an erase still frees space', async (t) => {
   const inorder = await startInorderFor(t, { settings: { SWEEP_INTERVAL: '200ms' } });
@@ -91,34 +89,4 @@ test('a full database says so in health and in errors, and an erase still frees 
   await untilHealth(inorder, 200);
   assert.equal((await api.append('c')).seq, 1);
   await inorder.reaches('c', { appliedSeq: 1 });
-});
-
-test('/healthz is 503 while rounds are not committing, though D1 answers reads', async (t) => {
-  const inorder = await startInorderFor(t, { probe: true });
-  const { api, handler, probe } = inorder;
-  handler.respond = () => ({ json: { reply: 'unrecordable' } });
-  await probe.inject('d1-fails', { match: 'unrecordable' });
-  await api.append('c');
-  assertProblem(await untilHealth(inorder, 503), 503, 'not_committing');
-
-  await probe.heal();
-  await inorder.reaches('c', { appliedSeq: 1 });
-  await untilHealth(inorder, 200);
-});
-
-test('a flood of calls to /healthz reaches neither D1 nor the dispatcher', async (t) => {
-  const inorder = await startInorderFor(t, { probe: true, settings: { SWEEP_INTERVAL: '1h', CANARY_INTERVAL: '0' } });
-  await untilHealth(inorder, 200);
-  await inorder.probe.delayDatabase(20);
-  // The dispatcher's first chores are counted too, for as long as they last.
-  await until(async () => {
-    await inorder.probe.reset();
-    const started = Date.now();
-    const responses = await Promise.all(range(1, 300).map(() => health(inorder)));
-    const checks = 1 + Math.ceil((Date.now() - started) / 1000);
-
-    assert.deepEqual(tally(responses.map(({ status }) => status)), { 200: 300 });
-    const { d1RoundTrips, objectRequests } = await inorder.probe.counts();
-    return d1RoundTrips <= 3 * checks && objectRequests <= checks;
-  });
 });

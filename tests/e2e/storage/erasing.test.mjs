@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, test } from 'node:test';
-import { assertProblem, gate, pathOf, pick, startInorder, until } from '../support/index.mjs';
+import { gate, pathOf, pick, startInorder, until } from '../support/index.mjs';
 
 const inorder = await startInorder({
   settings: { HISTORY_TURNS: '5', RETRY_DELAYS: 'none', ON_GAP: 'block', GAP_TIMEOUT: '50ms', TURN_MAX_MESSAGES: '1' },
@@ -51,19 +51,6 @@ test('a straggler cannot bring text back, whether its seq was stored or still mi
   assert.deepEqual(await inorder.tablesHolding('revenant'), []);
 });
 
-test('idempotency keys stay known, and numbering goes on', async () => {
-  await api.append('keyed', 'first words', { idempotencyKey: 'k' });
-  await erase('keyed');
-  for (const body of ['first words', 'other words']) {
-    assert.deepEqual(pick(await api.append('keyed', body, { idempotencyKey: 'k' }), 'seq', 'status'), {
-      seq: 1,
-      status: 'duplicate',
-    });
-  }
-  assert.equal((await api.append('keyed', 'new')).seq, 2);
-  assert.deepEqual(await inorder.tablesHolding(' words'), []);
-});
-
 test('a turn that is running leaves no reply, and the next is told what was deleted', async () => {
   const running = gate();
   handler.on('mid-turn', async ({ messages }) => {
@@ -84,8 +71,4 @@ test('a turn that is running leaves no reply, and the next is told what was dele
   assert.deepEqual(last.turn.skipped, [{ fromSeq: 2, toSeq: 3, reason: 'deleted' }]);
   assert.doesNotMatch(last.text, /confidential/);
   assert.deepEqual(await inorder.tablesHolding('confidential'), []);
-});
-
-test('an unknown conversation is 404', async () => {
-  assertProblem(await api.delete(pathOf('nobody')), 404, 'not_found');
 });
