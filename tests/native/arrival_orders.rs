@@ -33,7 +33,10 @@ fn when_the_time_out_passes_after_the_second_arrival() {
 
 fn check(timely: usize) {
     let cases = cases();
-    let world = Sim::sound(Mode::Binding, &[("GAP_TIMEOUT", "60s"), ("CONCURRENCY", "500")]);
+    let world = Sim::sound(
+        Mode::Binding,
+        &[("ON_GAP", "skip"), ("GAP_TIMEOUT", "60s"), ("CONCURRENCY", "500")],
+    );
     let told = world.executor.block_on(play(&world, &cases, timely));
     for (arrivals, told) in cases.iter().zip(told) {
         assert_eq!(told, model(arrivals, timely), "for {arrivals:?}");

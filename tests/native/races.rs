@@ -49,7 +49,7 @@ fn a_slow_head_seq_that_the_cursor_has_passed_changes_nothing() {
 
 #[test]
 fn a_message_that_shares_a_round_with_its_own_deadline_is_in_time() {
-    let world = Sim::sound(Mode::Binding, &[("GAP_TIMEOUT", "1s")]);
+    let world = Sim::sound(Mode::Binding, &[("ON_GAP", "skip"), ("GAP_TIMEOUT", "1s")]);
     world.executor.block_on(async {
         let append = async |seq: i64| {
             let envelope = json!({ "conversationId": "c", "seq": seq });

@@ -6,7 +6,7 @@ use serde_json::json;
 use crate::tests::sim::queue;
 use crate::tests::sim::script::Reaction;
 use crate::tests::sim::site::Mode::{Binding, Pull};
-use crate::tests::sim::stage::{MINUTE, SECOND, Stage, echo, ids, numbered, play};
+use crate::tests::sim::stage::{MINUTE, SECOND, SKIP_GAPS, Stage, echo, ids, numbered, play};
 
 fn refuse(stage: &Stage) {
     stage.expect_errors();
@@ -57,7 +57,7 @@ fn when_its_outcome_cannot_be_recorded() {
 
 #[test]
 fn when_its_gap_cannot_be_flagged() {
-    play(Binding, &[("GAP_TIMEOUT", "1s"), ("BACKLOG_ALERT", "0")], async |stage| {
+    play(Binding, &[SKIP_GAPS, ("GAP_TIMEOUT", "1s"), ("BACKLOG_ALERT", "0")], async |stage| {
         stage.arrive("bad", &[2]).await;
         refuse(stage);
         assert_parked_alone_until_mended(stage).await;

@@ -3,7 +3,7 @@
 use crate::tests::sim::http::text;
 use crate::tests::sim::queue::{self, Metrics};
 use crate::tests::sim::site::Mode::Binding;
-use crate::tests::sim::stage::{HOUR, MINUTE, SECOND, Stage, ids, numbered, play};
+use crate::tests::sim::stage::{HOUR, MINUTE, SECOND, SKIP_GAPS, Stage, ids, numbered, play};
 
 const TIMEOUT: i64 = 30 * SECOND;
 
@@ -18,7 +18,7 @@ async fn assert_flagged_after(stage: &Stage, wait: i64) {
 #[test]
 fn a_healthy_system_flags_on_time_with_no_further_traffic() {
     for metrics in [Metrics::Absent, Metrics::Given] {
-        play(Binding, &[], async |stage| {
+        play(Binding, &[SKIP_GAPS], async |stage| {
             stage.queue.metrics.set(metrics);
             stage.arrive("c", &[1, 3]).await;
             assert_flagged_after(stage, TIMEOUT).await;
@@ -29,7 +29,7 @@ fn a_healthy_system_flags_on_time_with_no_further_traffic() {
 
 #[test]
 fn metrics_that_fail_or_hang_do_not_stop_a_flag() {
-    play(Binding, &[], async |stage| {
+    play(Binding, &[SKIP_GAPS], async |stage| {
         stage.expect_errors();
         stage.queue.metrics.set(Metrics::Flaky);
         for id in ids("c", 20) {
@@ -107,7 +107,7 @@ fn the_consumers_own_backoff_makes_nothing_late() {
 
 #[test]
 fn a_deadline_that_passed_while_the_runtime_was_stopped_is_no_evidence() {
-    play(Binding, &[], async |stage| {
+    play(Binding, &[SKIP_GAPS], async |stage| {
         stage.arrive("c", &[1, 3]).await;
         stage.arrive("lost", &[1, 3]).await;
         stage.sleep(SECOND).await;

@@ -6,7 +6,9 @@ use crate::tests::sim::faults::{Faults, Platform};
 use crate::tests::sim::http::{number, text};
 use crate::tests::sim::script::Reaction;
 use crate::tests::sim::site::{Config, Mode::Binding, SOURCE_URL};
-use crate::tests::sim::stage::{MINUTE, SECOND, ids, intervals, numbered, play, play_under};
+use crate::tests::sim::stage::{
+    MINUTE, SECOND, SKIP_GAPS, ids, intervals, numbered, play, play_under,
+};
 
 const TIMEOUT: i64 = 30 * SECOND;
 const SOURCE: (&str, &str) = ("GAP_SOURCE_URL", SOURCE_URL);
@@ -51,7 +53,7 @@ fn nothing_is_asked_for_that_comes_by_itself() {
 
 #[test]
 fn of_a_partial_answer_only_the_rest_is_flagged() {
-    play(Binding, &[SOURCE], async |stage| {
+    play(Binding, &[SKIP_GAPS, SOURCE], async |stage| {
         stage.source.follow(|ask| giving("c", Some(2).filter(|_| ask["fromSeq"] == 2)));
         stage.arrive("c", &[1, 4]).await;
         stage.sleep(2 * TIMEOUT + SECOND).await;
@@ -62,7 +64,7 @@ fn of_a_partial_answer_only_the_rest_is_flagged() {
 
 #[test]
 fn envelopes_outside_the_range_are_refused() {
-    play(Binding, &[SOURCE], async |stage| {
+    play(Binding, &[SKIP_GAPS, SOURCE], async |stage| {
         stage.expect_errors();
         let unnumbered = json!({ "conversationId": "c" });
         let strays = json!([numbered("c", 4), numbered("other", 2), unnumbered]);
@@ -152,7 +154,7 @@ fn a_producer_worker_gives_back_what_the_queue_dropped() {
 #[test]
 fn a_source_is_asked_only_for_its_own_stream() {
     let streams = json!({ "orders": { "gapSourceUrl": SOURCE_URL } }).to_string();
-    play(Binding, &[("INORDER_STREAMS", &streams)], async |stage| {
+    play(Binding, &[SKIP_GAPS, ("INORDER_STREAMS", &streams)], async |stage| {
         stage.source.follow(all_of);
         stage.arrive("orders:1", &[2]).await;
         stage.arrive("chat", &[2]).await;

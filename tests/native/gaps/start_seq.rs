@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::tests::sim::queue;
 use crate::tests::sim::site::Mode::Binding;
-use crate::tests::sim::stage::{SECOND, numbered, play};
+use crate::tests::sim::stage::{SECOND, SKIP_GAPS, numbered, play};
 
 const LOWEST: &[(&str, &str)] = &[("START_SEQ", "lowest"), ("GAP_TIMEOUT", "10s")];
 
@@ -55,7 +55,7 @@ fn with_lowest_seq_1_starts_a_conversation_at_once() {
 
 #[test]
 fn with_lowest_a_hole_above_the_start_is_an_ordinary_gap() {
-    play(Binding, LOWEST, async |stage| {
+    play(Binding, &[LOWEST, &[SKIP_GAPS]].concat(), async |stage| {
         stage.arrive("c", &[40, 42]).await;
         stage.sleep(21 * SECOND).await;
         assert_eq!(stage.delivered("c"), [40, 42]);

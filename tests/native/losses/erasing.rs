@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{column, stray};
 use crate::tests::sim::script::Reaction;
 use crate::tests::sim::site::Mode::{Binding, Pull};
-use crate::tests::sim::stage::{HOUR, MINUTE, SECOND, Stage, echo, play};
+use crate::tests::sim::stage::{HOUR, MINUTE, SECOND, SKIP_GAPS, Stage, echo, play};
 
 impl Stage {
     /// From now on, every insert but the guard's is refused.
@@ -129,7 +129,7 @@ fn an_id_that_has_only_rejects_can_be_erased_or_forgotten_once() {
 
 #[test]
 fn a_forgotten_conversation_leaves_nothing_and_starts_again() {
-    play(Binding, &[("RETRY_DELAYS", "none")], async |stage| {
+    play(Binding, &[SKIP_GAPS, ("RETRY_DELAYS", "none")], async |stage| {
         stage.have_an_eventful_life("kept").await;
         stage.have_an_eventful_life("dropped").await;
         let tables = stage.tables_holding("kept");
@@ -159,7 +159,8 @@ fn a_long_conversation_is_forgotten_in_steps() {
 
 #[test]
 fn forget_after_takes_what_is_idle_and_has_no_loss_that_is_not_dismissed() {
-    let settings = [("FORGET_AFTER", "10m"), ("RETRY_DELAYS", "none"), ("ON_FAILURE", "skip")];
+    let settings =
+        [SKIP_GAPS, ("FORGET_AFTER", "10m"), ("RETRY_DELAYS", "none"), ("ON_FAILURE", "skip")];
     play(Binding, &settings, async |stage| {
         stage.handler.follow(|turn| match turn["conversationId"] == "failed" {
             true => Reaction::status(500),

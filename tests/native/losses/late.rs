@@ -6,7 +6,7 @@ use super::{column, ranges};
 use crate::tests::sim::http::{number, text};
 use crate::tests::sim::script::Reaction;
 use crate::tests::sim::site::Mode::Binding;
-use crate::tests::sim::stage::{MINUTE, SECOND, Stage, echo, ids, numbered, play};
+use crate::tests::sim::stage::{MINUTE, SECOND, SKIP_GAPS, Stage, echo, ids, numbered, play};
 
 const QUICK: (&str, &str) = ("GAP_TIMEOUT", "1s");
 
@@ -57,7 +57,7 @@ fn each_seq_of_a_gap_is_awaited_undelivered_lost_or_none_of_these() {
 
 #[test]
 fn only_what_came_late_is_replayed_and_only_once() {
-    play(Binding, &[QUICK], async |stage| {
+    play(Binding, &[SKIP_GAPS, QUICK], async |stage| {
         stage.come_late(&["c"], 7, &[2, 3, 5]).await;
         let gap = &stage.gaps_of("c").await[0];
         stage.post("/v1/conversations/c/pause", json!({})).await;
@@ -79,7 +79,7 @@ fn only_what_came_late_is_replayed_and_only_once() {
 fn what_a_replay_of_a_range_has_taken_is_not_undelivered() {
     for reaction in [Reaction::ok(), Reaction::hang(), Reaction::status(500), Reaction::status(422)]
     {
-        play(Binding, &[QUICK, ("RETRY_DELAYS", "1h")], async |stage| {
+        play(Binding, &[SKIP_GAPS, QUICK, ("RETRY_DELAYS", "1h")], async |stage| {
             stage.come_late(&["c"], 6, &[1, 3, 5]).await;
             stage.handler.always(reaction);
             stage.post("/v1/conversations/c/replay", json!({ "fromSeq": 1, "toSeq": 3 })).await;
@@ -92,7 +92,7 @@ fn what_a_replay_of_a_range_has_taken_is_not_undelivered() {
 
 #[test]
 fn replays_at_the_same_moment_deliver_each_message_once() {
-    play(Binding, &[QUICK], async |stage| {
+    play(Binding, &[SKIP_GAPS, QUICK], async |stage| {
         stage.come_late(&ids("c", 5), 3, &[1, 2]).await;
         let replays = [(); 3].map(|()| stage.meanwhile(async |it| it.replay_all(json!({})).await));
         let counts = futures_util::future::join_all(replays).await;
@@ -104,20 +104,27 @@ fn replays_at_the_same_moment_deliver_each_message_once() {
 
 #[test]
 fn one_call_replays_more_gaps_and_more_messages_than_a_step_takes() {
-    play(Binding, &[QUICK, ("GAP_SKIP_MAX", "5000"), ("CONCURRENCY", "200")], async |stage| {
-        stage.come_late(&["wide", "wider"], 2_600, &Vec::from_iter(1..=2_500)).await;
-        stage.come_late(&ids("c", 600), 2, &[1]).await;
-        assert_eq!(stage.on_gap(&stage.gaps_of("wide").await[0], "replay").await["count"], 2_500);
-        assert_eq!(stage.replay_all(json!({})).await, 3_100);
-        stage.sleep(MINUTE).await;
-        assert_eq!(stage.delivered("wider")[1..], Vec::from_iter(1..=2_500));
-        assert_eq!(stage.delivered("c599"), [2, 1]);
-    });
+    play(
+        Binding,
+        &[SKIP_GAPS, QUICK, ("GAP_SKIP_MAX", "5000"), ("CONCURRENCY", "200")],
+        async |stage| {
+            stage.come_late(&["wide", "wider"], 2_600, &Vec::from_iter(1..=2_500)).await;
+            stage.come_late(&ids("c", 600), 2, &[1]).await;
+            assert_eq!(
+                stage.on_gap(&stage.gaps_of("wide").await[0], "replay").await["count"],
+                2_500
+            );
+            assert_eq!(stage.replay_all(json!({})).await, 3_100);
+            stage.sleep(MINUTE).await;
+            assert_eq!(stage.delivered("wider")[1..], Vec::from_iter(1..=2_500));
+            assert_eq!(stage.delivered("c599"), [2, 1]);
+        },
+    );
 }
 
 #[test]
 fn a_busy_conversation_stops_neither_its_own_replay_nor_the_others() {
-    play(Binding, &[QUICK, ("TURN_MAX_MESSAGES", "1")], async |stage| {
+    play(Binding, &[SKIP_GAPS, QUICK, ("TURN_MAX_MESSAGES", "1")], async |stage| {
         stage.come_late(&["a", "busy", "z"], 2, &[1]).await;
         stage.handler.follow(|turn| echo(turn).after(0));
         stage.arrive_all("busy", 3..=1_000).await;
@@ -128,7 +135,7 @@ fn a_busy_conversation_stops_neither_its_own_replay_nor_the_others() {
 
 #[test]
 fn a_bulk_replay_takes_only_the_stream_or_conversation_that_it_names() {
-    play(Binding, &[QUICK, ("INORDER_STREAMS", r#"{"s": {}}"#)], async |stage| {
+    play(Binding, &[SKIP_GAPS, QUICK, ("INORDER_STREAMS", r#"{"s": {}}"#)], async |stage| {
         stage.come_late(&["s:1", "s:2", "a", "b"], 2, &[1]).await;
         assert_eq!(stage.replay_all(json!({ "conversationId": "b" })).await, 1);
         assert_eq!(stage.replay_all(json!({ "stream": "s" })).await, 2);
@@ -138,7 +145,7 @@ fn a_bulk_replay_takes_only_the_stream_or_conversation_that_it_names() {
 
 #[test]
 fn a_bulk_dismissal_leaves_what_is_open_whole_or_newer_than_what_was_seen() {
-    play(Binding, &[QUICK], async |stage| {
+    play(Binding, &[SKIP_GAPS, QUICK], async |stage| {
         stage.come_late(&["open"], 500, &[]).await;
         stage.come_late(&["whole"], 2, &[1]).await;
         stage.come_late(&["lost"], 3, &[1]).await;
@@ -163,7 +170,7 @@ fn a_bulk_dismissal_leaves_what_is_open_whole_or_newer_than_what_was_seen() {
 
 #[test]
 fn a_replay_of_all_can_leave_out_dismissed_gaps() {
-    play(Binding, &[QUICK], async |stage| {
+    play(Binding, &[SKIP_GAPS, QUICK], async |stage| {
         stage.come_late(&["kept", "dismissed"], 3, &[1]).await;
         stage.post("/v1/gaps/dismiss", json!({ "conversationId": "dismissed" })).await;
         assert_eq!(stage.replay_all(json!({ "dismissed": false })).await, 1);

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::tests::sim::script::{Reaction, seqs};
 use crate::tests::sim::site::Mode::Binding;
-use crate::tests::sim::stage::{HOUR, MINUTE, SECOND, Stage, echo, ids, play};
+use crate::tests::sim::stage::{HOUR, MINUTE, SECOND, SKIP_GAPS, Stage, echo, ids, play};
 
 impl Stage {
     fn messages_older_than(&self, age: i64) -> i64 {
@@ -72,6 +72,7 @@ fn a_turn_that_was_retried_lately_hides_no_older_ones() {
 #[test]
 fn what_is_waiting_failed_late_or_to_be_replayed_stays() {
     let settings = [
+        SKIP_GAPS,
         ("RETENTION", "5m"),
         ("RETRY_DELAYS", "none"),
         ("ON_FAILURE", "skip"),

@@ -6,7 +6,7 @@ use super::{column, ranges};
 use crate::tests::sim::http::{Reply, text};
 use crate::tests::sim::script::Reaction;
 use crate::tests::sim::site::Mode::Binding;
-use crate::tests::sim::stage::{MINUTE, SECOND, Stage, numbered, play};
+use crate::tests::sim::stage::{MINUTE, SECOND, SKIP_GAPS, Stage, numbered, play};
 
 impl Stage {
     async fn truncate(&self, after: i64) -> Reply {
@@ -17,7 +17,7 @@ impl Stage {
 #[test]
 fn a_hole_under_a_wild_seq_becomes_an_ordinary_gap() {
     for after in [4, 100] {
-        play(Binding, &[], async |stage| {
+        play(Binding, &[SKIP_GAPS], async |stage| {
             stage.arrive("c", &[1, 5_000]).await;
             stage.sleep(MINUTE).await;
             stage.arrive("c", &[2, 4]).await;

@@ -16,6 +16,7 @@ use super::world::{Sim, World};
 pub const SECOND: i64 = 1_000;
 pub const MINUTE: i64 = 60 * SECOND;
 pub const HOUR: i64 = 60 * MINUTE;
+pub const SKIP_GAPS: (&str, &str) = ("ON_GAP", "skip");
 
 #[derive(Clone)]
 pub struct Stage(Rc<World>);

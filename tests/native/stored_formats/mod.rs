@@ -16,8 +16,13 @@ use super::sim::http::{list, text};
 use super::sim::site::{Config, Mode};
 use super::sim::world::Sim;
 
-const SETTINGS: &[(&str, &str)] =
-    &[("GAP_TIMEOUT", "1s"), ("GAP_SKIP_MAX", "1"), ("HISTORY_TURNS", "1"), ("RETRY_DELAYS", "1h")];
+const SETTINGS: &[(&str, &str)] = &[
+    ("ON_GAP", "skip"),
+    ("GAP_TIMEOUT", "1s"),
+    ("GAP_SKIP_MAX", "1"),
+    ("HISTORY_TURNS", "1"),
+    ("RETRY_DELAYS", "1h"),
+];
 
 /// What the release said of the database that lies beside this.
 #[derive(Clone, Serialize, Deserialize)]

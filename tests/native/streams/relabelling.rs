@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::tests::sim::script::seqs;
 use crate::tests::sim::site::Mode::{Binding, Pull};
-use crate::tests::sim::stage::{MINUTE, SECOND, Stage, ids, play};
+use crate::tests::sim::stage::{MINUTE, SECOND, SKIP_GAPS, Stage, ids, play};
 
 async fn deploy(stage: &Stage, streams: &str) {
     stage.deploy(&[("INORDER_STREAMS", streams)]);
@@ -38,30 +38,34 @@ fn a_conversation_is_never_handed_to_the_stream_that_it_has_left() {
 fn a_stream_that_is_removed_renamed_or_moved_leaves_nothing_behind() {
     for later in ["{}", r#"{"b": {"prefix": "a:"}}"#, r#"{"a": {"prefix": "z:", "pull": true}}"#] {
         let streams = ("INORDER_STREAMS", r#"{"a": {"pull": true}}"#);
-        play(Binding, &[streams, ("RETRY_DELAYS", "10s"), ("GAP_TIMEOUT", "10s")], async |stage| {
-            stage.say("a:retrying").await;
-            stage.act(&stage.claim_one().await, "fail", json!({})).await.ok();
-            stage.say("a:running").await;
-            stage.claim(json!({ "leaseMs": 10 * SECOND })).await;
-            stage.arrive("a:buffering", &[2]).await;
-            stage.say_in(&["a:ready", "a:paused"]).await;
-            stage.post("/v1/conversations/a%3Apaused/pause", json!({})).await;
-            stage.post("/v1/streams/a/pause", json!({})).await;
+        play(
+            Binding,
+            &[SKIP_GAPS, streams, ("RETRY_DELAYS", "10s"), ("GAP_TIMEOUT", "10s")],
+            async |stage| {
+                stage.say("a:retrying").await;
+                stage.act(&stage.claim_one().await, "fail", json!({})).await.ok();
+                stage.say("a:running").await;
+                stage.claim(json!({ "leaseMs": 10 * SECOND })).await;
+                stage.arrive("a:buffering", &[2]).await;
+                stage.say_in(&["a:ready", "a:paused"]).await;
+                stage.post("/v1/conversations/a%3Apaused/pause", json!({})).await;
+                stage.post("/v1/streams/a/pause", json!({})).await;
 
-            deploy(stage, later).await;
-            stage.sleep(MINUTE).await;
-            stage.post("/v1/conversations/a%3Apaused/resume", json!({})).await;
-            stage.sleep(SECOND).await;
-            for id in ["a:retrying", "a:running", "a:buffering", "a:ready", "a:paused"] {
-                assert_eq!(stage.conversation(id).await["state"], "idle", "{id} after {later}");
-            }
-        });
+                deploy(stage, later).await;
+                stage.sleep(MINUTE).await;
+                stage.post("/v1/conversations/a%3Apaused/resume", json!({})).await;
+                stage.sleep(SECOND).await;
+                for id in ["a:retrying", "a:running", "a:buffering", "a:ready", "a:paused"] {
+                    assert_eq!(stage.conversation(id).await["state"], "idle", "{id} after {later}");
+                }
+            },
+        );
     }
 }
 
 #[test]
 fn an_idle_conversation_is_in_its_new_stream_whatever_wakes_it() {
-    play(Binding, &[("GAP_TIMEOUT", "1h")], async |stage| {
+    play(Binding, &[SKIP_GAPS, ("GAP_TIMEOUT", "1h")], async |stage| {
         for id in ["a:appended", "a:replayed", "a:gapped"] {
             stage.arrive(id, &[1]).await;
         }

@@ -6,7 +6,7 @@ use crate::config::Target;
 use crate::tests::sim::http::text;
 use crate::tests::sim::site::Mode::{Binding, Pull, Webhook};
 use crate::tests::sim::site::SPARE_BINDING;
-use crate::tests::sim::stage::{MINUTE, SECOND, play};
+use crate::tests::sim::stage::{MINUTE, SECOND, SKIP_GAPS, play};
 
 #[test]
 fn each_stream_follows_its_own_policy_and_otherwise_the_top_levels() {
@@ -16,7 +16,7 @@ fn each_stream_follows_its_own_policy_and_otherwise_the_top_levels() {
     });
     play(
         Binding,
-        &[("GAP_TIMEOUT", "5s"), ("INORDER_STREAMS", &streams.to_string())],
+        &[SKIP_GAPS, ("GAP_TIMEOUT", "5s"), ("INORDER_STREAMS", &streams.to_string())],
         async |stage| {
             let ids = ["orders:1", "sms:1", "chat:1", "ORDERS:1"];
             for id in ids {

@@ -7,7 +7,7 @@ use crate::tests::sim::http::{list, number, text};
 use crate::tests::sim::queue;
 use crate::tests::sim::script::Reaction;
 use crate::tests::sim::site::Mode::Binding;
-use crate::tests::sim::stage::{SECOND, Stage, ids, play};
+use crate::tests::sim::stage::{SECOND, SKIP_GAPS, Stage, ids, play};
 
 const FOUR: (&str, &str) = ("INORDER_DATABASES", "DB,DB_1,DB_2,DB_3");
 const HASTY: [(&str, &str); 2] = [("RETRY_DELAYS", "none"), ("GAP_TIMEOUT", "1s")];
@@ -30,7 +30,7 @@ async fn pages(stage: &Stage, list: &str) -> Vec<Value> {
 
 #[test]
 fn lists_are_merged_in_their_order_and_counts_are_summed() {
-    play(Binding, &[FOUR, HASTY[0], HASTY[1]], async |stage| {
+    play(Binding, &[SKIP_GAPS, FOUR, HASTY[0], HASTY[1]], async |stage| {
         let by_time = ids("c", 14);
         trouble(stage, &by_time).await;
         let (mut by_id, mut newest_first) = (by_time.clone(), by_time.clone());

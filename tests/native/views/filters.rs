@@ -7,13 +7,13 @@ use crate::tests::sim::http::number;
 use crate::tests::sim::queue;
 use crate::tests::sim::script::Reaction;
 use crate::tests::sim::site::Mode::Binding;
-use crate::tests::sim::stage::{MINUTE, SECOND, ids, play};
+use crate::tests::sim::stage::{MINUTE, SECOND, SKIP_GAPS, ids, play};
 
 const STREAMS: (&str, &str) = ("INORDER_STREAMS", r#"{"chat": {}, "idle": {}}"#);
 
 #[test]
 fn every_list_and_count_keeps_to_its_stream_or_conversation() {
-    play(Binding, &[STREAMS, ("RETRY_DELAYS", "none")], async |stage| {
+    play(Binding, &[SKIP_GAPS, STREAMS, ("RETRY_DELAYS", "none")], async |stage| {
         // Each gets a gap, a failed turn, a reject and alerts. The default stream lies on both sides.
         stage.handler.always(Reaction::status(500));
         for id in ["a", "chat:1", "chat:2", "chat;"] {

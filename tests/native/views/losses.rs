@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{all_pages, ranges};
 use crate::tests::sim::http::{list, number, text};
 use crate::tests::sim::site::Mode::{Binding, Pull};
-use crate::tests::sim::stage::{MINUTE, SECOND, Stage, play};
+use crate::tests::sim::stage::{MINUTE, SECOND, SKIP_GAPS, Stage, play};
 
 /// Such as `1 applied, 2-4 lost`. A star marks a range that names its gap.
 async fn fates(stage: &Stage, query: &str) -> String {
@@ -62,7 +62,7 @@ fn a_gap_that_is_skipped_in_part_and_then_gets_a_late_message() {
 
 #[test]
 fn each_count_has_its_list_and_returns_to_zero() {
-    play(Binding, &[], async |stage| {
+    play(Binding, &[SKIP_GAPS], async |stage| {
         stage.arrive("c", &[4]).await;
         stage.sleep(MINUTE).await;
         stage.arrive("c", &[2]).await;
