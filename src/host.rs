@@ -6,10 +6,11 @@ use std::rc::Rc;
 
 use futures_util::future::LocalBoxFuture;
 use futures_util::stream::LocalBoxStream;
+use serde_json::value::RawValue;
 
-use crate::config::Target;
+use crate::config::{Level, Target};
 use crate::model::body::Body;
-use crate::model::ids::SeqRange;
+use crate::model::ids::{Seq, SeqRange};
 use crate::model::time::{Span, Time};
 use crate::store::Store;
 
@@ -24,6 +25,9 @@ pub trait Host: Store {
 
     fn on_database(&self, index: usize) -> Rc<dyn Host>;
 
+    /// The same for every version of one Worker, and different for a Preview or another Worker.
+    fn worker_id(&self) -> Option<String>;
+
     fn now(&self) -> Time;
 
     /// Unguessable.
@@ -34,7 +38,7 @@ pub trait Host: Store {
     /// Runs `task` in the background, past the end of the current request.
     fn spawn(&self, task: LocalBoxFuture<'static, ()>);
 
-    fn log(&self, line: &str);
+    fn log(&self, level: Level, line: &str);
 
     /// One `sendBatch` of JSON texts.
     fn send_to_queue<'a>(&'a self, messages: &'a [String]) -> Call<'a, ()>;
@@ -46,7 +50,7 @@ pub trait Host: Store {
     /// content before the end, aborts it.
     fn post(&self, post: Post) -> Call<'_, Answer>;
 
-    fn call_dispatcher(&self, request: String) -> Call<'_, String>;
+    fn call_dispatcher(&self, request: String) -> LocalBoxFuture<'_, Result<String, Unanswered>>;
 
     /// Returns as soon as the runner has the request; its answers follow as a stream.
     fn call_runner(&self, name: String, request: String) -> Call<'_, Chunks>;
@@ -70,15 +74,43 @@ pub trait OwnCode {
     /// Handles a turn, which is given as JSON. Dropping the future aborts the attempt.
     fn handle(&self, stream: &str, turn: String) -> LocalBoxFuture<'_, Result<Handled, Failure>>;
 
-    /// A JSON array of the missing messages that the user's code can find, in the stream's shape.
-    fn fetch_missing(&self, _stream: &str, _key: &str, _seqs: SeqRange) -> Call<'_, String> {
-        Box::pin(async { Err("this stream has no fetchMissing".into()) })
-    }
+    /// What one event does to the user's tables. An error is what the function threw.
+    fn apply(&self, stream: &str, event: &Event) -> Result<Handled, String>;
 
-    /// The JSON object `{key, seq, id}` for one event, of which only `key` is required.
-    fn locate(&self, _stream: &str, _event: &str) -> Result<String, String> {
-        Err("this stream has no key function".into())
-    }
+    /// What removes all that the stream has written for a key.
+    fn reset(&self, stream: &str, key: &str, database: &str) -> Result<Handled, String>;
+
+    /// A JSON array of the missing messages that the user's code can find, in the stream's shape.
+    fn fetch_missing(&self, stream: &str, key: &str, seqs: SeqRange) -> Call<'_, String>;
+
+    /// The last seq that the user's own tables hold for a key, unless the key is new to them too.
+    fn start_after(&self, stream: &str, key: &str) -> Call<'_, Option<Seq>>;
+
+    /// The JSON object `{key, seq, id, orderBy}` for one event, of which only `key` is required.
+    fn locate(&self, stream: &str, event: &str) -> Result<String, String>;
+
+    /// Is given an alert as JSON, where [`Settings::hears_alerts`](crate::config::Settings).
+    fn on_alert(&self, alert: String) -> Call<'_, ()>;
+}
+
+/// An event, as `apply` gets it.
+pub struct Event<'a> {
+    pub key: &'a str,
+    pub seq: Seq,
+    pub body: &'a Body,
+    /// The binding of its key's database.
+    pub database: &'a str,
+    pub is_stale: bool,
+    /// It has been applied before.
+    pub is_replay: bool,
+}
+
+/// Why a call to the dispatcher failed, in the platform's words.
+pub enum Unanswered {
+    /// It was turned away before it got there.
+    Overloaded(String),
+    /// It may have got through.
+    Lost(String),
 }
 
 pub struct Post {
@@ -100,11 +132,22 @@ pub struct Content {
     pub chunks: Chunks,
 }
 
-/// What a handler in process made of a turn.
+/// What the user's code made of a turn or an event.
 #[derive(Default)]
 pub struct Handled {
-    pub reply: Option<Body>,
+    /// Not yet checked against the limits on a body.
+    pub reply: Option<Box<RawValue>>,
     pub statements: Vec<Rc<dyn Any>>,
+    pub emitted: Vec<Emitted>,
+}
+
+/// The arguments of a call to `emit`, not yet checked.
+#[derive(serde::Deserialize)]
+pub struct Emitted {
+    pub stream: String,
+    pub key: String,
+    pub event: Box<RawValue>,
+    pub delay: Option<String>,
 }
 
 /// Why an attempt failed, and what is to follow.
@@ -129,7 +172,22 @@ pub enum Cause {
     Unreachable,
     TimedOut,
     Lapsed,
+    /// What it gave could not be committed, or `apply` threw.
     Statements,
+}
+
+impl Cause {
+    /// For people. Unlike a handler's own words, this can quote no message.
+    pub fn describe(self) -> String {
+        match self {
+            Self::Status(status) => return format!("HTTP {status}"),
+            Self::Handler => "The handler threw.",
+            Self::Unreachable => "The call failed.",
+            Self::TimedOut | Self::Lapsed => "The attempt timed out.",
+            Self::Statements => "The handler's statements failed.",
+        }
+        .into()
+    }
 }
 
 impl Failure {
@@ -142,9 +200,16 @@ impl Failure {
     }
 
     /// Whether it speaks of the handler as a whole, and not of this turn.
-    pub fn suggests_outage(&self) -> bool {
+    pub fn shows_outage(&self) -> bool {
         // Deployed, a host that cannot be reached is answered for by Cloudflare, with 520 or above.
-        matches!(self.cause, Cause::Unreachable | Cause::Status(429 | 502..=504 | 520..=523 | 525 | 526 | 530))
+        let is_down = matches!(self.cause, Cause::Unreachable | Cause::Status(429 | 502..=504 | 520..=523 | 525 | 526 | 530));
+        is_down && !self.permanent
+    }
+
+    /// A handler throws or hangs both when a service that it calls is down and over a bad event.
+    pub fn may_be_outage(&self) -> bool {
+        self.shows_outage()
+            || matches!(self.cause, Cause::Handler | Cause::TimedOut) && !self.permanent
     }
 }
 

@@ -1,7 +1,7 @@
 //! What every rule is handed: the host, the settings, and calls to the database with a time limit.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::pin::pin;
 use std::rc::Rc;
 
@@ -14,9 +14,13 @@ use crate::host::Host;
 use crate::memory::{Budget, WhenFull};
 use crate::model::ids::ConversationId;
 use crate::model::limits;
+use crate::model::news::Told;
 use crate::model::problem::Problem;
 use crate::model::time::{Span, Time};
-use crate::store::{Batch, Query, Rows, StoreError};
+use crate::store::{Batch, Query, Rows, StoreError, sql};
+
+/// How often an isolate makes sure that a database is its Worker's. It costs no round trip.
+const OWNER_CHECK_INTERVAL: Span = Span::minutes(1);
 
 /// What the invocations in one isolate share.
 pub struct Isolate {
@@ -26,6 +30,12 @@ pub struct Isolate {
     pub layouts: RefCell<Option<Rc<[usize]>>>,
     /// Conversations that are in no database of an earlier list, and so never will be.
     pub known_newcomers: RefCell<BTreeSet<ConversationId>>,
+    /// Each database's size in bytes, as its latest answer gave it.
+    pub sizes: RefCell<BTreeMap<usize, i64>>,
+    /// When each database was last found to be this Worker's.
+    owner_checks: RefCell<BTreeMap<usize, Time>>,
+    /// What each database's dispatcher has been told, so that it is not told again.
+    pub told: RefCell<BTreeMap<usize, Told>>,
     /// The latest check for `/healthz`.
     pub health: RefCell<Option<HealthCheck>>,
 }
@@ -37,6 +47,9 @@ impl Default for Isolate {
             // A handler has done its work, so its answer cannot be turned away.
             answers: Budget::new(limits::ANSWERS_BYTES, WhenFull::Wait),
             health: RefCell::default(),
+            sizes: RefCell::default(),
+            told: RefCell::default(),
+            owner_checks: RefCell::default(),
             layouts: RefCell::default(),
             known_newcomers: RefCell::default(),
         }
@@ -102,17 +115,38 @@ impl Invocation {
         self.spent.get() >= limits::INVOCATION_BUDGET
     }
 
-    pub async fn run(&self, batch: Batch) -> Result<Rows, StoreError> {
+    pub async fn run(&self, mut batch: Batch) -> Result<Rows, StoreError> {
         if batch.statements.is_empty() {
             return Ok(Rows::default());
         }
         self.spend(1);
+        let (sent, checked_at) =
+            (self.now(), self.isolate.owner_checks.borrow().get(&self.database).copied());
+        let is_check_due = checked_at.is_none_or(|at| sent - at > OWNER_CHECK_INTERVAL);
+        if let Some(worker) = is_check_due.then(|| self.host.worker_id()).flatten() {
+            batch.add(sql!(claim_database, worker));
+        }
         match self.within(limits::BATCH_TIMEOUT, self.host.batch(&batch.statements)).await {
-            Some(result) => result.map_err(|message| StoreError::new(message, &batch.statements)),
+            Some(result) => result.inspect(|rows| {
+                self.isolate.sizes.borrow_mut().insert(self.database, rows.database_bytes);
+                if is_check_due {
+                    self.isolate.owner_checks.borrow_mut().insert(self.database, sent);
+                }
+            }),
             None => Err(StoreError::Unknown(format!(
                 "D1 did not answer within {}",
                 limits::BATCH_TIMEOUT
             ))),
+        }
+    }
+
+    /// Shows whether the database takes writes and has room, and leaves nothing in it.
+    pub async fn try_a_write(&self) -> Result<(), StoreError> {
+        let mut batch = Batch::of(sql!(try_for_room));
+        batch.add(sql!(roll_back));
+        match self.run(batch).await {
+            Ok(_) | Err(StoreError::Stale) => Ok(()),
+            Err(error) => Err(error),
         }
     }
 
@@ -139,7 +173,7 @@ impl Invocation {
             fields.insert("level".into(), json!(level));
             fields.insert("event".into(), event.into());
         }
-        self.host.log(&fields.to_string());
+        self.host.log(level, &fields.to_string());
     }
 
     pub fn log_problem(&self, event: &str, problem: &Problem) {

@@ -5,6 +5,7 @@
 //!
 //! - [`export!`] wires the events and the Durable Objects.
 //! - [`Inorder::append_with`] stamps messages in one batch with your own statements.
+//! - A [`Stream`] reads a queue, and turns each event into statements that commit with the cursor.
 //! - A [`Handler`] takes turns, and its statements commit with the cursor: exactly once.
 //! - [`MIGRATIONS`] is the schema.
 
@@ -72,6 +73,7 @@ pub use platform::error::Error;
 pub use platform::exports as __exports;
 pub use platform::handler::{Done, EarlierTurn, Handler, HandlerError, Message, Skipped, Turn};
 pub use platform::library::{Envelope, Inorder, Receipt};
+pub use platform::streams::{Applying, Stream, Streams};
 
 /// inorder's D1 migrations in order, each as a file name and its SQL. Write them into your
 /// `migrations` folder. A later release may add to the list, and never changes what is in it.
@@ -79,6 +81,7 @@ pub const MIGRATIONS: &[(&str, &str)] = &[
     ("0001_inorder.sql", include_str!("../migrations/0001_inorder.sql")),
     ("0002_streams.sql", include_str!("../migrations/0002_streams.sql")),
     ("0003_losses.sql", include_str!("../migrations/0003_losses.sql")),
+    ("0004_order.sql", include_str!("../migrations/0004_order.sql")),
 ];
 
 #[cfg(feature = "standalone")]

@@ -59,7 +59,7 @@ export class TurnFailure extends Error {
   override readonly name = 'TurnFailure';
   /** Replaces the wait before the next attempt. */
   readonly retryAfterMs: number | undefined;
-  /** Gives up the remaining attempts. Only for turns that are pulled or handled in process. */
+  /** Gives up the remaining attempts. */
   readonly permanent: boolean;
 
   constructor(

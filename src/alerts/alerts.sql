@@ -6,6 +6,18 @@ SELECT value ->> 'kind', value ->> 'conversation', value ->> 'text', value ->> '
   value ->> 'seq', value ->> 'turn_id', value ->> 'gap_id', :now
 FROM json_each(:alerts);
 
+-- name: alert_daily
+-- A stream that has had an alert of this kind since :since gets none.
+INSERT INTO inorder_alerts (kind, stream, text, raised_at)
+SELECT :kind, :stream, :text, :now WHERE NOT {{has_had_alert(:kind)}};
+
+-- part: has_had_alert
+EXISTS (
+  SELECT 1 FROM inorder_alerts INDEXED BY inorder_alerts_daily
+  WHERE kind IN ('stale', 'numbering') AND conversation IS NULL
+    AND stream = :stream AND kind = $1 AND raised_at > :since
+)
+
 -- name: reject_alerts_raise
 -- A shared alert carries the id of its last reject, and names a conversation only if all have it.
 WITH room AS MATERIALIZED (
@@ -20,7 +32,7 @@ WITH room AS MATERIALIZED (
 untold AS MATERIALIZED (
   SELECT r.id, r.conversation, r.stream, r.code
   FROM room CROSS JOIN inorder_rejects AS r ON r.id > room.after
-  WHERE room.alerts > 0
+  WHERE room.alerts > 0 AND r.code <> 'stale'
 ),
 gathered AS (
   SELECT count(*) AS count, max(id) AS id,
@@ -39,9 +51,22 @@ SELECT 'reject', conversation, stream, id, :now,
 FROM gathered ORDER BY id;
 
 -- name: reject_alerts_advance
-UPDATE inorder_upkeep SET rejects_alerted = newest.reject_id
-FROM (SELECT reject_id FROM inorder_alerts ORDER BY id DESC LIMIT 1) AS newest
-WHERE newest.reject_id > rejects_alerted;
+-- Stale events have an alert of their own, so they are passed over.
+UPDATE inorder_upkeep SET rejects_alerted = newest.id
+FROM (SELECT max(id) AS id FROM inorder_rejects) AS newest
+WHERE newest.id > rejects_alerted AND NOT EXISTS (
+  SELECT 1 FROM inorder_rejects WHERE code <> 'stale' AND id > max(
+    rejects_alerted, coalesce((SELECT reject_id FROM inorder_alerts ORDER BY id DESC LIMIT 1), 0)
+  )
+);
+
+-- name: alerts_told
+SELECT json_array(alerts_logged, alerts_handed, (SELECT coalesce(max(id), 0) FROM inorder_alerts)) AS json
+FROM inorder_upkeep;
+
+-- name: alerts_note_told
+UPDATE inorder_upkeep
+SET alerts_logged = max(alerts_logged, :logged), alerts_handed = max(alerts_handed, :handed);
 
 -- name: alerts_progress
 SELECT json_object('postedThrough', posted_through, 'postedAt', posted_at, 'failures', post_failures)

@@ -4,6 +4,7 @@ pub mod bulk;
 pub mod chat;
 pub mod posting;
 pub mod rejects;
+pub mod telling;
 pub mod views;
 
 use serde::{Deserialize, Serialize};
@@ -26,6 +27,7 @@ pub enum AlertKind {
     Stale,
     Outage,
     Parked,
+    Numbering,
 }
 
 /// `text` holds no body and no handler's error: it goes to chat, and erasing does not reach it.

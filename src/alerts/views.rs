@@ -33,7 +33,7 @@ pub struct Alert {
     /// The reject that it is about, or the first of them.
     reject_id: Option<String>,
     pub text: String,
-    raised_at: Rfc3339,
+    pub raised_at: Rfc3339,
     acknowledged_at: Option<Rfc3339>,
 }
 

@@ -157,7 +157,8 @@ pub const ROUTES: &[Route] = routes! {
 
         /// Erase a conversation
         /// Erases its bodies, replies, errors and rejects, and moves the cursor to the head. Without
-        /// `forget`, seqs and idempotency keys stay known, so a straggler cannot bring text back.
+        /// `forget`, seqs and idempotency keys stay known, so a straggler cannot bring text back. It succeeds
+        /// only if none of its text is left: `wrong_state` names rejects that may hold some.
         DELETE "/v1/conversations/{id}" Admin => conversations::erase_conversation(id, query);
     }
 
@@ -172,13 +173,19 @@ pub const ROUTES: &[Route] = routes! {
 
         /// Deliver messages again
         /// Makes new turns with `replay: true`, which still run one at a time, and answers how many. The
-        /// cursor never moves back. A plain log is `wrong_state`.
+        /// cursor never moves back. A plain log is `wrong_state`, and a stream without `allowReplay` is
+        /// `replay_not_allowed`.
         POST "/v1/conversations/{id}/replay" Admin => conversations::replay_messages(id, body);
 
         /// Undo a wild seq
         /// Waiting messages above `afterSeq` become rejects, and the head and the gaps come down with
-        /// them. Where that cannot be done, the answer is `wrong_state`.
+        /// them. Where that cannot be done, the answer is `wrong_state`, or `conversation_changed`.
         POST "/v1/conversations/{id}/truncate" Admin => conversations::truncate_conversation(id, body);
+
+        /// Lower a key's mark
+        /// For a stream with `orderBy`, after a wild value has made the real events stale. Then retry the
+        /// key's rejects, which are delivered in order. A key with no mark is `wrong_state`.
+        POST "/v1/conversations/{id}/lower-mark" Admin => conversations::lower_mark(id, body);
 
         /// List turns by status
         /// The turns of all conversations.
@@ -198,7 +205,7 @@ pub const ROUTES: &[Route] = routes! {
 
         /// Run a turn again now
         /// For a retrying or failed turn; any other is `wrong_state`. A failed one gets fresh attempts,
-        /// and `replay: true` if the cursor has passed it.
+        /// and `outOfOrder: true` if the cursor has passed it.
         POST "/v1/turns/{id}/retry" Admin => turns::retry_turn(id, body);
 
         /// Give a turn up
@@ -212,6 +219,7 @@ pub const ROUTES: &[Route] = routes! {
 
         /// Replay the late messages of every gap
         /// Replays exactly the `undelivered` seqs, and counts messages. Repeat it while `more` is true.
+        /// If they are all in streams without `allowReplay`, the answer is `replay_not_allowed`.
         POST "/v1/gaps/replay" Admin => gaps::replay_gaps(body);
 
         /// Dismiss every loss
@@ -229,6 +237,7 @@ pub const ROUTES: &[Route] = routes! {
 
         /// Replay a gap's late messages
         /// Replays exactly its `undelivered` seqs, and counts messages. A second call replays nothing.
+        /// A stream without `allowReplay` is `replay_not_allowed`.
         POST "/v1/gaps/{id}/replay" Admin => gaps::replay_gap(id);
 
         /// Dismiss a loss
@@ -254,7 +263,7 @@ pub const ROUTES: &[Route] = routes! {
 
         /// Try a reject again
         /// Appends its payload, or the corrected `envelope`, and deletes the reject. A refusal is that of
-        /// an append, such as `seq_conflict`, and the reject stays.
+        /// an append, such as `seq_conflict` or `stale`, and the reject stays.
         POST "/v1/rejects/{id}/retry" Admin => rejects::retry_reject(id, body);
 
         /// Delete a reject
@@ -278,12 +287,21 @@ pub const ROUTES: &[Route] = routes! {
         GET "/v1/streams" Read => streams::list_streams();
 
         /// Pause a stream
-        /// Appends go on, and running turns finish. No other turn starts.
+        /// Appends go on, and running turns finish. Nothing else is applied, and no gap is flagged.
         POST "/v1/streams/{name}/pause" Admin => streams::pause_stream(id);
 
         /// Resume a stream
         /// Its waiting messages are delivered, in order.
         POST "/v1/streams/{name}/resume" Admin => streams::resume_stream(id);
+
+        /// Rebuild a stream
+        /// For each key: `reset`, and then its applied events again. It goes on in the background, and the
+        /// stream's `rebuild` shows how far. A stream without `reset` is `wrong_state`.
+        POST "/v1/streams/{name}/rebuild" Admin => streams::rebuild_stream(id, body);
+
+        /// List a stream's held and delayed events
+        /// They have no seq yet. Up to 200, soonest first.
+        GET "/v1/streams/{name}/upcoming" Read => streams::list_upcoming(id, query);
     }
 
     Watching {
@@ -311,7 +329,7 @@ pub const ROUTES: &[Route] = routes! {
         /// Check health
         /// Needs no token, and shows no user data. An answer may be a second old. Refusals:
         /// `misconfigured`, `unavailable`, `not_migrated`, `not_committing`, `database_full`,
-        /// `canary_late`.
+        /// `over_quota`, `canary_late`.
         GET "/healthz" Nothing => health::get_health();
 
         /// Read this document

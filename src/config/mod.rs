@@ -5,10 +5,12 @@
 //! accepted, and wait until the fault is corrected.
 
 mod reader;
+mod shape;
 mod stream;
 mod streams;
 
 use self::reader::{Reader, Variables};
+pub use self::shape::{OnStale, Ordering, Paths, Shape};
 pub use self::stream::*;
 pub use self::streams::Streams;
 use crate::model::limits::{self, Bounds};
@@ -32,6 +34,8 @@ pub struct Settings {
     pub signing_keys: Vec<Vec<u8>>,
     pub sweep_interval: Span,
     pub alert_url: Option<String>,
+    /// Whether the Worker's own code has `onAlert`.
+    pub hears_alerts: bool,
     pub canary_interval: Option<Span>,
     pub storage_limit: i64,
     pub log_level: Level,
@@ -70,8 +74,16 @@ pub trait Deployment {
         "DB"
     }
 
-    /// What the Worker's own code does for a stream. For a Rust handler only the Durable Objects
-    /// know this, so a Worker that needs to know asks the dispatcher.
+    fn hears_alerts(&self) -> bool {
+        false
+    }
+
+    /// The streams that the Worker's Rust code names, each with the queues that it reads.
+    fn streams_in_code(&self) -> Vec<(String, Vec<String>)> {
+        Vec::new()
+    }
+
+    /// What the Worker's own code does for a stream.
     fn code_for(&self, stream: &str) -> StreamCode;
 }
 
@@ -102,6 +114,7 @@ impl Settings {
             signing_keys: env.signing_keys(),
             sweep_interval: env.positive_span("SWEEP_INTERVAL", "30s"),
             alert_url: env.url("ALERT_URL"),
+            hears_alerts: deployment.hears_alerts(),
             // A producer has no consumer for the canary to come back through.
             canary_interval: env
                 .span("CANARY_INTERVAL", "5m")
@@ -132,13 +145,18 @@ impl Settings {
 
     /// Fails, naming each bad setting of any stream, if there is one.
     pub fn check(&self) -> Result<()> {
+        require_no_faults(&self.faults())
+    }
+
+    /// A sentence for each bad setting.
+    pub fn faults(&self) -> Vec<String> {
         let mut faults = Vec::new();
         for fault in self.streams.iter().flat_map(|stream| &stream.faults) {
             if !faults.contains(fault) {
                 faults.push(fault.clone());
             }
         }
-        require_no_faults(&faults)
+        faults
     }
 }
 
@@ -146,8 +164,10 @@ fn require_no_faults(faults: &[String]) -> Result<()> {
     if faults.is_empty() {
         return Ok(());
     }
-    let detail =
-        format!("{} Messages are stored, and wait until this is corrected.", faults.join(" "));
+    let detail = format!(
+        "{} Messages that are taken meanwhile wait until this is corrected.",
+        faults.join(" ")
+    );
     Err(Problem::new(Code::Misconfigured, detail))
 }
 

@@ -37,16 +37,25 @@ impl<'a> Reader<'a> {
     /// Notes a fault in the stream's own settings. `rule` follows the stream's name.
     pub fn stream_fault(&mut self, rule: &str) {
         let stream = self.stream.as_ref().map_or("", |(name, _)| name);
-        self.faults.push(format!("In INORDER_STREAMS, the stream \"{stream}\": {rule}."));
+        self.faults.push(format!("In the stream \"{stream}\": {rule}."));
     }
 
-    /// Makes a fault of whatever the stream sets that nothing has read, and says if there was any.
-    pub fn refuse_unread(&mut self) -> bool {
+    /// Makes a fault of whatever the stream sets that nothing has read, and returns those values.
+    pub fn refuse_unread(&mut self) -> Vec<Value> {
         let unread = self.stream.as_mut().map(|(_, own)| std::mem::take(own)).unwrap_or_default();
         for key in unread.keys() {
             self.stream_fault(&format!("{} is not a setting of a stream", excerpt(key, 50)));
         }
-        !unread.is_empty()
+        unread.into_values().collect()
+    }
+
+    /// Makes a fault of each of `names` that the stream itself sets. `why` follows its name.
+    pub fn refuse(&mut self, names: &[&str], why: &str) {
+        for name in names {
+            if self.stream_has(name) {
+                self.stream_fault(&format!("{} {why}", camel_case(name)));
+            }
+        }
     }
 
     /// `None` if it is unset or bad. `form` says what it must be.
@@ -182,7 +191,7 @@ fn as_text(value: &Value) -> Option<String> {
     }
 }
 
-fn is_key_of(key: &str, name: &str) -> bool {
+pub fn is_key_of(key: &str, name: &str) -> bool {
     same_name(key, &name.replace('_', ""))
 }
 

@@ -6,11 +6,30 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::reader::{self, Reader};
+use super::shape::{self, Ordering, Shape};
 use super::{Deployment, require_no_faults};
 use crate::model::ids::{ConversationId, check_name};
 use crate::model::limits;
-use crate::model::problem::Result;
+use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::{Span, Time};
+
+/// What a stream with `apply` has no use for.
+const TURN_SETTINGS: [&str; 14] = [
+    "HANDLER_URL",
+    "HANDLER_BINDING",
+    "PULL",
+    "CONCURRENCY",
+    "TURN_RATE",
+    "TURN_MAX_MESSAGES",
+    "TURN_WINDOW",
+    "TURN_QUIET",
+    "HISTORY_TURNS",
+    "ON_NEW_MESSAGE",
+    "LEASE",
+    "TURN_TIMEOUT",
+    "SPLIT_AFTER",
+    "OUTAGE_PATIENCE",
+];
 
 pub struct Stream {
     pub name: String,
@@ -28,11 +47,19 @@ pub struct Stream {
     pub queues: Vec<String>,
     /// Set if its events come in their sender's own shape.
     pub shape: Option<Shape>,
+    pub ordering: Ordering,
+    /// What the Worker's own code does for it.
+    pub code: StreamCode,
+    pub allows_replay: bool,
     /// Its settings by their camelCase names, without secrets or URLs.
     pub in_force: BTreeMap<String, Value>,
     pub(super) faults: Vec<String>,
     /// Whether one of the faults is about how its events are read and stored.
     pub(super) has_input_fault: bool,
+    /// What its prefix may have been meant to be: the values of its unknown settings.
+    pub(super) doubtful_prefixes: Vec<String>,
+    /// Its prefix is set, and cannot be read.
+    pub(super) has_bad_prefix: bool,
 }
 
 pub struct HandlerPolicy {
@@ -140,24 +167,21 @@ pub enum OnKeyReuse {
     Duplicate,
 }
 
-/// How to find the key, the seq and the id in an event.
-pub enum Shape {
-    /// JSON Pointers.
-    Paths {
-        key: String,
-        seq: Option<String>,
-        id: Option<String>,
-    },
-    OwnCode,
-}
-
 /// What the Worker's own code does for one stream.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct StreamCode {
     /// [`Delivery::Rust`] or [`Delivery::JavaScript`], if it handles the turns.
     pub handler: Option<Delivery>,
+    /// Its handler is `apply`, which whoever stores an event can call.
+    pub applies: bool,
+    pub resets: bool,
     pub fetches_missing: bool,
+    /// `startAfter`.
+    pub finds_start: bool,
+    /// `key`, `seq` and `orderBy`.
     pub locates_events: bool,
+    pub numbers_events: bool,
+    pub orders_events: bool,
 }
 
 impl TurnPolicy {
@@ -190,6 +214,13 @@ impl HandlerPolicy {
     }
 }
 
+impl GapPolicy {
+    /// Whether a queue that is this far behind puts deadlines off.
+    pub fn is_far_behind(&self, lag: Span) -> bool {
+        lag > (self.timeout / 4).max(Span(250))
+    }
+}
+
 impl Rate {
     /// The pace of each of the dispatchers of this many databases.
     pub fn shared_by(self, databases: usize) -> Self {
@@ -200,6 +231,10 @@ impl Rate {
 impl Delivery {
     pub fn is_push(self) -> bool {
         self != Self::Pull
+    }
+
+    pub fn is_in_process(self) -> bool {
+        matches!(self, Self::Rust | Self::JavaScript)
     }
 }
 
@@ -220,6 +255,35 @@ impl Stream {
         if self.has_input_fault { self.check() } else { Ok(()) }
     }
 
+    /// Whether storing one of its events may call the user's code or finish with the event, so that
+    /// the dispatcher's rounds have nothing to add to the write.
+    pub fn is_written_directly(&self) -> bool {
+        self.code.applies || self.code.finds_start || self.ordering.is_by_value()
+    }
+
+    pub fn require_replays(&self) -> Result<()> {
+        let detail = format!(
+            "The stream \"{}\" takes no replay, which would run its statements twice or over newer \
+             state. Rebuild the key, or set `allowReplay` if its handler is safe to repeat.",
+            self.name
+        );
+        self.allows_replay.then_some(()).ok_or_else(|| Problem::new(Code::ReplayNotAllowed, detail))
+    }
+
+    /// The lowest and the highest id that its conversations can have, or just those of `only`.
+    pub fn id_range(&self, only: Option<&ConversationId>) -> (String, String) {
+        match only {
+            Some(id) => (id.to_string(), id.to_string()),
+            None => (self.prefix.clone(), format!("{}{}", self.prefix, char::MAX)),
+        }
+    }
+
+    /// The id of the conversation that it has for `key`.
+    pub fn conversation(&self, key: &str) -> Result<ConversationId> {
+        check_name("key", key, limits::ID_BYTES - self.prefix.len())?;
+        ConversationId::new(&format!("{}{key}", self.prefix))
+    }
+
     /// A conversation's id without the prefix.
     pub fn key_of<'a>(&self, id: &'a ConversationId) -> &'a str {
         id.as_str().strip_prefix(&self.prefix).unwrap_or(id.as_str())
@@ -228,12 +292,19 @@ impl Stream {
     pub(super) fn read(name: &str, mut env: Reader, deployment: &dyn Deployment) -> Self {
         let code = deployment.code_for(name);
         let starts = [("1", StartSeq::One), ("0", StartSeq::Zero), ("lowest", StartSeq::Lowest)];
+        let names_prefix = env.stream_has("PREFIX");
         let prefix = read_prefix(name, &mut env);
         let start_seq = env.choice("START_SEQ", &starts);
         let queues =
             env.own("QUEUE", "a name or a list of names", reader::list).unwrap_or_default();
-        let shape = read_paths(&mut env).or(code.locates_events.then_some(Shape::OwnCode));
+        let (shape, ordering) = shape::read(&mut env, code);
+        if code.finds_start && start_seq == StartSeq::Lowest {
+            env.stream_fault("startAfter takes the place of startSeq lowest, so remove one");
+        }
         let has_input_fault = !env.faults.is_empty();
+        if code.applies {
+            env.refuse(&TURN_SETTINGS, "is for turns, and a stream with apply has none");
+        }
 
         let signing_keys = env.signing_keys();
         let endpoint = |target| Endpoint { target, signing_keys: signing_keys.clone() };
@@ -248,9 +319,20 @@ impl Stream {
         let reuses = [("conflict", OnKeyReuse::Conflict), ("duplicate", OnKeyReuse::Duplicate)];
         let (skip, block) = (("skip", Policy::Skip), ("block", Policy::Block));
         let delays = "durations such as 30s,2m,10m, which may end in forever, or none";
-        Self {
+        if code.resets && !delivery.is_in_process() {
+            env.stream_fault("reset needs apply or handle");
+        }
+        let allows_replay = env.optional("ALLOW_REPLAY", "true or false", |text| text.parse().ok());
+        // While D1 is down, the queue offers a message for over ten hours.
+        let patience = if ordering.is_by_value() { "12h" } else { "1h" };
+        let mut stream = Self {
             name: name.into(),
-            prefix,
+            has_bad_prefix: prefix.is_none() && names_prefix,
+            prefix: prefix.unwrap_or_else(|| format!("{name}:")),
+            doubtful_prefixes: Vec::new(),
+            ordering,
+            code,
+            allows_replay: allows_replay.unwrap_or(!delivery.is_in_process()),
             start_seq,
             queues,
             shape,
@@ -283,7 +365,7 @@ impl Stream {
             },
             gaps: GapPolicy {
                 timeout: env.span("GAP_TIMEOUT", "30s"),
-                patience: env.span("GAP_PATIENCE", "1h"),
+                patience: env.span("GAP_PATIENCE", patience),
                 on_gap: env.choice("ON_GAP", &[block, skip]),
                 skip_max: env.integer("GAP_SKIP_MAX", 100, 0..=1_000_000_000),
                 source: source.or(code.fetches_missing.then_some(Source::OwnCode)),
@@ -293,21 +375,50 @@ impl Stream {
             retention: env.span("RETENTION", "0").nonzero(),
             forget_after: env.span("FORGET_AFTER", "0").nonzero(),
             backlog_alert: env.span("BACKLOG_ALERT", "7m").nonzero(),
-            // An unknown setting may be a misspelling of one about input.
-            has_input_fault: env.refuse_unread() || has_input_fault,
-            faults: env.faults,
-            in_force: env.in_force,
+            has_input_fault,
+            faults: Vec::new(),
+            in_force: BTreeMap::new(),
+        };
+
+        // An unknown setting may be a misspelling of one about input, or of the prefix.
+        let unknown = env.refuse_unread();
+        stream.has_input_fault |= !unknown.is_empty();
+        if !names_prefix && name != Self::DEFAULT {
+            let texts = unknown.iter().filter_map(Value::as_str).filter(|it| !it.is_empty());
+            stream.doubtful_prefixes = texts.map(String::from).collect();
         }
+        (stream.faults, stream.in_force) = (env.faults, env.in_force);
+        stream.in_force.insert("allowReplay".into(), stream.allows_replay.into());
+        if let Ordering::Value { window, .. } = ordering {
+            // The gap clock knows when events may only be delayed, so it times the window too.
+            stream.gaps.timeout = window;
+            stream.gaps.source = None;
+        }
+        if code.applies {
+            stream.apply_in_turns();
+        }
+        stream
+    }
+
+    /// What a write could not apply is applied in turns, which no setting for handlers may change.
+    fn apply_in_turns(&mut self) {
+        let TurnPolicy { max_messages, quiet, history, restarts, .. } = &mut self.turns;
+        (*max_messages, *quiet, *history, *restarts) = (100, Span::ZERO, 0, false);
+        self.handler.rate = None;
+        // The events before a bad one are applied, and it alone fails.
+        self.retries.split_after = Some(1);
+        self.in_force
+            .retain(|key, _| !TURN_SETTINGS.iter().any(|name| reader::is_key_of(key, name)));
     }
 }
 
-fn read_prefix(name: &str, env: &mut Reader) -> String {
+fn read_prefix(name: &str, env: &mut Reader) -> Option<String> {
     if name == Stream::DEFAULT {
-        return String::new();
+        return Some(String::new());
     }
     let form = format!("printable text of under {} bytes", limits::ID_BYTES);
     let read = |text: &str| check_name("", text, limits::ID_BYTES - 1).ok().map(|()| text.into());
-    env.own("PREFIX", &form, read).unwrap_or_else(|| format!("{name}:"))
+    env.own("PREFIX", &form, read)
 }
 
 /// A handler that the stream names comes first, then the Worker's code, then the top level's.
@@ -344,18 +455,6 @@ fn read_source(env: &mut Reader, deployment: &dyn Deployment) -> Option<Target> 
     let url = env.url("GAP_SOURCE_URL").map(Target::Url);
     let own_binding = env.own("GAP_SOURCE", "the name of a service binding of this Worker", bound);
     own_binding.or(url).or_else(|| bound("GAP_SOURCE"))
-}
-
-fn read_paths(env: &mut Reader) -> Option<Shape> {
-    let [key, seq, id] = ["KEY_PATH", "SEQ_PATH", "ID_PATH"].map(|name| {
-        let pointer = |text: &str| text.starts_with('/').then(|| text.to_owned());
-        (env.stream_has(name), env.own(name, "a JSON Pointer, such as /order/id", pointer))
-    });
-    if !key.0 && (seq.0 || id.0) {
-        env.stream_fault("seqPath and idPath need keyPath");
-    }
-    // A bad pointer still marks the stream's queue as one that does not carry envelopes.
-    key.0.then(|| Shape::Paths { key: key.1.unwrap_or_default(), seq: seq.1, id: id.1 })
 }
 
 fn ladder(text: &str) -> Option<Ladder> {

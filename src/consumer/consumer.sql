@@ -1,4 +1,4 @@
--- Rejects, and queue messages that wait for a setting to be corrected.
+-- Keeping rejects, and retrying them.
 
 -- name: rejects_keep
 -- A straggler for an erased seq keeps no text. Even the reason goes, as it may quote a field's name.
@@ -10,7 +10,7 @@ WITH item AS MATERIALIZED (
 INSERT INTO inorder_rejects (
   source, conversation, code, received_at, queue, stream, is_rounded, message, encoding, payload
 )
-SELECT value ->> 'source', value ->> 'conversation', value ->> 'code', :now, :queue, :stream,
+SELECT value ->> 'source', value ->> 'conversation', value ->> 'code', :now, :queue, value ->> 'stream',
   value ->> 'is_rounded',
   iif(
     is_erased,
@@ -26,7 +26,7 @@ ON CONFLICT DO NOTHING;
 -- part: kept_reject
 json_object(
   'id', id, 'source', source, 'queue', queue, 'encoding', encoding, 'payload', payload,
-  'is_rounded', is_rounded
+  'is_rounded', is_rounded, 'stream', stream, 'conversation', conversation
 )
 
 -- name: reject_read
@@ -72,41 +72,20 @@ WHERE NOT EXISTS (SELECT 1 FROM inorder_rejects WHERE id = wanted.value);
 DELETE FROM inorder_rejects WHERE id IN (SELECT value FROM json_each(:ids))
 RETURNING 'true' AS json;
 
--- name: postponed_keep
--- A redelivery is kept twice, and is then dropped as any duplicate is.
-INSERT INTO inorder_postponed (queue, message_id, is_rounded, content)
-SELECT :queue, value ->> 'id', value ->> 'is_rounded', value ->> 'content' FROM json_each(:messages);
+-- name: waiting_kinds
+-- [queue, stream] of the rejects that retry themselves.
+SELECT DISTINCT json_array(queue, stream) AS json
+FROM inorder_rejects INDEXED BY inorder_rejects_waiting WHERE source GLOB 'waiting/*';
 
--- name: postponed_queues
--- It hops from name to name, so it reads one row for each.
-WITH RECURSIVE found (queue) AS (
-  SELECT min(queue) FROM inorder_postponed WHERE queue >= ''
-  UNION ALL
-  SELECT (SELECT min(queue) FROM inorder_postponed WHERE queue > found.queue)
-  FROM found WHERE found.queue IS NOT NULL
-)
-SELECT json_quote(queue) AS json FROM found WHERE queue IS NOT NULL;
-
--- name: postponed_read
--- The oldest of one queue, to one past :bytes.
-SELECT json_object(
-  'position', position, 'id', message_id, 'is_rounded', is_rounded, 'content', content
-) AS json
+-- name: waiting_read
+-- The oldest of one queue and stream, to one past :bytes.
+SELECT {{kept_reject}} AS json
 FROM (
-  SELECT position, sum(bytes) OVER (ORDER BY position) - bytes AS before FROM (
-    SELECT position, octet_length(content) AS bytes FROM inorder_postponed
-    WHERE queue = :queue ORDER BY position LIMIT :step
+  SELECT id, sum(bytes) OVER (ORDER BY id) - bytes AS before FROM (
+    SELECT id, octet_length(payload) AS bytes FROM inorder_rejects INDEXED BY inorder_rejects_waiting
+    WHERE source GLOB 'waiting/*' AND queue = :queue AND stream IS :stream ORDER BY id LIMIT :step
   )
 )
-CROSS JOIN inorder_postponed USING (position)
+CROSS JOIN inorder_rejects USING (id)
 WHERE before <= :bytes
-ORDER BY position;
-
--- name: postponed_delete
--- :consumed is [[position, message id]]. A position alone may have been used again.
-DELETE FROM inorder_postponed
-WHERE position IN (
-  SELECT p.position FROM json_each(:consumed) AS item
-  CROSS JOIN inorder_postponed AS p ON p.position = item.value ->> 0
-  WHERE p.message_id = item.value ->> 1
-);
+ORDER BY id;

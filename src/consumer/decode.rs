@@ -1,6 +1,7 @@
 //! From a queue message to its envelopes, each with what a reject would have to keep.
 
 use std::fmt;
+use std::rc::Rc;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -8,7 +9,7 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::shapes;
+use super::{shapes, waiting};
 use crate::config::Stream;
 use crate::invocation::Invocation;
 use crate::model::envelope::{Content, Envelope, Source};
@@ -44,6 +45,10 @@ pub(super) enum Decoded {
 pub(super) struct Item {
     /// The same at each delivery.
     pub source: String,
+    /// The stream whose event it is. An envelope has none.
+    pub stream: Option<Rc<Stream>>,
+    /// The queue has offered it so often that it had better wait in D1 than be handed back again.
+    pub is_tired: bool,
     pub envelope: Result<Envelope>,
     /// Its conversation and seq. They are found even in a bad value where possible, so that erasing
     /// reaches its reject.
@@ -67,7 +72,7 @@ pub enum Encoding {
 pub(super) struct Reader<'a> {
     pub invocation: &'a Invocation,
     /// The stream whose events they are. Without one they are envelopes.
-    pub stream: Option<&'a Stream>,
+    pub stream: Option<&'a Rc<Stream>>,
     pub is_rounded: bool,
 }
 
@@ -82,9 +87,20 @@ impl Item {
 }
 
 impl<'a> Reader<'a> {
-    pub fn of_queue(invocation: &'a Invocation, queue: &str, is_rounded: bool) -> Self {
-        let stream = invocation.settings.streams.reading(queue).map(|stream| &**stream);
-        Self { invocation, stream, is_rounded }
+    /// A reader for each stream that reads `queue`, or only for the stream `only` if that is one of them.
+    /// If none does, there is one for envelopes.
+    pub fn all_of(
+        invocation: &'a Invocation,
+        queue: &'a str,
+        only: Option<&str>,
+        is_rounded: bool,
+    ) -> Vec<Self> {
+        let mut streams: Vec<_> = invocation.settings.streams.reading(queue).map(Some).collect();
+        if let Some(&named) = streams.iter().find(|it| it.map(|it| it.name.as_str()) == only) {
+            streams = vec![named];
+        }
+        streams.extend(streams.is_empty().then_some(None));
+        streams.into_iter().map(|stream| Self { invocation, stream, is_rounded }).collect()
     }
 
     pub fn decode(self, message_id: &str, payload: &Payload) -> Decoded {
@@ -117,10 +133,27 @@ impl<'a> Reader<'a> {
                 Ok(lines.into_iter().enumerate().map(item).collect())
             }),
         };
-        Decoded::Items(match items {
+        let items = match items {
             Ok(items) => gather_nameless(items),
             Err(problem) => vec![self.unreadable(message_id.into(), problem, bytes)],
-        })
+        };
+        match items.iter().all(|item| item.envelope.is_err()) && waiting::is_in_doubt(self) {
+            true => Decoded::Items(vec![self.waiting(message_id, bytes)]),
+            false => Decoded::Items(items),
+        }
+    }
+
+    /// The whole message, kept for when it can be read.
+    fn waiting(self, message_id: &str, bytes: &[u8]) -> Item {
+        let detail = "Its stream has a bad setting. It is stored by itself once that is corrected.";
+        let problem = Problem::new(Code::Misconfigured, detail);
+        let mut item = self.unreadable(waiting::source(message_id), problem, bytes);
+        if serde_json::from_str::<&RawValue>(&item.payload).is_ok()
+            && item.encoding == Encoding::Text
+        {
+            item.encoding = Encoding::Json;
+        }
+        Item { is_rounded: self.is_rounded, ..item }
     }
 
     /// The values in `text`, which is one, an array of them or JSON Lines.
@@ -134,10 +167,9 @@ impl<'a> Reader<'a> {
     /// `id` dedupes an event that has neither a seq nor an id of its own.
     pub fn envelope(self, json: &RawValue, id: &str) -> Result<Envelope> {
         let Some(stream) = self.stream else { return Envelope::parse(json, Source::Queue) };
-        if self.is_rounded {
-            shapes::refuse_rounded(stream, json)?;
-        }
-        shapes::envelope(self.invocation, stream, json, Some(id))
+        shapes::Located::new(self.invocation, stream, json)?
+            .rounded(self.is_rounded)
+            .envelope(Some(id))
     }
 
     fn within_bounds(self, values: usize) -> Result<()> {
@@ -162,7 +194,8 @@ impl<'a> Reader<'a> {
             Err(_) => self.identify(json.get()),
         };
         let (payload, is_rounded) = (json.get().into(), self.is_rounded);
-        Item { source, envelope, identity, encoding: Encoding::Json, payload, is_rounded }
+        let (stream, encoding) = (self.stream.cloned(), Encoding::Json);
+        Item { source, stream, is_tired: false, envelope, identity, encoding, payload, is_rounded }
     }
 
     fn line(self, source: String, line: &[u8]) -> Item {
@@ -179,7 +212,17 @@ impl<'a> Reader<'a> {
             Err(_) => (Encoding::Base64, STANDARD.encode(bytes)),
         };
         let identity = self.identify(&String::from_utf8_lossy(bytes));
-        Item { source, envelope: Err(problem), identity, encoding, payload, is_rounded: false }
+        let (stream, envelope) = (self.stream.cloned(), Err(problem));
+        Item {
+            source,
+            stream,
+            is_tired: false,
+            envelope,
+            identity,
+            encoding,
+            payload,
+            is_rounded: false,
+        }
     }
 
     fn identify(self, text: &str) -> Option<(ConversationId, Option<Seq>)> {
@@ -241,7 +284,11 @@ fn gather_nameless(mut items: Vec<Item>) -> Vec<Item> {
         problem.map_or("", |problem| &problem.detail)
     );
     let envelope = Err(Problem::new(problem.map_or(Code::InvalidJson, |it| it.code), detail));
-    let (source, is_rounded) = (first.source.clone(), first.is_rounded);
-    items.push(Item { source, envelope, identity: None, encoding, payload, is_rounded });
+    items.extend(surplus.into_iter().next().map(|first| Item {
+        envelope,
+        encoding,
+        payload,
+        ..first
+    }));
     items
 }

@@ -5,22 +5,28 @@ use std::collections::BTreeSet;
 use futures_util::future::join_all;
 
 use super::decode::{Decoded, Item, Reader};
-use super::postponed::{self, Postponed};
 use super::write::{Entry, Writer};
 use super::{Payload, QueueMessage, retry_delay};
 use crate::invocation::Invocation;
+use crate::log::Sender;
 use crate::model::limits;
-use crate::model::news::News;
+use crate::model::news::{News, Urgency};
 use crate::model::time::Span;
+use crate::outbox::queue::NoticeContent;
 use crate::placement;
 
 /// Messages are decoded until they hold this much, and stored before the next are touched. A full
 /// batch is 12.8 MB, and several may be under way in one isolate.
 const GROUP_BYTES: usize = 500_000;
 
+/// After this many deliveries, some five minutes, an event that `startAfter` holds up waits in D1.
+const TIRING_ATTEMPTS: u32 = 25;
+
 pub(super) struct Intake<'a> {
     invocation: &'a Invocation,
     queue: &'a str,
+    /// The one stream that it is for, of those that read the queue.
+    only: Option<&'a str>,
     /// One for each database.
     writers: Vec<Writer<'a>>,
 }
@@ -30,17 +36,16 @@ pub(super) struct Intake<'a> {
 struct Group {
     messages: usize,
     items: Vec<(usize, Item)>,
-    postponed: Vec<(usize, Postponed)>,
 }
 
 impl<'a> Intake<'a> {
-    pub fn new(invocation: &'a Invocation, queue: &'a str) -> Self {
-        let writers = invocation.databases().map(|there| Writer::new(there, queue)).collect();
-        Self { invocation, queue, writers }
+    pub fn new(invocation: &'a Invocation, queue: &'a str, only: Option<&'a str>) -> Self {
+        let writer = |there| Writer::new(there, Sender::Queue, Some(queue));
+        Self { invocation, queue, only, writers: invocation.databases().map(writer).collect() }
     }
 
     /// Tells every dispatcher that more messages of each of `queues` are on their way.
-    pub fn with_more_behind(mut self, queues: &[String]) -> Self {
+    pub fn with_more_behind(mut self, queues: &[&str]) -> Self {
         queues.iter().for_each(|queue| self.note_delay(queue, retry_delay(1), |_| true));
         self
     }
@@ -51,7 +56,8 @@ impl<'a> Intake<'a> {
             let group = self.decode(rest);
             let taken;
             (taken, rest) = rest.split_at(group.messages);
-            let (by_database, for_any) = self.store(&group).await;
+            let (by_database, for_any) =
+                store(self.invocation, &mut self.writers, &group.items).await;
             for (place, message) in taken.iter().enumerate() {
                 let is_waiting_for = |database: usize| {
                     for_any.contains(&place)
@@ -77,7 +83,7 @@ impl<'a> Intake<'a> {
 
     /// Decodes the first few of `messages`.
     fn decode(&mut self, messages: &[impl QueueMessage]) -> Group {
-        let Self { invocation, queue, .. } = *self;
+        let Self { invocation, queue, only, .. } = *self;
         let (mut group, mut bytes) = (Group::default(), 0);
         for (place, message) in messages.iter().enumerate() {
             if group.items.len() >= limits::BATCH_ENVELOPES || bytes >= GROUP_BYTES {
@@ -86,17 +92,15 @@ impl<'a> Intake<'a> {
             group.messages += 1;
             let (id, payload) = (message.id(), message.payload());
             let is_rounded = matches!(payload, Payload::Rounded(_));
-            match Reader::of_queue(invocation, queue, is_rounded).decode(&id, &payload) {
-                Decoded::Notice(notice) => {
-                    if let Some(Writer { news, .. }) = self.writers.get_mut(notice.database) {
-                        news.canary = news.canary.max(notice.canary);
-                    }
-                }
-                Decoded::Items(items) => {
-                    bytes += items.iter().map(|item| item.payload.len()).sum::<usize>();
-                    match Postponed::if_in_doubt(invocation, queue, id, &payload, &items) {
-                        Some(message) => group.postponed.push((place, message)),
-                        None => group.items.extend(items.into_iter().map(|item| (place, item))),
+            for reader in Reader::all_of(invocation, queue, only, is_rounded) {
+                match reader.decode(&id, &payload) {
+                    Decoded::Notice(notice) => self.hear(&notice),
+                    Decoded::Items(items) => {
+                        bytes += items.iter().map(|item| item.payload.len()).sum::<usize>();
+                        let is_tired = message.attempts() >= TIRING_ATTEMPTS;
+                        group.items.extend(
+                            items.into_iter().map(|item| (place, Item { is_tired, ..item })),
+                        );
                     }
                 }
             }
@@ -104,46 +108,12 @@ impl<'a> Intake<'a> {
         group
     }
 
-    /// Returns the places of the messages that are not wholly stored: those that wait for each
-    /// database, and those for which no database could be found.
-    async fn store(&mut self, group: &Group) -> (Vec<BTreeSet<usize>>, BTreeSet<usize>) {
-        let named = group.items.iter().filter_map(|(_, item)| item.conversation());
-        let homes = placement::homes_of(self.invocation, named).await;
-        if let Some(problem) = homes.values().find_map(|home| home.as_ref().err()) {
-            self.invocation.log_problem("consume_failed", problem);
+    /// A notice says that some database has new messages, or is the canary of one.
+    fn hear(&mut self, notice: &NoticeContent) {
+        self.writers.iter_mut().for_each(|writer| writer.news.hurry(Urgency::Now));
+        if let Some(Writer { news, .. }) = self.writers.get_mut(notice.database) {
+            news.canary = news.canary.max(notice.canary);
         }
-
-        let mut parts = vec![Vec::<Entry>::new(); self.writers.len()];
-        let (mut nameless, mut unplaced) = (Vec::new(), BTreeSet::new());
-        for (place, item) in &group.items {
-            let home = match item.conversation().and_then(|id| homes.get(id)) {
-                Some(home) => home.as_ref().ok().and_then(|&home| parts.get_mut(home)),
-                None if parts.len() == 1 => parts.first_mut(),
-                None => Some(&mut nameless),
-            };
-            match home {
-                Some(part) => part.push((*place, item)),
-                None => unplaced.extend([*place]),
-            }
-        }
-        let writes = self.writers.iter_mut().zip(&parts).map(|(writer, part)| writer.write(part));
-        let by_database = join_all(writes).await;
-
-        // What names no conversation goes to the first database that works.
-        let mut postponed: Vec<_> = group.postponed.iter().map(|(_, message)| message).collect();
-        for writer in &mut self.writers {
-            let unwritten = writer.write(&nameless).await;
-            nameless.retain(|(place, _)| unwritten.contains(place));
-            if !writer.has_failed {
-                match postponed::keep(&writer.invocation, self.queue, &postponed).await {
-                    Ok(()) => postponed.clear(),
-                    Err(error) => writer.fail(error),
-                }
-            }
-        }
-        unplaced.extend(nameless.iter().map(|(place, _)| place));
-        unplaced.extend(group.postponed.iter().map(|(place, _)| place).take(postponed.len()));
-        (by_database, unplaced)
     }
 
     /// Hands a message back to its queue.
@@ -162,13 +132,50 @@ impl<'a> Intake<'a> {
     fn note_delay(&mut self, queue: &str, delay: Span, concerns: impl Fn(usize) -> bool) {
         let (streams, comes_again) =
             (&self.invocation.settings.streams, self.invocation.now() + delay);
-        let own = streams.reading(queue);
-        let carried = streams.iter().filter(|stream| own.is_none_or(|own| own.name == stream.name));
         for (_, Writer { news, .. }) in
             self.writers.iter_mut().enumerate().filter(|it| concerns(it.0))
         {
-            news.streams.extend(carried.clone().map(|stream| stream.name.clone()));
+            news.hurry(Urgency::Now);
+            news.streams.extend(streams.carried_by(queue).map(|stream| stream.name.clone()));
             news.put_off_until = news.put_off_until.max(Some(comes_again));
         }
     }
+}
+
+/// Gives each item to the writer of its conversation's database. Returns the places of those that are
+/// not wholly stored: the ones that wait for each database, and the ones for which none could be found.
+pub(super) async fn store(
+    invocation: &Invocation,
+    writers: &mut [Writer<'_>],
+    items: &[(usize, Item)],
+) -> (Vec<BTreeSet<usize>>, BTreeSet<usize>) {
+    let named = items.iter().filter_map(|(_, item)| item.conversation());
+    let homes = placement::homes_of(invocation, named).await;
+    if let Some(problem) = homes.values().find_map(|home| home.as_ref().err()) {
+        invocation.log_problem("consume_failed", problem);
+    }
+
+    let mut parts = vec![Vec::<Entry>::new(); writers.len()];
+    let (mut nameless, mut unplaced) = (Vec::new(), BTreeSet::new());
+    for (place, item) in items {
+        let home = match item.conversation().and_then(|id| homes.get(id)) {
+            Some(home) => home.as_ref().ok().and_then(|&home| parts.get_mut(home)),
+            None if parts.len() == 1 => parts.first_mut(),
+            None => Some(&mut nameless),
+        };
+        match home {
+            Some(part) => part.push((*place, item)),
+            None => unplaced.extend([*place]),
+        }
+    }
+    let writes = writers.iter_mut().zip(&parts).map(|(writer, part)| writer.write(part));
+    let by_database = join_all(writes).await;
+
+    // What names no conversation goes to the first database that works.
+    for writer in writers {
+        let unwritten = writer.write(&nameless).await;
+        nameless.retain(|(place, _)| unwritten.contains(place));
+    }
+    unplaced.extend(nameless.iter().map(|(place, _)| place));
+    (by_database, unplaced)
 }

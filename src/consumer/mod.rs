@@ -3,17 +3,18 @@
 
 mod decode;
 mod intake;
-pub mod postponed;
 pub mod rejects;
+pub mod releasing;
 mod retrying;
 pub mod shapes;
 pub mod views;
+pub mod waiting;
 mod write;
 
 pub use self::decode::Payload;
 use self::intake::Intake;
 use crate::invocation::Invocation;
-use crate::model::news::News;
+use crate::model::news::{News, Urgency};
 use crate::model::time::{Span, Time};
 
 pub trait QueueMessage {
@@ -41,8 +42,20 @@ pub async fn consume_batch(
 ) -> Vec<(Invocation, News)> {
     let sent = batch.messages.iter().filter_map(QueueMessage::sent_at);
     let oldest_queued = sent.chain(batch.oldest_in_queue).min();
-    let mut all = Intake::new(invocation, &batch.queue).take(&batch.messages).await;
-    all.iter_mut().for_each(|(_, news)| news.oldest_queued = oldest_queued);
+    let (streams, now) = (&invocation.settings.streams, invocation.now());
+    let carried = || streams.carried_by(&batch.queue);
+    let is_far_behind = |&oldest: &Time| carried().any(|it| it.gaps.is_far_behind(now - oldest));
+    let is_own = streams.reading(&batch.queue).next().is_some();
+
+    let mut all = Intake::new(invocation, &batch.queue, None).take(&batch.messages).await;
+    for (_, news) in &mut all {
+        news.oldest_queued = oldest_queued;
+        news.queue =
+            is_own.then(|| (batch.queue.clone(), batch.oldest_in_queue.filter(is_far_behind)));
+        if oldest_queued.as_ref().is_some_and(is_far_behind) {
+            news.hurry(Urgency::SOON);
+        }
+    }
     all
 }
 

@@ -12,8 +12,8 @@ use crate::config::Level;
 use crate::invocation::Invocation;
 use crate::model::ids::{ConversationId, Seq};
 use crate::model::problem::{Code, Problem, Result};
-use crate::model::to_json;
-use crate::store::{Batch, Rows, StoreError, sql};
+use crate::model::{limits, to_json};
+use crate::store::{Batch, sql};
 
 /// Any text or bytes that a queue can carry fit, even as base64. Only a structured value can be
 /// longer as JSON, and D1 takes no row over 2 MB.
@@ -30,7 +30,8 @@ pub struct Selection {
 
 #[derive(Serialize)]
 pub(super) struct NewReject<'a> {
-    source: &'a str,
+    source: String,
+    stream: Option<&'a str>,
     conversation: Option<&'a ConversationId>,
     seq: Option<Seq>,
     code: Code,
@@ -43,8 +44,12 @@ pub(super) struct NewReject<'a> {
 impl<'a> NewReject<'a> {
     pub fn new(item: &'a Item, problem: &Problem) -> Self {
         let (conversation, seq) = item.identity.as_ref().map(|(id, seq)| (id, *seq)).unzip();
+        let stream = item.stream.as_ref().map(|stream| stream.name.as_str());
         let mut reject = Self {
-            source: &item.source,
+            // Streams that share a queue each keep their own.
+            source: stream
+                .map_or_else(|| item.source.clone(), |name| format!("{}@{name}", item.source)),
+            stream,
             conversation,
             seq: seq.flatten(),
             code: problem.code,
@@ -54,36 +59,48 @@ impl<'a> NewReject<'a> {
             is_rounded: item.is_rounded,
         };
         let length = item.payload.len();
-        if length > PAYLOAD_BYTES {
-            reject.payload = &item.payload[..item.payload.floor_char_boundary(PAYLOAD_BYTES)];
-            reject.message +=
-                &format!(" Only the first {PAYLOAD_BYTES} of its {length} bytes are kept.");
+        // A message that will be read again is kept whole.
+        let most = if problem.code == Code::Misconfigured {
+            limits::REQUEST_BYTES / 2
+        } else {
+            PAYLOAD_BYTES
+        };
+        if length > most {
+            reject.payload = &item.payload[..item.payload.floor_char_boundary(most)];
+            reject.message += &format!(" Only the first {most} of its {length} bytes are kept.");
             if item.encoding == Encoding::Json {
                 reject.encoding = Encoding::Text;
             }
         }
         reject
     }
+
+    /// Makes it one that retries itself.
+    pub fn waiting(self) -> Self {
+        Self { source: super::waiting::source(&self.source), ..self }
+    }
 }
 
-/// Runs `batch`, with the statements that keep `rejects` and tell of them.
-pub(super) async fn keep(
+/// Adds the statements that keep `rejects` and tell of them.
+pub(super) fn keep(
+    batch: &mut Batch,
     invocation: &Invocation,
-    mut batch: Batch,
-    queue: &str,
+    queue: Option<&str>,
     rejects: &[NewReject<'_>],
-) -> Result<Rows, StoreError> {
-    let Some(NewReject { code, conversation, .. }) = rejects.first() else {
-        return invocation.run(batch).await;
-    };
-    let (now, stream) = (invocation.now(), invocation.settings.streams.reading(queue));
-    let stream = stream.map(|stream| &stream.name);
-    batch.add_for_each(rejects, |rejects| sql!(rejects_keep, rejects, queue, stream, now));
-    alerts::rejects::raise(&mut batch, now);
-    let rows = invocation.run(batch).await?;
-    let fields = json!({ "count": rejects.len(), "code": code, "conversationId": conversation });
-    invocation.log(Level::Warn, "rejected", fields);
-    Ok(rows)
+) {
+    if !rejects.is_empty() {
+        let now = invocation.now();
+        batch.add_for_each(rejects, |rejects| sql!(rejects_keep, rejects, queue, now));
+        alerts::rejects::raise(batch, now);
+    }
+}
+
+pub(super) fn log(invocation: &Invocation, rejects: &[NewReject<'_>]) {
+    if let Some(NewReject { code, conversation, .. }) = rejects.first() {
+        let fields =
+            json!({ "count": rejects.len(), "code": code, "conversationId": conversation });
+        invocation.log(Level::Warn, "rejected", fields);
+    }
 }
 
 pub async fn delete(invocation: &Invocation, id: i64) -> Result<()> {

@@ -11,11 +11,16 @@ use serde_json::value::RawValue;
 use super::decode::{Encoding, Reader};
 use super::rejects::{Selection, not_found};
 use super::write::note_streams;
+use super::{shapes, waiting};
 use crate::invocation::Invocation;
-use crate::log::{self, Appended, Facts, Plan};
-use crate::model::envelope::{Envelope, Source, check_batch_length, cover_with_key};
+use crate::log::{self, Appended, Apply, Receipt, Sender, Status, Verdict};
+use crate::model::body::Body;
+use crate::model::envelope::{
+    Content, Envelope, Source, Unstamped, check_batch_length, cover_with_key,
+};
+use crate::model::ids::ConversationId;
 use crate::model::news::News;
-use crate::model::problem::{Problem, Result};
+use crate::model::problem::{Code, Problem, Result};
 use crate::model::{documents, limits, to_json};
 use crate::placement::{self, Homes};
 use crate::store::{Batch, StoreError, bit, retry_while_stale, sql};
@@ -29,6 +34,8 @@ struct Kept {
     id: i64,
     source: String,
     queue: Option<String>,
+    stream: Option<String>,
+    conversation: Option<ConversationId>,
     encoding: Encoding,
     payload: String,
     #[serde(deserialize_with = "bit")]
@@ -58,12 +65,26 @@ pub async fn resubmit(
         return Ok(appended);
     }
 
-    let appended = log::append(invocation, &envelopes, &|batch, _| remove(batch, &[id])).await;
+    let remove_if_taken = |batch: &mut Batch, receipts: &[Receipt]| {
+        if is_taken(receipts) {
+            remove(batch, &[id]);
+        }
+    };
+    let appended = log::append(invocation, Sender::Operator, &envelopes, &remove_if_taken).await;
     if matches!(appended, Err(StoreError::Stale)) {
         // Somebody else may have dealt with it.
         read(invocation, id).await?;
     }
-    Ok(appended?)
+    let appended = appended?;
+    if appended.receipts.as_ref().is_ok_and(|receipts| !is_taken(receipts)) {
+        let detail = "This event still sorts before one that its key has released. Lower the key's mark first.";
+        return Err(Problem::new(Code::Stale, detail));
+    }
+    Ok(appended)
+}
+
+fn is_taken(receipts: &[Receipt]) -> bool {
+    receipts.iter().all(|receipt| receipt.status != Status::Stale)
 }
 
 /// Retries each reject as it stands, and leaves those that are refused again. Returns how many were
@@ -119,8 +140,7 @@ async fn retry_some(
     let here = by_database.remove(&invocation.database).unwrap_or_default();
     for (home, requests) in by_database {
         let there = invocation.on(home);
-        let append = async |_| append_each(&there, &requests, &mut accepted, news, |_, _| ()).await;
-        if let Err(error) = retry_while_stale(append).await {
+        if let Err(error) = append_each(&there, &requests, &mut accepted, news, |_, _| ()).await {
             there.log_problem("consume_failed", &error.into());
             accepted.retain(|id| requests.iter().all(|(failed, _)| failed != id));
         }
@@ -138,17 +158,23 @@ async fn append_each(
     news: &mut News,
     also: impl Fn(&mut Batch, &[i64]),
 ) -> Result<(), StoreError> {
-    let facts = Facts::read(invocation, requests.iter().flat_map(|(_, it)| it)).await?;
-    let mut plan = Plan::new(&facts, &invocation.settings, invocation.now());
-    for (id, envelopes) in requests {
-        if plan.admit(envelopes).is_err() {
-            accepted.remove(id);
+    let still_accepted = |verdicts: &[Verdict]| {
+        let mut ids = accepted.clone();
+        for ((id, _), verdict) in requests.iter().zip(verdicts) {
+            if !verdict.as_ref().is_ok_and(|receipts| is_taken(receipts)) {
+                ids.remove(id);
+            }
         }
-    }
-    let mut batch = Batch::default();
-    let pending = plan.write(&mut batch);
-    also(&mut batch, &Vec::from_iter(accepted.iter().copied()));
-    news.tally += pending.read(&invocation.run(batch).await?)?.tally;
+        ids
+    };
+    let also = |batch: &mut Batch, verdicts: &[Verdict]| {
+        also(batch, &Vec::from_iter(still_accepted(verdicts)))
+    };
+    let envelopes: Vec<_> = requests.iter().map(|(_, envelopes)| &envelopes[..]).collect();
+    let (verdicts, written) =
+        log::append_each(invocation, Sender::Operator, Apply::InTurns, &envelopes, &also).await?;
+    *accepted = still_accepted(&verdicts);
+    news.tally += written.tally;
     Ok(())
 }
 
@@ -158,13 +184,15 @@ async fn append_shares(
     shares: BTreeMap<usize, Share>,
 ) -> Result<Appended> {
     for (&home, share) in &shares {
-        let facts = Facts::read(&invocation.on(home), &share.envelopes).await?;
-        let mut plan = Plan::new(&facts, &invocation.settings, invocation.now());
-        plan.admit(&share.envelopes).map_err(|problem| share.blame(problem))?;
+        log::check(&invocation.on(home), &share.envelopes)
+            .await
+            .map_err(|problem| share.blame(problem))?;
     }
     let (mut receipts, mut all) = (BTreeMap::new(), None::<log::Written>);
     for (&home, share) in &shares {
-        let appended = log::append(&invocation.on(home), &share.envelopes, &|_, _| ()).await?;
+        let appended =
+            log::append(&invocation.on(home), Sender::Operator, &share.envelopes, &|_, _| ())
+                .await?;
         let own = appended.receipts.map_err(|problem| share.blame(problem))?;
         receipts.extend(share.places.iter().zip(own));
         match &mut all {
@@ -217,8 +245,37 @@ impl Kept {
             let detail = "This payload is not JSON. Retry with a corrected `envelope`.";
             return Err(documents::unreadable(detail));
         }
-        let is_rounded = self.is_rounded && corrected.is_none();
-        let reader = Reader::of_queue(invocation, self.queue.as_deref().unwrap_or(""), is_rounded);
+        if let Some((conversation, key)) = self.taken() {
+            let payload = RawValue::from_string(self.payload.clone()).unwrap_or_default();
+            let body = Body::new("envelope", corrected.unwrap_or(&payload))?;
+            let message = Unstamped {
+                body,
+                key: Some(key.into()),
+                is_known_by_key: true,
+                ..Unstamped::default()
+            };
+            return Ok(vec![shapes::with_order(
+                invocation,
+                Envelope { conversation, content: Content::Unstamped(message) },
+            )?]);
+        }
+        let (queue, is_rounded) =
+            (self.queue.as_deref().unwrap_or(""), self.is_rounded && corrected.is_none());
+        let readers = Reader::all_of(invocation, queue, self.stream.as_deref(), is_rounded);
+        let read = readers.into_iter().map(|reader| self.read_by(reader, corrected));
+        let envelopes = read.collect::<Result<Vec<_>>>()?.into_iter().flatten();
+        envelopes.map(|envelope| shapes::with_order(invocation, envelope)).collect()
+    }
+
+    /// Its conversation and its id, if it is an event that had been taken for one: see
+    /// [`log::order::reject_source`].
+    fn taken(&self) -> Option<(ConversationId, &str)> {
+        let (_, key) = self.source.split_once('\n')?;
+        let key = key.rsplit_once('@').map_or(key, |(key, _stream)| key);
+        Some((self.conversation.clone()?, key))
+    }
+
+    fn read_by(&self, reader: Reader, corrected: Option<&RawValue>) -> Result<Vec<Envelope>> {
         let values = reader.values(corrected.map_or(&self.payload, RawValue::get))?;
         if values.is_empty() {
             return Err(Problem::invalid(
@@ -232,10 +289,22 @@ impl Kept {
 
         let is_list = values.len() > 1;
         let parse = |(index, json): (usize, &RawValue)| {
-            let id = if is_list { format!("{}/{index}", self.source) } else { self.source.clone() };
+            let source = waiting::message_id(&self.source);
+            let id = if is_list { format!("{source}/{index}") } else { source.into() };
             // An operator may write an envelope of either form, even for a stream's own event.
             let as_written = || Envelope::parse(json, Source::Reject);
-            match (corrected, reader.stream) {
+            // Sent unchanged, it is no correction, and must not be stamped for want of a seq.
+            let is_same = |json: &&RawValue| {
+                Body::new("", json)
+                    .ok()
+                    .zip(
+                        serde_json::from_str(&self.payload)
+                            .ok()
+                            .and_then(|old| Body::new("", old).ok()),
+                    )
+                    .is_some_and(|(new, old)| new.equals(&old))
+            };
+            match (corrected.filter(|json| !is_same(json)), reader.stream) {
                 (None, _) => reader.envelope(json, &id),
                 (Some(_), None) => as_written(),
                 _ => reader.envelope(json, &id).or_else(|problem| as_written().or(Err(problem))),

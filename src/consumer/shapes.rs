@@ -6,37 +6,50 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
-use crate::config::{Shape, Stream};
+use crate::config::{Paths, Shape, Stream};
 use crate::invocation::Invocation;
 use crate::model::body::{Body, Unescaped};
 use crate::model::envelope::{Content, Envelope, Stamped, Unstamped, check_key};
 use crate::model::fields::{Field, Fields};
 use crate::model::ids::{ConversationId, Seq};
+use crate::model::order::Order;
 use crate::model::problem::{Code, Problem, Result};
+use crate::model::time::Time;
 use crate::model::{documents, excerpt, limits, to_raw};
 
-/// How much is kept of what the user's own function threw.
-const THROWN_CHARS: usize = 300;
-
 /// What a stream's shape found in one event.
-struct Located<'a> {
+pub(super) struct Located<'a> {
+    stream: &'a Stream,
     shape: &'a Shape,
-    /// `{key, seq, id}`, in the form that [`OwnCode::locate`](crate::host::OwnCode::locate) gives.
+    event: &'a RawValue,
+    /// `{key, seq, id, orderBy}`, in the form that [`OwnCode::locate`](crate::host::OwnCode::locate) gives.
     /// A part that the stream has, and this event lacks, is null.
     found: Box<RawValue>,
+    is_rounded: bool,
+    now: Time,
 }
 
-/// The envelope for one event. Without a seq it is stamped on arrival, and deduped by its own id or
-/// else by `fallback_id`, whatever its body.
-pub fn envelope(
-    invocation: &Invocation,
-    stream: &Stream,
-    event: &RawValue,
-    fallback_id: Option<&str>,
-) -> Result<Envelope> {
-    let located = Located::new(invocation, stream, event)?;
-    let conversation = located.conversation(stream)?;
-    Ok(Envelope { conversation, content: located.content(event, fallback_id)? })
+/// The envelope for an event that did not come on a queue.
+pub fn envelope(invocation: &Invocation, stream: &Stream, event: &RawValue) -> Result<Envelope> {
+    Located::new(invocation, stream, event)?.envelope(None)
+}
+
+/// Finds the value to order by in the body of an envelope, if its stream has `orderBy`.
+pub fn with_order(invocation: &Invocation, mut envelope: Envelope) -> Result<Envelope> {
+    let stream = invocation.settings.streams.of(&envelope.conversation);
+    if let Content::Unstamped(message) = &mut envelope.content
+        && stream.ordering.is_by_value()
+        && message.order.is_none()
+    {
+        let located = Located::new(invocation, stream, message.body.as_raw())?;
+        let order = located.order()?;
+        if message.key.is_none() {
+            message.key = Some(located.name("id")?.map_or_else(|| message.body.digest(), as_key));
+            message.is_known_by_key = true;
+        }
+        message.order = order;
+    }
+    Ok(envelope)
 }
 
 /// For an event whose conversation the caller has named. It need not have a key, but not another.
@@ -50,24 +63,13 @@ pub fn content_for(
     if located.name("key").ok().flatten().is_some_and(|own| own != key) {
         return Err(Problem::invalid("key", "is not the key that the stream finds in this event"));
     }
-    located.content(event, None)
+    located.content(None)
 }
 
 /// The events in `text`, which is one event, an array of them or JSON Lines.
 pub fn events<'a>(stream: &Stream, text: &'a str) -> Result<Vec<&'a RawValue>> {
     let listed = documents::list(text, "The content is empty. Send an event as JSON.")?;
     if has_arrays_for_events(stream) { documents::split(text) } else { Ok(listed) }
-}
-
-/// For an event that came as a JavaScript value. Two keys or ids that were rounded to the same
-/// number would be taken for one.
-pub fn refuse_rounded(stream: &Stream, event: &RawValue) -> Result<()> {
-    let Some(Shape::Paths { key, seq, id }) = &stream.shape else { return Ok(()) };
-    let mut paths = [key].into_iter().chain(id.iter().filter(|_| seq.is_none()));
-    match paths.find(|path| point(event, path).is_some_and(is_beyond_javascript)) {
-        Some(path) => Err(Problem::invalid(path, ROUNDED)),
-        None => Ok(()),
-    }
 }
 
 /// As much as can be told of an event that was refused.
@@ -77,21 +79,16 @@ pub(super) fn identify(
     event: &RawValue,
 ) -> Option<(ConversationId, Option<Seq>)> {
     let located = Located::new(invocation, stream, event).ok()?;
-    Some((located.conversation(stream).ok()?, located.read("seq", Field::seq).ok().flatten()))
-}
-
-/// Whether a bad setting leaves it in doubt how this stream's events are to be stored.
-pub(super) fn is_in_doubt(stream: &Stream) -> bool {
-    stream.check_shape().is_err()
+    Some((located.conversation().ok()?, located.read("seq", Field::seq).ok().flatten()))
 }
 
 const ROUNDED: &str = "is a JavaScript number beyond 2^53, so it has been rounded; send it as a \
                        string, or send the event as JSON text";
 
 impl<'a> Located<'a> {
-    fn new(invocation: &Invocation, stream: &'a Stream, event: &RawValue) -> Result<Self> {
+    pub fn new(invocation: &Invocation, stream: &'a Stream, event: &'a RawValue) -> Result<Self> {
         let name = &stream.name;
-        if is_in_doubt(stream) {
+        if stream.check_shape().is_err() {
             let detail = format!(
                 "The stream \"{name}\" has a bad setting, so nothing was stored. GET /v1/streams \
                  names it."
@@ -105,44 +102,73 @@ impl<'a> Located<'a> {
             ))
         })?;
         let found = match shape {
-            Shape::Paths { key, seq, id } => {
+            Shape::Paths(Paths { key, seq, id, order }) => {
                 let paths = [("key", Some(key)), ("seq", seq.as_ref()), ("id", id.as_ref())];
                 let follow = |(part, path): (_, Option<&String>)| Some((part, point(event, path?)));
-                to_raw(&paths.into_iter().filter_map(follow).collect::<BTreeMap<_, _>>())
+                let mut found: BTreeMap<_, _> = paths.into_iter().filter_map(follow).collect();
+                let values: Vec<_> = order.iter().map(|path| point(event, path)).collect();
+                let list = to_raw(&values);
+                match values[..] {
+                    [] => None,
+                    [only] => found.insert("orderBy", only),
+                    _ => found.insert("orderBy", Some(&list)),
+                };
+                to_raw(&found)
             }
             Shape::OwnCode => {
                 RawValue::from_string(ask_own_code(invocation, name, event)?).unwrap_or_default()
             }
         };
-        Ok(Self { shape, found })
+        Ok(Self { stream, shape, event, found, is_rounded: false, now: invocation.now() })
     }
 
-    fn conversation(&self, stream: &Stream) -> Result<ConversationId> {
+    /// For an event that came as a JavaScript value. Two keys or ids that were rounded to the same
+    /// number would be taken for one.
+    pub fn rounded(self, is_rounded: bool) -> Self {
+        Self { is_rounded, ..self }
+    }
+
+    /// Without a seq it is stamped here, and deduped by its own id, whatever its body. With no id either,
+    /// it is known by its body under `orderBy`, and otherwise by `fallback_id`.
+    pub fn envelope(&self, fallback_id: Option<&str>) -> Result<Envelope> {
+        Ok(Envelope { conversation: self.conversation()?, content: self.content(fallback_id)? })
+    }
+
+    fn conversation(&self) -> Result<ConversationId> {
         let key = self.name("key")?.ok_or_else(|| self.lacking("key"))?;
-        ConversationId::new(&format!("{}{key}", stream.prefix))
-            .map_err(|problem| self.blame("key", &problem))
+        self.stream.conversation(&key).map_err(|problem| self.blame("key", problem))
     }
 
-    fn content(&self, event: &RawValue, fallback_id: Option<&str>) -> Result<Content> {
-        let body = Body::new("event", event)?;
-        Ok(match self.read("seq", Field::seq)? {
-            Some(seq) => Content::Stamped(Stamped { body, seq, start: None, parent_seq: None }),
-            None => {
-                let id = self.name("id")?.or(fallback_id.map(Into::into));
-                let (key, is_known_by_key) = (id.map(as_key), true);
-                Content::Unstamped(Unstamped { body, key, is_known_by_key, ..Unstamped::default() })
-            }
-        })
+    fn content(&self, fallback_id: Option<&str>) -> Result<Content> {
+        let body = Body::new("event", self.event)?;
+        if let Some(seq) = self.read("seq", read_seq)? {
+            return Ok(Content::Stamped(Stamped { body, seq, start: None, parent_seq: None }));
+        }
+        let order = self.order()?;
+        let key = match (self.name("id")?, &order) {
+            (None, Some(_)) => Some(body.digest()),
+            (id, _) => id.or(fallback_id.map(Into::into)).map(as_key),
+        };
+        Ok(Content::Unstamped(Unstamped {
+            body,
+            key,
+            is_known_by_key: true,
+            order,
+            ..Unstamped::default()
+        }))
+    }
+
+    fn order(&self) -> Result<Option<Order>> {
+        self.read("orderBy", |field| Order::read("orderBy", field.json, self.now))
     }
 
     /// The key or the id, as text.
     fn name(&self, part: &'static str) -> Result<Option<String>> {
-        let name = self.read(part, |field| {
-            match matches!(self.shape, Shape::OwnCode) && is_beyond_javascript(field.json) {
+        let name =
+            self.read(part, |field| match self.is_rounded && is_beyond_javascript(field.json) {
                 true => Err(Problem::invalid(part, ROUNDED)),
                 false => field.name(),
-            }
-        })?;
+            })?;
         match name {
             Some(name) if name.is_empty() => Err(self.lacking(part)),
             name => Ok(name),
@@ -158,36 +184,44 @@ impl<'a> Located<'a> {
         let fields = Fields::of(&self.found).unwrap_or_default();
         match fields.optional(part, read) {
             Ok(None) if fields.has(part) => Err(self.lacking(part)),
-            value => value.map_err(|problem| self.blame(part, &problem)),
+            value => value.map_err(|problem| self.blame(part, problem)),
         }
     }
 
     fn path(&self, part: &str) -> Option<&str> {
-        let Shape::Paths { key, seq, id } = self.shape else { return None };
+        let Shape::Paths(Paths { key, seq, id, order }) = self.shape else { return None };
         match part {
             "key" => Some(key),
             "seq" => seq.as_deref(),
-            _ => id.as_deref(),
+            "id" => id.as_deref(),
+            _ => order.first().filter(|_| order.len() == 1).map(String::as_str),
         }
     }
 
     fn lacking(&self, part: &str) -> Problem {
-        let rule = format!("has no value for this event, and the stream needs it as the {part}");
+        let role = if part == "orderBy" { "value to order by" } else { part };
+        let rule = format!("has no value for this event, and the stream needs it as the {role}");
         Problem::invalid(self.path(part).unwrap_or(part), &rule)
     }
 
     /// Words `problem` again, so that it names the path that the user wrote.
-    fn blame(&self, part: &str, problem: &Problem) -> Problem {
-        let rule = problem.detail.split_once("` ").map_or("is not valid", |(_, rule)| rule);
-        Problem::invalid(self.path(part).unwrap_or(part), rule.trim_end_matches('.'))
+    fn blame(&self, part: &str, problem: Problem) -> Problem {
+        problem.restated_for(self.path(part).unwrap_or(part))
     }
+}
+
+fn read_seq(field: Field) -> Result<Seq> {
+    let rule = "must be a whole number that counts by one within its key; for a timestamp, or a number \
+                that jumps, use `orderBy` in place of `seq`";
+    field.seq().map_err(|_| Problem::invalid("seq", rule))
 }
 
 fn ask_own_code(invocation: &Invocation, stream: &str, event: &RawValue) -> Result<String> {
     let code = invocation.host.own_code().ok_or("it is not in this Worker".to_owned());
     code.and_then(|code| code.locate(stream, event.get())).map_err(|thrown| {
-        let thrown = excerpt(&thrown, THROWN_CHARS);
-        let detail = format!("The stream's `key`, `seq` or `id` function failed: {thrown}");
+        let thrown = excerpt(&thrown, limits::THROWN_CHARS);
+        let detail =
+            format!("The stream's `key`, `seq`, `id` or `orderBy` function failed: {thrown}");
         Problem::new(Code::InvalidField, detail)
     })
 }
@@ -207,7 +241,7 @@ fn point<'a>(event: &'a RawValue, pointer: &str) -> Option<&'a RawValue> {
 
 /// As with a `keyPath` of `/0`. In any other stream, an array is a list of events.
 fn has_arrays_for_events(stream: &Stream) -> bool {
-    let Some(Shape::Paths { key, .. }) = &stream.shape else { return false };
+    let Some(Shape::Paths(Paths { key, .. })) = &stream.shape else { return false };
     key.split('/').nth(1).is_some_and(|step| step.parse::<usize>().is_ok())
 }
 

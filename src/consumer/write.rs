@@ -6,17 +6,18 @@ use std::collections::BTreeSet;
 use super::decode::Item;
 use super::rejects::{self, NewReject};
 use crate::invocation::Invocation;
-use crate::log::{Facts, Plan, Written};
+use crate::log::{self, Apply, Sender, Verdict, Written};
 use crate::model::envelope::Envelope;
 use crate::model::limits;
-use crate::model::news::News;
+use crate::model::news::{News, Urgency};
 use crate::model::problem::{Code, Problem};
-use crate::model::tally::Tally;
-use crate::store::{Batch, StoreError, retry_while_stale};
+use crate::store::{Batch, StoreError};
 
 /// How often a write that SQL refuses is halved, in one queue batch. Finding one item among a
 /// thousand takes ten, and each costs up to five calls of the invocation's 400.
 const HALVINGS: usize = 60;
+/// After this many, bad statements are the rule and not the exception, and turns sort them out.
+const HALVINGS_WITH_APPLY: usize = 14;
 
 /// An item, with the place of the queue message that it came in.
 pub(super) type Entry<'a> = (usize, &'a Item);
@@ -27,19 +28,23 @@ pub(super) struct Writer<'a> {
     pub news: News,
     /// Once the database has failed, the rest of the batch does not wait for it again.
     pub has_failed: bool,
-    queue: &'a str,
+    sender: Sender,
+    queue: Option<&'a str>,
     halvings: usize,
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(invocation: Invocation, queue: &'a str) -> Self {
-        Self { invocation, news: News::default(), has_failed: false, queue, halvings: 0 }
+    pub fn new(invocation: Invocation, sender: Sender, queue: Option<&'a str>) -> Self {
+        Self { invocation, news: News::nothing(), has_failed: false, sender, queue, halvings: 0 }
     }
 
     /// Stores each item in its turn, or keeps it as a reject. Returns the places of the messages
     /// with an item for which neither could be done.
     pub async fn write(&mut self, entries: &[Entry<'_>]) -> BTreeSet<usize> {
-        let (mut parts, mut unwritten) = (parts_that_fit(entries), BTreeSet::new());
+        // Sorted first, so that no part makes a later one stale.
+        let mut entries = entries.to_vec();
+        entries.sort_by_key(|(_, item)| item.envelope.as_ref().ok().and_then(Envelope::sort_key));
+        let (mut parts, mut unwritten) = (parts_that_fit(&entries), BTreeSet::new());
         parts.reverse();
         while let Some(part) = parts.pop() {
             let places = part.iter().map(|(place, _)| place);
@@ -47,7 +52,7 @@ impl<'a> Writer<'a> {
                 unwritten.extend(places);
                 continue;
             }
-            let result = match self.store(part).await {
+            let result = match self.store_applying(part).await {
                 Err(StoreError::Refused(_)) if part.len() > 1 && self.halvings < HALVINGS => {
                     self.halvings += 1;
                     parts.extend(part.chunks(part.len().div_ceil(2)).rev());
@@ -71,54 +76,101 @@ impl<'a> Writer<'a> {
         unwritten
     }
 
-    pub fn fail(&mut self, error: StoreError) {
+    fn fail(&mut self, error: StoreError) {
         self.has_failed = true;
+        self.news.hurry(Urgency::Now);
         self.news.is_full = matches!(error, StoreError::Full);
         self.invocation.log_problem("consume_failed", &error.into());
     }
 
-    /// Returns the places of the messages whose conversation may not begin here just now.
-    async fn store(&mut self, entries: &[Entry<'_>]) -> Result<Vec<usize>, StoreError> {
-        let (invocation, queue) = (&self.invocation, self.queue);
-        let envelopes = || entries.iter().filter_map(|(_, item)| item.envelope.as_ref().ok());
-        // Before the write, which may commit and still report an error.
-        note_streams(invocation, envelopes(), &mut self.news);
-        let (tally, too_early) = retry_while_stale(async |tries| {
-            let facts = Facts::for_try(invocation, envelopes(), tries).await?;
-            let mut plan = Plan::new(&facts, &invocation.settings, invocation.now());
-            let (mut receipts, mut refused, mut too_early) = (Vec::new(), Vec::new(), Vec::new());
-            for &(place, item) in entries {
-                match item.envelope.as_ref().map(|it| plan.admit(std::slice::from_ref(it))) {
-                    Ok(Ok(receipt)) => receipts.extend(receipt),
-                    Ok(Err(problem)) if problem.code.status() == 503 => too_early.push(place),
-                    Ok(Err(problem)) => refused.push(NewReject::new(item, &problem)),
-                    Err(problem) => refused.push(NewReject::new(item, problem)),
-                }
+    /// Where the statements of `apply` may be why a write fails, and halving it will not help, the events
+    /// are only stored. Their turns then fail, each for its own key.
+    async fn store_applying(&mut self, entries: &[Entry<'_>]) -> Result<Vec<usize>, StoreError> {
+        let applies = self.halvings < HALVINGS_WITH_APPLY
+            && log::any_applies(&self.invocation, envelopes(entries));
+        if applies {
+            match self.store(entries, Apply::Now).await {
+                Err(StoreError::Refused(_)) if entries.len() == 1 => {}
+                // Each event is known by its seq or its id, so it is safe to store again.
+                Err(StoreError::Unknown(_)) => self.news.hurry(Urgency::Now),
+                result => return result,
             }
+        }
+        self.store(entries, Apply::InTurns).await
+    }
 
-            let mut batch = Batch::default();
-            let pending = plan.write(&mut batch);
-            let rows = rejects::keep(invocation, batch, queue, &refused).await?;
-            let written = pending.read(&rows)?;
-            Written::log(invocation, &written.finalize(receipts));
-            Ok((Tally { rejects: refused.len() as i64, ..written.tally }, too_early))
-        })
-        .await?;
-        self.news.tally += tally;
+    /// Returns the places of the messages that cannot be stored just now.
+    async fn store(
+        &mut self,
+        entries: &[Entry<'_>],
+        apply: Apply,
+    ) -> Result<Vec<usize>, StoreError> {
+        let (invocation, queue) = (&self.invocation, self.queue);
+        if self.sender == Sender::Queue && envelopes(entries).next().is_none() {
+            // Rejects take room too.
+            log::require_room(invocation, entries.iter().map(|(_, it)| it.payload.len()).sum())
+                .await?;
+        }
+        // Before the write, which may commit and still report an error.
+        note_streams(invocation, envelopes(entries), &mut self.news);
+        let requests: Vec<_> = envelopes(entries).map(std::slice::from_ref).collect();
+        let keep_rejects = |batch: &mut Batch, verdicts: &[Verdict]| {
+            rejects::keep(batch, invocation, queue, &refusals(entries, verdicts).0);
+        };
+        let (verdicts, written) =
+            log::append_each(invocation, self.sender, apply, &requests, &keep_rejects).await?;
+
+        verdicts.iter().flatten().for_each(|receipts| Written::log(invocation, receipts));
+        let (rejected, too_early) = refusals(entries, &verdicts);
+        self.news.tally += written.tally;
+        self.news.hurry(written.urgency);
+        self.note_rejected(&rejected);
         Ok(too_early)
     }
 
-    async fn reject_all(&mut self, entries: &[Entry<'_>]) -> Result<(), StoreError> {
+    fn note_rejected(&mut self, rejected: &[NewReject]) {
+        if !rejected.is_empty() {
+            rejects::log(&self.invocation, rejected);
+            self.news.tally.rejects += rejected.len() as i64;
+            self.news.hurry(Urgency::Now);
+        }
+    }
+
+    async fn reject_all<'b>(&mut self, entries: &[Entry<'b>]) -> Result<(), StoreError> {
         let detail = "The database refused to store this message, and the Worker's log has its \
                       reason. Retry it once that is corrected.";
         let refusal = Problem::new(Code::StatementFailed, detail);
-        let refused =
-            entries.iter().map(|(_, it)| NewReject::new(it, it.problem().unwrap_or(&refusal)));
-        rejects::keep(&self.invocation, Batch::default(), self.queue, &Vec::from_iter(refused))
-            .await?;
-        self.news.tally.rejects += entries.len() as i64;
+        let reject =
+            |(_, item): &Entry<'b>| NewReject::new(item, item.problem().unwrap_or(&refusal));
+        let (rejected, mut batch) = (Vec::from_iter(entries.iter().map(reject)), Batch::default());
+        log::order::drop_released(&mut batch, envelopes(entries));
+        rejects::keep(&mut batch, &self.invocation, self.queue, &rejected);
+        self.invocation.run(batch).await?;
+        self.note_rejected(&rejected);
         Ok(())
     }
+}
+
+fn envelopes<'a>(entries: &[Entry<'a>]) -> impl Iterator<Item = &'a Envelope> {
+    entries.iter().filter_map(|(_, item)| item.envelope.as_ref().ok())
+}
+
+/// The rejects among `entries`, and the places of those that may be taken later. There is a verdict for
+/// each entry that has an envelope.
+fn refusals<'a>(entries: &[Entry<'a>], verdicts: &[Verdict]) -> (Vec<NewReject<'a>>, Vec<usize>) {
+    let (mut verdicts, mut rejected, mut too_early) = (verdicts.iter(), Vec::new(), Vec::new());
+    for &(place, item) in entries {
+        if let Some(problem) = item.problem() {
+            rejected.push(NewReject::new(item, problem));
+        } else if let Some(Err(problem)) = verdicts.next() {
+            match problem.code.status() {
+                503 if item.is_tired => rejected.push(NewReject::new(item, problem).waiting()),
+                503 => too_early.push(place),
+                _ => rejected.push(NewReject::new(item, problem)),
+            }
+        }
+    }
+    (rejected, too_early)
 }
 
 /// Tells the dispatcher which streams to look at.

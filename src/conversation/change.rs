@@ -33,7 +33,8 @@ pub struct Effects {
     /// How many stored messages the cursor has passed.
     pub passed: i64,
     pub records: Vec<Record>,
-    pub marks: Vec<(SeqRange, Option<Unapplied>)>,
+    /// Each with whether the turn was a replay.
+    pub marks: Vec<(SeqRange, Option<Unapplied>, bool)>,
     /// Must still hold no message when this is saved.
     pub missing: Option<SeqRange>,
     pub flagged: Option<SeqRange>,
@@ -115,11 +116,11 @@ impl Change {
         if turn.status == TurnStatus::Done {
             self.effects.tally.applied += range.count();
             match turn.replay {
-                true => self.effects.marks.push((range, None)),
+                true => self.effects.marks.push((range, None, true)),
                 false => self.conversation.skipped.clear(),
             }
         } else {
-            self.effects.marks.push((range, Some(Unapplied::Failed)));
+            self.effects.marks.push((range, Some(Unapplied::Failed), turn.replay));
             if !turn.replay {
                 self.note_skipped(range, SkipReason::Failed);
             }

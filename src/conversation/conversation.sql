@@ -52,9 +52,10 @@ state AS NOT MATERIALIZED (
   SELECT c.*, {{json_of(t, reply)}} AS turn_reply, json_object(
     'id', c.id,
     'version', c.version,
+    'start', c.start_seq,
     'cursor', c.applied_seq,
     'paused', c.paused,
-    'seeksStart', {{seeks_start(c)}} AND c.applied_seq < c.start_seq AND c.backlog > 0,
+    'seeksStart', {{seeks_start(c)}} AND c.backlog > 0,
     'isLog', c.deliver IS 0,
     'canHaveHoles', c.stamping IS 'producer',
     'skipped', json(c.skipped),
@@ -86,7 +87,7 @@ state AS NOT MATERIALIZED (
 )
 
 -- name: load
--- :wanted is [{id, turns: [number], restart?, splits}]. Beside the state come those turns, the next
+-- :wanted is [{id, stream, turns: [number], restart?, splits}]. Beside the state come those turns, the next
 -- queued one, and what is known of the hole right after the cursor.
 WITH {{state}}
 SELECT json_object(
@@ -107,7 +108,6 @@ SELECT json_object(
       SELECT * FROM (
         SELECT number FROM inorder_turns INDEXED BY inorder_turns_unsettled
         WHERE status IN ('retrying', 'failed') AND status = 'retrying' AND conversation = c.id
-          AND c.turn_number IS NULL
         ORDER BY from_seq, number LIMIT 1
       )
     )
@@ -117,7 +117,10 @@ SELECT json_object(
     SELECT json_group_array(json_array(seq, {{bytes_of(inorder_messages, body)}})) FROM inorder_messages
     WHERE wanted.value ->> 'splits' AND conversation = c.id AND seq BETWEEN c.turn_from AND c.turn_to
   ),
-  'hole', json(iif(c.next_at IS NOT NULL OR c.applied_seq >= c.head_seq, NULL, (
+  -- In a paused stream no hole is flagged or passed.
+  'hole', json(iif(c.next_at IS NOT NULL OR c.applied_seq >= c.head_seq OR EXISTS (
+    SELECT 1 FROM inorder_streams WHERE name = wanted.value ->> 'stream' AND paused
+  ), NULL, (
     SELECT json_object('through', through, 'evidence', (
       SELECT json_group_array(json_array(through_seq, seen_at)) FROM (
         SELECT through_seq, seen_at FROM inorder_evidence
@@ -185,7 +188,9 @@ UPDATE inorder_messages AS m SET unapplied = mark.value ->> 'unapplied'
 FROM json_each(:marks) AS mark
 WHERE m.conversation = mark.value ->> 'id'
   AND m.seq BETWEEN mark.value ->> '$.range.fromSeq' AND mark.value ->> '$.range.toSeq'
-  AND m.unapplied IS NOT mark.value ->> 'unapplied';
+  AND m.unapplied IS NOT mark.value ->> 'unapplied'
+  -- What has been applied stays so when its replay is given up.
+  AND (m.unapplied IS NOT NULL OR NOT mark.value ->> 'is_replay');
 
 -- name: save_flags
 -- :gaps is [[id, {fromSeq, toSeq}, when to ask its source again, if it has one]].
@@ -296,7 +301,8 @@ UPDATE inorder_conversations AS c SET
     )
   )
 FROM new
-WHERE c.id = new.id;
+WHERE c.id = new.id
+RETURNING json_quote(iif(phase IS NULL, id, NULL)) AS json;
 
 -- name: sizes
 -- [seq, bytes] of each message in a range that still has its body, a thousand to a row.
@@ -305,6 +311,10 @@ FROM inorder_messages
 WHERE conversation = :id AND seq BETWEEN :from_seq AND :to_seq AND body IS NOT NULL
   AND seq > (SELECT erased_through FROM inorder_conversations WHERE id = :id)
 GROUP BY seq / 1000;
+
+-- name: unapplied_seqs
+SELECT json_group_array(seq) AS json FROM inorder_messages
+WHERE conversation = :id AND seq BETWEEN :from_seq AND :to_seq AND unapplied IS NOT NULL;
 
 -- name: hold_still
 -- Keeps new turns from starting, so that an operator's action can get in.

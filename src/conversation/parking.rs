@@ -49,7 +49,7 @@ pub async fn hold_still_if_losing(
 ) -> Result<(), StoreError> {
     let (mut batch, now) = (Batch::default(), invocation.now());
     if tries >= TRIES_BEFORE_HOLDING {
-        batch.add_for_each(ids, |ids| sql!(hold_still, ids, now, until = now + HOLD));
+        hold_still(&mut batch, ids, now);
     }
     invocation.run(batch).await.map(drop)
 }
@@ -61,6 +61,19 @@ pub fn let_go_if_held<'a>(
     tries: usize,
 ) {
     if tries >= TRIES_BEFORE_HOLDING {
-        batch.add_for_each(ids, |ids| sql!(let_go, ids));
+        let_go(batch, ids);
     }
+}
+
+/// Keeps new turns from starting for a moment.
+pub fn hold_still<'a>(
+    batch: &mut Batch,
+    ids: impl IntoIterator<Item = &'a ConversationId>,
+    now: Time,
+) {
+    batch.add_for_each(ids, |ids| sql!(hold_still, ids, now, until = now + HOLD));
+}
+
+pub fn let_go<'a>(batch: &mut Batch, ids: impl IntoIterator<Item = &'a ConversationId>) {
+    batch.add_for_each(ids, |ids| sql!(let_go, ids));
 }

@@ -1,5 +1,7 @@
 //! Queued turns: those that a split or a replay makes ahead of time.
 
+use std::collections::BTreeSet;
+
 use super::Change;
 use super::state::{Lease, Turn, TurnStatus};
 use crate::invocation::Invocation;
@@ -37,6 +39,18 @@ impl Change {
             self.record(&turn, None, None);
             self.others.push(turn);
         }
+        self.yield_to_lower();
+    }
+
+    /// A turn that waits for its next attempt lets a queued turn of lower seqs go first.
+    pub fn yield_to_lower(&mut self) {
+        let can_wait = |turn: &Turn| turn.status == TurnStatus::Retrying && turn.winner.is_none();
+        if let Some(holder) = self.conversation.turn.clone().filter(can_wait)
+            && self.next_queued().is_some_and(|queued| queued.from < holder.from)
+        {
+            self.record(&holder, None, None);
+            self.set_aside(holder);
+        }
     }
 
     /// Replaces `turn` by one turn for each of its messages, whose sizes are given.
@@ -60,6 +74,23 @@ pub async fn sizes(
     let mut sizes = invocation.all::<Vec<(Seq, i64)>>(query).await?.concat();
     sizes.sort_unstable();
     Ok(sizes)
+}
+
+/// The turns that would deliver a range that the cursor has passed: those of the messages that have been
+/// applied, and those of the others.
+pub async fn passed_runs(
+    invocation: &Invocation,
+    change: &Change,
+    range: SeqRange,
+) -> Result<[Vec<(SeqRange, i64)>; 2]> {
+    let id = &change.conversation.id;
+    let query = sql!(unapplied_seqs, id, from_seq = range.from_seq, to_seq = range.to_seq);
+    let unapplied: BTreeSet<Seq> = invocation.first(query).await?.unwrap_or_default();
+    let (others, applied): (Vec<_>, Vec<_>) = sizes(invocation, id, range)
+        .await?
+        .into_iter()
+        .partition(|(seq, _)| unapplied.contains(seq));
+    Ok([applied, others].map(|sizes| runs(&sizes, change.stream.turns.max_messages)))
 }
 
 /// Cuts messages into runs of consecutive seqs that each fit a turn, with their sizes.

@@ -15,6 +15,7 @@ use crate::store::bit;
 pub struct Conversation {
     pub id: ConversationId,
     pub version: i64,
+    pub start: Seq,
     pub cursor: Seq,
     #[serde(deserialize_with = "bit")]
     pub paused: bool,
@@ -148,6 +149,11 @@ impl Turn {
             "conversationId": conversation, "turnId": self.id(conversation).to_string(),
             "fromSeq": self.from, "toSeq": self.to, "attempt": self.attempt, "status": self.status,
         })
+    }
+
+    /// Whether it has had an attempt that was not counted, or an operator has given it fresh ones.
+    pub fn has_been_spared(&self) -> bool {
+        i64::from(self.leases.0) > self.attempt
     }
 
     pub fn range(&self) -> SeqRange {

@@ -9,15 +9,16 @@ use super::change::{Change, Record, Unapplied};
 use super::parking::{hold_still_if_losing, let_go_if_held};
 use super::state::{Conversation, Hole, Skipped, Turn, TurnStatus};
 use crate::alerts;
-use crate::config::Level;
+use crate::config::{Level, Ordering, Stream};
 use crate::invocation::Invocation;
 use crate::model::body::Body;
 use crate::model::ids::{ConversationId, Seq, SeqRange, TurnId};
 use crate::model::problem::{Problem, Result};
 use crate::model::tally::Tally;
+use crate::model::time::Span;
 
 use crate::store::texts::{Placed, TextPlace, Texts};
-use crate::store::{Batch, StoreError, bit, retry_while_stale, sql};
+use crate::store::{Batch, Slot, StoreError, bit, retry_while_stale, sql};
 
 /// The most that a turn's row takes beside its id, its worker, its error and its reply.
 const TURN_ROW_OVERHEAD: usize = 100;
@@ -28,6 +29,7 @@ pub type Wanted = BTreeMap<ConversationId, Vec<i64>>;
 #[derive(Serialize)]
 struct WantedRow<'a> {
     id: &'a ConversationId,
+    stream: &'a str,
     turns: &'a [i64],
     restart: Option<String>,
     splits: bool,
@@ -92,6 +94,7 @@ struct MarkRow<'a> {
     id: &'a ConversationId,
     range: SeqRange,
     unapplied: Option<Unapplied>,
+    is_replay: bool,
 }
 
 pub async fn load(invocation: &Invocation, wanted: &Wanted) -> Result<Vec<Change>, StoreError> {
@@ -101,6 +104,7 @@ pub async fn load(invocation: &Invocation, wanted: &Wanted) -> Result<Vec<Change
         let stream = streams.of(id);
         WantedRow {
             id,
+            stream: &stream.name,
             turns,
             restart: stream.turns.if_restarting(),
             splits: stream.retries.split_after.is_some(),
@@ -115,7 +119,8 @@ pub async fn load(invocation: &Invocation, wanted: &Wanted) -> Result<Vec<Change
 }
 
 /// Adds the statements that write `changes`. They abort the batch if any of them is out of date.
-pub fn save(batch: &mut Batch, invocation: &Invocation, changes: &[Change]) {
+/// The slot has the id of each that is left idle, and a null for each other.
+pub fn save(batch: &mut Batch, invocation: &Invocation, changes: &[Change]) -> Slot {
     let now = invocation.now();
     let to_save = || changes.iter().filter(|change| change.is_changed());
     let changed =
@@ -128,6 +133,10 @@ pub fn save(batch: &mut Batch, invocation: &Invocation, changes: &[Change]) {
         (id, version, missing.map(|it| it.from_seq), missing.map(|it| it.to_seq), restart)
     });
     batch.add_for_each(guards, |guards| sql!(save_guard, guards));
+    let flagging =
+        to_save().filter(|it| it.effects.flagged.is_some()).map(|it| (&it.stream.name, &it.stream));
+    let flagging = BTreeMap::from_iter(flagging);
+    batch.add_for_each(flagging.keys(), |streams| sql!(gate_guard, streams));
 
     let endings = || {
         changed().flat_map(|(id, _, it)| {
@@ -146,7 +155,12 @@ pub fn save(batch: &mut Batch, invocation: &Invocation, changes: &[Change]) {
     batch.add_for_each(turns, |turns| sql!(save_turns, now, turns, text_count));
 
     let marks = changed().flat_map(|(id, _, effects)| {
-        effects.marks.iter().map(move |&(range, unapplied)| MarkRow { id, range, unapplied })
+        effects.marks.iter().map(move |&(range, unapplied, is_replay)| MarkRow {
+            id,
+            range,
+            unapplied,
+            is_replay,
+        })
     });
     batch.add_for_each(marks, |marks| sql!(save_marks, marks));
 
@@ -182,9 +196,20 @@ pub fn save(batch: &mut Batch, invocation: &Invocation, changes: &[Change]) {
             turns_made: conversation.turns_made,
             turn: conversation.turn.as_ref(),
         });
-    batch.add_for_each(conversations, |conversations| sql!(save_conversations, now, conversations));
+    let idle = batch
+        .add_for_each(conversations, |conversations| sql!(save_conversations, now, conversations));
 
     alerts::raise(batch, changed().flat_map(|(_, _, effects)| &effects.alerts), now);
+    for Stream { name: stream, prefix, .. } in
+        flagging.into_values().filter(|it| it.ordering == Ordering::Counter).map(|it| &**it)
+    {
+        let text = format!(
+            "Most keys of the stream \"{stream}\" have holes. If its queue carries only some of each key's \
+             events, or its numbers jump, use `orderBy` in place of `seq`."
+        );
+        batch.add(sql!(alert_sparse, stream, prefix, text, now, since = now - Span::days(1)));
+    }
+    idle
 }
 
 /// Applies `rule` to one conversation and saves the result, starting again if another writer got

@@ -1,20 +1,23 @@
 //! Calls from a Worker to the dispatcher.
 
-use std::collections::BTreeMap;
+use std::borrow::Cow;
 
 use futures_util::future::join_all;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
+pub use super::outcome::keep_reply;
 pub use super::pulling::{claim, complete};
 pub use super::requests::Pull;
 use super::requests::{Request, Watch};
 use super::spanning::{self, Parts};
-use crate::config::{Delivery, Role};
+use crate::config::Role;
+use crate::consumer::shapes;
+use crate::host::Unanswered;
 use crate::invocation::Invocation;
-use crate::log::{self, Appended, Receipt, Written};
+use crate::log::{self, Appended, Receipt, Sender, Written};
 use crate::model::envelope::Envelope;
 use crate::model::ids::{ConversationId, Seq, TurnId};
-use crate::model::news::News;
+use crate::model::news::{News, Urgency};
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::Span;
 use crate::model::{limits, to_json};
@@ -46,10 +49,10 @@ pub(super) async fn call<T: DeserializeOwned>(
         match invocation.within(limit, invocation.host.call_dispatcher(to_json(request))).await {
             Some(Ok(answer)) => answer,
             // The request never reached it, and trying another way would only add to the load.
-            Some(Err(cause)) if cause.contains("overloaded") => {
+            Some(Err(Unanswered::Overloaded(cause))) => {
                 return Ok(Err(Problem::overloaded().caused_by(cause)));
             }
-            Some(Err(cause)) => return Err(Problem::unavailable(cause)),
+            Some(Err(Unanswered::Lost(cause))) => return Err(Problem::unavailable(cause)),
             None => return Err(Problem::unavailable("the dispatcher did not answer")),
         };
     serde_json::from_str(&answer).map_err(|_| Problem::unavailable("unreadable dispatcher answer"))
@@ -59,22 +62,18 @@ async fn tell<T: DeserializeOwned>(invocation: &Invocation, request: &Borrowed<'
     call(invocation, request, COURTESY_TIMEOUT).await?
 }
 
-/// Makes the call up to `tries` times, until the dispatcher has it.
-async fn tell_or_log(invocation: &Invocation, request: &Borrowed<'_>, tries: usize) {
+/// Makes the call up to `tries` times, until the dispatcher has it. Says whether it has.
+async fn tell_or_log(invocation: &Invocation, request: &Borrowed<'_>, tries: usize) -> bool {
     for _ in 0..tries {
         let answer = call::<IgnoredAny>(invocation, request, COURTESY_TIMEOUT).await;
         if let Err(problem) | Ok(Err(problem)) = &answer {
             invocation.log_problem("dispatcher_call_failed", problem);
         }
         if answer.is_ok() {
-            return;
+            return true;
         }
     }
-}
-
-/// How each stream's turns are delivered. Only the Durable Objects know of a Rust handler.
-pub async fn deliveries(invocation: &Invocation) -> Result<BTreeMap<String, Delivery>> {
-    tell(invocation, &Request::Deliveries).await
+    false
 }
 
 pub async fn ping_or_log(invocation: &Invocation) {
@@ -99,9 +98,15 @@ pub async fn distance(invocation: &Invocation) -> Result<Span> {
     tell(invocation, &Request::Distance).await
 }
 
+/// Calls the dispatcher, unless `news` holds nothing that it needs.
 pub async fn wake(invocation: &Invocation, news: News) {
-    let tries = if news.put_off_until.is_some() { PUT_OFF_TRIES } else { 1 };
-    tell_or_log(invocation, &Request::Wake(news), tries).await;
+    let (told, database) = (&invocation.isolate.told, invocation.database);
+    if told.borrow_mut().entry(database).or_default().needs(&news, invocation.now()) {
+        let tries = if news.put_off_until.is_some() { PUT_OFF_TRIES } else { 1 };
+        if !tell_or_log(invocation, &Request::Wake(news), tries).await {
+            told.borrow_mut().remove(&database);
+        }
+    }
 }
 
 pub fn wake_soon(invocation: &Invocation, news: News) {
@@ -111,6 +116,7 @@ pub fn wake_soon(invocation: &Invocation, news: News) {
 
 /// Appends all of `envelopes` or none, in each database that they are for.
 pub async fn append(invocation: &Invocation, envelopes: &[Envelope]) -> Result<Vec<Receipt>> {
+    let envelopes = &with_order(invocation, envelopes)?;
     match Parts::of(invocation, envelopes).await? {
         Parts::One(home) => append_at(&home, envelopes).await,
         Parts::Several(parts) => spanning::append(&parts, &append_at).await,
@@ -123,8 +129,14 @@ pub async fn append_with(
     envelopes: &[Envelope],
     also: &dyn Fn(&mut Batch, &[Receipt]),
 ) -> Result<Result<Vec<Receipt>>, StoreError> {
+    let envelopes = &match with_order(invocation, envelopes) {
+        Ok(envelopes) => envelopes,
+        Err(problem) => return Ok(Err(problem)),
+    };
     Ok(match Parts::of(invocation, envelopes).await {
-        Ok(Parts::One(home)) => announce(&home, log::append(&home, envelopes, also).await?),
+        Ok(Parts::One(home)) => {
+            announce(&home, log::append(&home, Sender::Caller, envelopes, also).await?)
+        }
         Ok(Parts::Several(_)) => Err(Problem::invalid(
             "statements",
             "can commit with only one database, and these conversations are in several; append to \
@@ -134,20 +146,34 @@ pub async fn append_with(
     })
 }
 
-/// Appends through the dispatcher, which commits concurrent requests together.
+fn with_order<'a>(
+    invocation: &Invocation,
+    envelopes: &'a [Envelope],
+) -> Result<Cow<'a, [Envelope]>> {
+    let streams = &invocation.settings.streams;
+    if !envelopes.iter().any(|it| streams.of(&it.conversation).ordering.is_by_value()) {
+        return Ok(envelopes.into());
+    }
+    let read = |(index, envelope)| {
+        shapes::with_order(invocation, envelope).map_err(|it| it.at_index(Some(index)))
+    };
+    envelopes.iter().cloned().enumerate().map(read).collect()
+}
+
+/// Appends through the dispatcher, which commits concurrent requests together, where that helps.
 async fn append_at(invocation: &Invocation, envelopes: &[Envelope]) -> Result<Vec<Receipt>> {
-    if envelopes.iter().map(Envelope::size).sum::<usize>() <= GROUPED_APPEND_BYTES {
-        let request = match invocation.settings.databases.len() {
-            1 => Request::Append(envelopes),
-            layout => Request::AppendUnder(layout, envelopes),
-        };
+    let settings = &invocation.settings;
+    let is_direct =
+        envelopes.iter().any(|it| settings.streams.of(&it.conversation).is_written_directly());
+    if !is_direct && envelopes.iter().map(Envelope::size).sum::<usize>() <= GROUPED_APPEND_BYTES {
+        let request = Request::Append { layout: settings.databases.len(), envelopes };
         match call(invocation, &request, ROUND_TIMEOUT).await {
             // The call may have got through, so only what is safe to repeat can go round it.
             Err(_) if envelopes.iter().all(Envelope::is_idempotent) => {}
             answer => return answer?,
         }
     }
-    announce(invocation, log::append(invocation, envelopes, &|_, _| ()).await?)
+    announce(invocation, log::append(invocation, Sender::Caller, envelopes, &|_, _| ()).await?)
 }
 
 /// Follows an append that the Worker wrote itself with a wake, and with a notice on the queue in
@@ -157,12 +183,12 @@ pub fn announce(
     invocation: &Invocation,
     Appended { receipts, written }: Appended,
 ) -> Result<Vec<Receipt>> {
-    let Written { heads, tally, streams, .. } = written;
-    wake_soon(invocation, News { tally, streams, ..News::default() });
-    if invocation.settings.role == Role::All && !heads.is_empty() {
+    let Written { heads, tally, streams, urgency, .. } = written;
+    wake_soon(invocation, News { tally, streams, urgency, ..News::default() });
+    if invocation.settings.role == Role::All && urgency == Urgency::Now && !heads.is_empty() {
         let sender = invocation.clone();
         invocation.spawn(async move {
-            if let Err(problem) = queue::send_stamps(&sender, &heads).await {
+            if let Err(problem) = queue::send_notice(&sender, None).await {
                 sender.log_problem("notice_failed", &problem);
             }
         });

@@ -3,6 +3,7 @@
 use std::time::UNIX_EPOCH;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
 use crate::host::{Cause, Failure};
 use crate::memory::Unread;
@@ -22,7 +23,27 @@ pub enum Outcome {
     Deferred,
     Failed(Failure),
     /// The runner has recorded the result itself, or there is none to record.
-    Recorded(Tally),
+    Recorded(Recorded),
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Recorded {
+    pub tally: Tally,
+    /// The write has left the dispatcher nothing to do in this conversation.
+    pub is_settled: bool,
+}
+
+/// The reply to keep, or a note of why not. The handler has done its work, so a bad reply does not make
+/// it run again.
+pub fn keep_reply(reply: Option<&RawValue>) -> (Option<Body>, Option<String>) {
+    match reply.map(|json| Body::new("reply", json)).transpose() {
+        Ok(reply) => (reply, None),
+        Err(problem) => (None, Some(no_reply(problem))),
+    }
+}
+
+fn no_reply(why: impl std::fmt::Display) -> String {
+    format!("No reply was kept. {why}")
 }
 
 /// Cloudflare's own answer to a call that has waited about two minutes.
@@ -71,15 +92,14 @@ impl Outcome {
         if matches!(fields.optional("deferred", Field::boolean), Ok(Some(true))) {
             return Self::Deferred;
         }
-        match fields.optional("reply", Field::body) {
-            Ok(reply) => Self::Completed { reply, note: None },
+        match fields.get("reply").map(|field| keep_reply(field.map(|it| it.json))) {
+            Ok((reply, note)) => Self::Completed { reply, note },
             Err(problem) => Self::without_reply(problem),
         }
     }
 
-    /// The handler has done its work, so a bad reply does not make it run again.
     fn without_reply(why: impl std::fmt::Display) -> Self {
-        Self::Completed { reply: None, note: Some(format!("No reply was kept. {why}")) }
+        Self::Completed { reply: None, note: Some(no_reply(why)) }
     }
 }
 
@@ -90,7 +110,9 @@ fn failure(status: u16, wait: Option<&str>, body: &[u8], now: Time) -> Failure {
         (_, text) => format!("HTTP {status}: {}", excerpt(text, 500)),
     };
     let retry_after = wait.and_then(|header| retry_after(header.trim(), now));
-    Failure { retry_after, ..Failure::of(Cause::Status(status), error) }
+    let fields = serde_json::from_slice::<Fields>(body).unwrap_or_default();
+    let permanent = matches!(fields.optional("permanent", Field::boolean), Ok(Some(true)));
+    Failure { retry_after, permanent, ..Failure::of(Cause::Status(status), error) }
 }
 
 /// Seconds, or an HTTP date.

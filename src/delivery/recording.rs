@@ -10,14 +10,18 @@ use std::rc::Rc;
 use futures_channel::oneshot;
 
 use super::handling::Attempt;
-use super::outcome::Outcome;
+use super::outcome::{Outcome, Recorded};
 use crate::conversation::state::Conversation;
 use crate::conversation::{self, Change};
-use crate::host::{Cause, Failure, Handled};
+use crate::host::{Cause, Failure};
 use crate::invocation::{Invocation, before};
+use crate::log::Applied;
+use crate::model::body::Body;
+use crate::model::ids::ConversationId;
 use crate::model::problem::Result;
 use crate::model::tally::Tally;
 use crate::model::time::Span;
+use crate::model::time::Time;
 use crate::store::{Batch, StoreError};
 use crate::turns::Finish;
 
@@ -25,6 +29,18 @@ use crate::turns::Finish;
 const GATHER_TURNS: Span = Span(5);
 const FIRST_BACKOFF: Span = Span(100);
 const MAX_BACKOFF: Span = Span::seconds(5);
+
+/// A batch that fails so often in a row, while the database takes other writes, is at fault itself.
+const UNEXPLAINED_FAILURES: usize = 3;
+
+/// What a handler in process has made of its turn.
+#[derive(Default)]
+pub struct Done {
+    pub reply: Option<Body>,
+    /// Why there is no reply.
+    pub note: Option<String>,
+    pub applied: Applied,
+}
 
 /// One runner's turns that wait to share a batch.
 #[derive(Default)]
@@ -36,7 +52,7 @@ pub struct Recorder {
 struct Ended {
     change: Change,
     statements: Batch,
-    committed: oneshot::Sender<Tally>,
+    committed: oneshot::Sender<Recorded>,
 }
 
 /// Counts a handler as running, until this is dropped.
@@ -54,13 +70,17 @@ impl Recorder {
         invocation: &Invocation,
         attempt: &Attempt,
         as_claimed: Option<Conversation>,
-        handled: &Handled,
+        handled: &Done,
         deadline: impl Future<Output = ()> + Clone,
     ) -> Outcome {
         if let Some(conversation) = as_claimed
-            && let Some(tally) = self.share(invocation, attempt, conversation, handled).await
+            && let Some(Recorded { tally, is_settled }) =
+                self.share(invocation, attempt, conversation, handled).await
         {
-            return Outcome::Recorded(tally);
+            return Outcome::Recorded(Recorded {
+                tally,
+                is_settled: is_settled && !handled.applied.emits(),
+            });
         }
         record_alone(invocation, attempt, handled, deadline).await
     }
@@ -70,11 +90,11 @@ impl Recorder {
         invocation: &Invocation,
         attempt: &Attempt,
         conversation: Conversation,
-        handled: &Handled,
-    ) -> Option<Tally> {
+        handled: &Done,
+    ) -> Option<Recorded> {
         let stream = invocation.settings.streams.of(&conversation.id).clone();
         let (mut change, mut statements) = (Change::new(conversation, stream), Batch::default());
-        finish(attempt, handled, &mut change, &mut statements).ok()?;
+        finish(attempt, handled, &mut change, &mut statements, invocation.now()).ok()?;
         let (committed, tally) = oneshot::channel();
         self.waiting.borrow_mut().push(Ended { change, statements, committed });
 
@@ -111,12 +131,14 @@ async fn commit_together(invocation: &Invocation, turns: Vec<Ended>) {
         }
     }
     let mut batch = Batch::default();
-    conversation::save(&mut batch, invocation, &changes);
+    let idle = conversation::save(&mut batch, invocation, &changes);
     batch.statements.append(&mut theirs);
-    if invocation.run(batch).await.is_ok() {
+    if let Ok(rows) = invocation.run(batch).await {
+        let idle: Vec<Option<ConversationId>> = rows.all(&idle).unwrap_or_default();
         for (change, committed) in changes.iter().zip(senders) {
             change.log(invocation);
-            committed.send(change.tally()).ok();
+            let is_settled = idle.iter().flatten().any(|id| *id == change.conversation.id);
+            committed.send(Recorded { tally: change.tally(), is_settled }).ok();
         }
     }
 }
@@ -126,22 +148,29 @@ async fn commit_together(invocation: &Invocation, turns: Vec<Ended>) {
 async fn record_alone(
     invocation: &Invocation,
     attempt: &Attempt,
-    handled: &Handled,
+    handled: &Done,
     deadline: impl Future<Output = ()> + Clone,
 ) -> Outcome {
-    let mut backoff = FIRST_BACKOFF;
+    let (mut backoff, mut unexplained) = (FIRST_BACKOFF, 0);
     loop {
         let error = match commit_alone(invocation, attempt, handled).await {
-            Ok(tally) => return Outcome::Recorded(tally),
-            Err(StoreError::Refused(cause)) => {
+            Ok(tally) => return Outcome::Recorded(Recorded { tally, is_settled: false }),
+            Err(error) => error,
+        };
+        let is_unexplained =
+            matches!(error, StoreError::Unknown(_)) && invocation.try_a_write().await.is_ok();
+        unexplained = if is_unexplained { unexplained + 1 } else { 0 };
+        match &error {
+            StoreError::Unknown(_) if unexplained < UNEXPLAINED_FAILURES => {}
+            StoreError::Refused(cause) | StoreError::Unknown(cause) => {
                 let error = format!("The handler's statements failed: {cause}");
                 return Outcome::Failed(Failure::of(Cause::Statements, error));
             }
-            Err(error) => error,
-        };
+            _ => {}
+        }
         invocation.log_problem("record_failed", &error.into());
         if before(deadline.clone(), invocation.host.sleep(backoff)).await.is_none() {
-            return Outcome::Recorded(Tally::default());
+            return Outcome::Recorded(Recorded::default());
         }
         backoff = (backoff * 2).min(MAX_BACKOFF);
     }
@@ -150,11 +179,12 @@ async fn record_alone(
 pub async fn commit_alone(
     invocation: &Invocation,
     attempt: &Attempt,
-    handled: &Handled,
+    handled: &Done,
 ) -> Result<Tally, StoreError> {
     let id = &attempt.id;
-    let rule =
-        async |change: &mut Change, batch: &mut Batch| finish(attempt, handled, change, batch);
+    let rule = async |change: &mut Change, batch: &mut Batch| {
+        finish(attempt, handled, change, batch, invocation.now())
+    };
     let done =
         conversation::try_change(invocation, &id.conversation, Some(id.number), rule).await?;
     // If the rule refuses, the attempt has lost its turn and there is nothing to record.
@@ -164,13 +194,16 @@ pub async fn commit_alone(
 /// The statements go behind the guard of `change`, so only the attempt that wins has any effect.
 fn finish(
     Attempt { id, lease }: &Attempt,
-    handled: &Handled,
+    handled: &Done,
     change: &mut Change,
     batch: &mut Batch,
+    now: Time,
 ) -> Result<()> {
     change.require_turn(id)?;
-    if change.complete(id.number, *lease, handled.reply.clone(), None)? == Finish::First {
-        batch.add_foreign(&handled.statements);
+    if change.complete(id.number, *lease, handled.reply.clone(), handled.note.clone())?
+        == Finish::First
+    {
+        handled.applied.write(batch, now);
     }
     Ok(())
 }

@@ -8,18 +8,18 @@ use crate::model::ids::{ConversationId, Seq, TurnId};
 use crate::model::news::News;
 use crate::model::time::Span;
 
-/// During a deploy, old and new code exchange this. Add to it, and change nothing.
+/// During a deploy, old and new code exchange this. One that is not understood fails, and is sent again.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Request<E> {
-    /// Makes sure that the alarm is set, and asks how the default stream's turns are delivered.
+    /// Makes sure that the alarm is set.
     Ping,
-    /// Asks that of every stream.
-    Deliveries,
     /// Something has changed in D1.
     Wake(News),
-    Append(E),
-    /// An append from a Worker that knows of this many databases.
-    AppendUnder(usize, E),
+    /// From a Worker that knows of `layout` databases.
+    Append {
+        layout: usize,
+        envelopes: E,
+    },
     Claim(Pull),
     Complete(Completion),
     Watch(Watch),

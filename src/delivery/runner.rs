@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::handling::Attempt;
-use super::outcome::Outcome;
+use super::outcome::{Outcome, Recorded};
 use super::recording::Recorder;
 use crate::conversation::state::Lease;
 use crate::gaps::repair::{self, Wanted};
@@ -30,9 +30,8 @@ const GATHER_OUTCOMES: Span = Span(5);
 /// A source that is slow is given no further asks after this, so that the dispatcher hears of it.
 pub(super) const ASKING_TIME: Span = Span(200);
 
-// During a deploy, old and new code exchange the types below. Add to them, and change nothing.
-
-/// A request to call handlers is an array of these.
+// During a deploy, old and new code exchange the types below. A job that is not understood is not run,
+// and its lease lapses.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Job {
     /// The dispatcher's number for this call.
@@ -44,13 +43,16 @@ pub(super) struct Job {
     /// For a handler in process: the conversation, as its claim left it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub as_claimed: Option<Box<RawValue>>,
-    #[serde(default)]
     pub database: usize,
+    /// Its messages have been applied before.
+    pub is_replay: bool,
 }
 
-/// Any other request.
+/// A request to a runner.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Command {
+    /// Answered with a line for each: an [`Event`].
+    Run(Vec<Job>),
     Abort(Vec<Attempt>),
     /// Answered with one line: a list of [`Asked`].
     Ask {
@@ -90,13 +92,10 @@ impl Runner {
         request: &str,
     ) -> LocalBoxStream<'static, String> {
         let (answer, lines) = mpsc::unbounded();
-        if let Ok(jobs) = serde_json::from_str(request) {
-            self.start_jobs(invocation, jobs, answer);
-        } else if let Ok(command) = serde_json::from_str(request) {
-            self.obey(invocation, command, answer);
-        } else {
-            invocation
-                .log_problem("runner_failed", &Problem::unavailable("unreadable runner request"));
+        match serde_json::from_str(request) {
+            Ok(command) => self.obey(invocation, command, answer),
+            Err(_) => invocation
+                .log_problem("runner_failed", &Problem::unavailable("unreadable runner request")),
         }
         // Room is given back only when the next lines are asked for, so these have been passed on.
         let mut passing_on = Vec::new();
@@ -113,12 +112,13 @@ impl Runner {
     }
 
     fn obey(
-        &self,
+        self: &Rc<Self>,
         invocation: &Invocation,
         command: Command,
         answer: mpsc::UnboundedSender<Lines>,
     ) {
         match command {
+            Command::Run(jobs) => self.start_jobs(invocation, jobs, answer),
             Command::Abort(attempts) => {
                 let mut calls = self.calls.borrow_mut();
                 for attempt in attempts {
@@ -168,16 +168,16 @@ impl Runner {
                 .or_insert_with(|| invocation.host.sleep(job.timeout).shared());
             let (attempt, deadline) = (job.attempt(), timer.clone());
             async move {
-                let invocation = &invocation.on(job.database);
-                let run =
-                    attempt.run(invocation, &self.recorder, job.turn, job.as_claimed, deadline);
+                let (invocation, call) = (&invocation.on(job.database), job.call);
+                let run = attempt.run(invocation, &self.recorder, job, deadline);
                 let ended = before(aborted, run).await;
-                let (outcome, room) = ended.unwrap_or((Outcome::Recorded(Tally::default()), None));
+                let (outcome, room) =
+                    ended.unwrap_or((Outcome::Recorded(Recorded::default()), None));
                 self.calls.borrow_mut().remove(&attempt);
                 if answer.is_closed() {
                     attempt.record_orphan(invocation, &outcome).await;
                 }
-                Lines(Lines::of(&Event::Ended(job.call, outcome)).0, Vec::from_iter(room))
+                Lines(Lines::of(&Event::Ended(call, outcome)).0, Vec::from_iter(room))
             }
         };
         let mut running: FuturesUnordered<_> = jobs.into_iter().map(run_one).collect();

@@ -4,7 +4,7 @@ mod replay;
 mod truncate;
 
 pub use self::replay::{replay_gap, replay_gaps};
-pub use self::truncate::truncate;
+pub use self::truncate::{Truncation, below_wild_seqs, truncate};
 use crate::alerts::bulk::in_steps;
 use crate::conversation::{Change, change};
 use crate::invocation::Invocation;

@@ -96,7 +96,9 @@ SELECT {{late_gap}} AS json FROM inorder_gaps AS g WHERE conversation = :id AND 
 
 -- name: late_gaps
 SELECT {{late_gap}} AS json FROM inorder_gaps AS g INDEXED BY inorder_gaps_late
-WHERE {{gap_may_have_undelivered(g)}} AND position >= :first AND {{gap_is_selected(g)}}
+WHERE {{gap_may_have_undelivered(g)}} AND position >= :first
+  AND g.conversation = coalesce(:id, g.conversation)
+  AND {{stream_of(g.conversation)}} IN (SELECT value FROM json_each(:streams))
   AND dismissed = coalesce(:dismissed, dismissed)
 ORDER BY position LIMIT :step;
 
@@ -133,6 +135,7 @@ SELECT json_object(
   'head', head_seq,
   'cursor', applied_seq,
   'in_a_turn_through', {{in_a_turn_through(c)}},
+  'above', {{messages_above(:after)}},
   'cut', CAST(coalesce((
     SELECT max(seq) FROM (
       SELECT seq, row_number() OVER top AS place, sum(bytes) OVER top - bytes AS before FROM (
@@ -146,12 +149,32 @@ SELECT json_object(
 ) AS json
 FROM inorder_conversations AS c WHERE id = :id;
 
+-- part: messages_above
+-- Counted only if :most is given.
+iif(:most IS NULL, 0, (SELECT count(*) FROM inorder_messages WHERE conversation = :id AND seq > $1))
+
+-- name: wild_from
+-- The last seq below the first hole of over :widest seqs, if what is above that can be taken for wild.
+WITH waiting AS MATERIALIZED (
+  SELECT m.seq FROM inorder_conversations AS c
+  CROSS JOIN inorder_messages AS m ON m.conversation = c.id AND m.seq > c.applied_seq
+  WHERE c.id = :id AND c.head_seq - c.applied_seq - c.backlog > :widest
+  UNION ALL
+  SELECT value FROM inorder_conversations AS c CROSS JOIN json_each(json_array(c.applied_seq, c.head_seq + 1))
+  WHERE c.id = :id AND c.head_seq - c.applied_seq - c.backlog > :widest
+)
+SELECT json_quote(seq) AS json FROM (
+  SELECT seq, lead(seq) OVER (ORDER BY seq) AS next, count(*) OVER (ORDER BY seq DESC) - 2 AS above FROM waiting
+)
+WHERE next - seq - 1 > :widest AND above <= :most_wild
+ORDER BY seq LIMIT 1;
+
 -- name: truncate_guard
 -- It does not ask for a version, so that it gets through while turns are being taken.
 INSERT INTO inorder_guard
 SELECT 1 WHERE NOT EXISTS (
   SELECT 1 FROM inorder_conversations AS c
-  WHERE id = :id AND stamping = 'producer' AND {{in_a_turn_through(c)}} <= :cut
+  WHERE id = :id AND stamping = 'producer' AND {{in_a_turn_through(c)}} <= :cut AND {{messages_above(:after)}} <= coalesce(:most, 0)
 );
 
 -- name: truncate_rejects

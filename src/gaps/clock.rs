@@ -1,6 +1,8 @@
 //! The gap clock. A time-out shows that a message is lost only if it could have got through
 //! meanwhile, so the clock remembers when it could not have.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use crate::config::GapPolicy;
@@ -31,6 +33,8 @@ enum Cause {
     Absence,
     PutOff,
     Backlog,
+    /// By its place among the stream's queues. It stands until that queue says otherwise.
+    OwnQueue(usize),
 }
 
 impl GapClock {
@@ -51,17 +55,46 @@ impl GapClock {
     /// A queue that is under a quarter of the time-out behind delays no deadline. Times are rounded
     /// to an eighth of it, so that a busy queue does not change the clock with every batch.
     pub fn note_backlog(&mut self, oldest: Time, now: Time, policy: &GapPolicy) {
-        if now - oldest <= (policy.timeout / 4).max(LEAST_WAIT_FOR_A_BACKLOG) {
+        self.add_backlog(oldest, now, policy.timeout / 2, Cause::Backlog, policy);
+    }
+
+    /// A stream's own queue has said, with a batch, when its oldest message was sent. It cannot be asked
+    /// again, so it is given as long to catch up as it is behind.
+    pub fn note_own_queue(
+        &mut self,
+        place: usize,
+        oldest: Option<Time>,
+        now: Time,
+        policy: &GapPolicy,
+    ) {
+        self.0.retain(|delay| delay.cause != Cause::OwnQueue(place));
+        if let Some(oldest) = oldest {
+            self.add_backlog(oldest, now, now - oldest, Cause::OwnQueue(place), policy);
+        }
+    }
+
+    fn add_backlog(
+        &mut self,
+        oldest: Time,
+        now: Time,
+        wait: Span,
+        cause: Cause,
+        policy: &GapPolicy,
+    ) {
+        if !policy.is_far_behind(now - oldest) {
             return;
         }
         let step = (policy.timeout / 8).max(Span(1));
         let rounded_down = |time: Time| time - Span(time.0 % step.0);
-        let until = rounded_down(now + (policy.timeout / 2).max(LEAST_WAIT_FOR_A_BACKLOG)) + step;
-        self.add(Delay { from: rounded_down(oldest), until, cause: Cause::Backlog });
+        let until = rounded_down(now + wait.max(LEAST_WAIT_FOR_A_BACKLOG)) + step;
+        self.add(Delay { from: rounded_down(oldest), until, cause });
     }
 
-    pub fn merge(&mut self, other: Self) {
-        other.0.into_iter().for_each(|delay| self.add(delay));
+    /// Takes in an older clock, but for what it says of the queues that have been `heard` from since.
+    pub fn merge(&mut self, older: Self, heard: &BTreeSet<usize>) {
+        let is_outdated =
+            |delay: &Delay| matches!(delay.cause, Cause::OwnQueue(it) if heard.contains(&it));
+        older.0.into_iter().filter(|delay| !is_outdated(delay)).for_each(|delay| self.add(delay));
     }
 
     /// When a seq that has been known to be missing since `seen_at` is given up, and why, if that is
@@ -84,8 +117,10 @@ impl GapClock {
     }
 
     fn add(&mut self, new: Delay) {
-        let covers =
-            |one: &Delay, other: &Delay| one.from <= other.from && one.until >= other.until;
+        let covers = |one: &Delay, other: &Delay| {
+            let may_be_lifted = matches!(one.cause, Cause::OwnQueue(_)) && one.cause != other.cause;
+            one.from <= other.from && one.until >= other.until && !may_be_lifted
+        };
         if !self.0.iter().any(|known| covers(known, &new)) {
             self.0.retain(|known| !covers(&new, known));
             self.0.insert(self.0.partition_point(|known| known.until < new.until), new);
@@ -99,7 +134,9 @@ impl Cause {
         match self {
             Self::Absence => "inorder or D1 was down, so it may only be delayed.",
             Self::PutOff => "The consumer has put messages off, so it may only be delayed.",
-            Self::Backlog => "The queue still holds older messages, so it may only be delayed.",
+            Self::Backlog | Self::OwnQueue(_) => {
+                "The queue still holds older messages, so it may only be delayed."
+            }
         }
     }
 }

@@ -7,6 +7,7 @@ use crate::conversation::change::Change;
 use crate::conversation::state::SkipReason;
 use crate::model::ids::GapId;
 use crate::model::ids::{Seq, SeqRange};
+use crate::model::limits;
 use crate::model::time::Time;
 
 impl Change {
@@ -39,8 +40,20 @@ impl Change {
                 "The gap was skipped, and it has gone on."
             }
         };
-        let alert =
-            self.alert_at(gap.from_seq, AlertKind::Gap, &format!("is missing {gap}. {sequel}"));
+        let advice = match gap.from_seq {
+            Seq(limits::IMPLAUSIBLE_SEQ..) => {
+                " If its seqs are timestamps or ids that jump, use `orderBy` in place of `seq`."
+            }
+            first if first == self.conversation.start => {
+                " If its earlier events were applied before inorder read this queue, give the stream `startAfter`."
+            }
+            _ => "",
+        };
+        let alert = self.alert_at(
+            gap.from_seq,
+            AlertKind::Gap,
+            &format!("is missing {gap}. {sequel}{advice}"),
+        );
         let gap_id = Some(GapId::new(&self.conversation.id, gap.to_seq.0).to_string());
         self.effects.alerts.push(NewAlert { gap_id, ..alert });
         self.pass_given_up();

@@ -12,6 +12,20 @@ WHERE c.phase = 'buffering' AND c.stream = :stream AND c.due_at > 0 AND c.due_at
   AND {{is_workable}}
 ORDER BY c.due_at LIMIT :step;
 
+-- name: oldest_window
+SELECT json_quote(min(opened_at)) AS json FROM inorder_windows WHERE stream = :stream;
+
+-- name: alert_sparse
+-- Goes after a gap is flagged. It looks at the first hundred keys of the stream.
+INSERT INTO inorder_alerts (kind, stream, text, raised_at)
+SELECT 'numbering', :stream, :text, :now
+WHERE NOT {{has_had_alert('numbering')}} AND (
+  SELECT total(has_gap) >= 3 AND total(has_gap) * 2 > count(*) FROM (
+    SELECT flagged_through >= 0 AS has_gap FROM inorder_conversations
+    WHERE id > :prefix AND id <= :prefix || char(1114111) LIMIT 100
+  )
+);
+
 -- name: gap_clock
 SELECT coalesce(gap_clock -> ('$."' || :stream || '"'), '[]') AS json FROM inorder_upkeep;
 

@@ -22,6 +22,8 @@ pub struct Missing {
     pub holes: Vec<OverdueHole>,
     /// Read only if the stream has a source, by when it is next asked.
     pub open_gaps: Vec<OpenGap>,
+    /// When the oldest of its held events came.
+    pub window_since: Option<Time>,
 }
 
 #[derive(Deserialize)]
@@ -63,6 +65,7 @@ pub async fn read(
         now,
         step
     ));
+    let window_since = batch.add(sql!(oldest_window, stream = name));
     let open_gaps = match gaps.source {
         Some(_) => {
             if is_first_look {
@@ -78,6 +81,7 @@ pub async fn read(
         clock: rows.one(&clock)?,
         holes: rows.all(&holes)?,
         open_gaps: rows.all(&open_gaps)?,
+        window_since: rows.one(&window_since)?,
     })
 }
 

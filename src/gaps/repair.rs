@@ -58,7 +58,7 @@ async fn fetch(
             let events: Vec<&RawValue> =
                 serde_json::from_str(&text).map_err(|_| "fetchMissing did not give an array")?;
             let read = |event: &RawValue| match stream.shape {
-                Some(_) => shapes::envelope(invocation, stream, event, None).ok(),
+                Some(_) => shapes::envelope(invocation, stream, event).ok(),
                 None => read_envelope(event),
             };
             Ok((events.into_iter().take(limits::BATCH_ENVELOPES).map(read).collect(), None))
@@ -90,7 +90,7 @@ async fn post(
     // Where the stream has a shape, the source may give events in it.
     let read = |json: &RawValue| {
         let envelope = read_envelope(json).filter(|it| it.conversation == wanted.conversation_id);
-        envelope.or_else(|| shapes::envelope(invocation, stream, json, None).ok())
+        envelope.or_else(|| shapes::envelope(invocation, stream, json).ok())
     };
     let envelopes =
         envelopes_in(&bytes, read).ok_or(r#"its answer is not {"messages": [envelopes]}"#)?;
@@ -130,7 +130,7 @@ async fn store(
         let fields = json!({ "conversationId": id, "count": count - envelopes.len() });
         invocation.log(Level::Warn, "source_envelopes_refused", fields);
     }
-    let appended = log::append(invocation, &envelopes, &|_, _| ()).await;
+    let appended = log::append(invocation, log::Sender::Inorder, &envelopes, &|_, _| ()).await;
     let appended = appended.map_err(|_| "its answer could not be stored")?;
     appended
         .receipts

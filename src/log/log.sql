@@ -18,7 +18,11 @@ CAST(:now AS INTEGER) * 1000
 
 -- part: seeks_start
 -- Whether the conversation $1 has yet to settle where it starts, under START_SEQ=lowest.
-($1.seeks_start AND $1.turns_made = 0 AND $1.flagged_through < 0 AND $1.erased_through < 0)
+($1.seeks_start AND {{is_untouched($1)}} AND $1.flagged_through < 0)
+
+-- part: is_untouched
+-- Whether nothing of the conversation $1 has been delivered, skipped or erased.
+($1.turns_made = 0 AND $1.applied_seq < $1.start_seq AND $1.erased_through < 0)
 
 -- part: live_lock
 -- The token that holds the lock of the conversation $1, or NULL.
@@ -57,6 +61,11 @@ END
 -- What an append must know of its conversations. :conversations is an array of ids.
 SELECT json_object(
   'id', c.id,
+  'version', c.version,
+  'isFree', :applies AND c.turn_number IS NULL AND NOT c.paused AND NOT c.has_queued_turns
+    AND NOT EXISTS (SELECT 1 FROM inorder_parked WHERE conversation = c.id AND until > :now),
+  'isUntouched', {{is_untouched(c)}},
+  'mark', json(iif(:orders, {{mark_of(c.id)}}, NULL)),
   'stamping', c.stamping,
   'deliver', json(CASE c.deliver WHEN 1 THEN 'true' WHEN 0 THEN 'false' END),
   'start', c.start_seq,
@@ -101,6 +110,25 @@ FROM wanted
 LEFT JOIN inorder_messages AS m ON m.conversation = wanted.id AND m.seq = wanted.seq
 WHERE m.seq IS NOT NULL OR {{covering_gap(wanted.id, wanted.seq, gap.status)}} <> 'filled';
 
+-- name: facts_of_waiting
+-- The stored events behind a hole that a write may fill. :brought is [[id, [lowest seq, highest]]].
+SELECT json_array(c.id, m.seq, {{json_of(m, body)}}) AS json
+FROM json_each(:brought) AS item
+CROSS JOIN inorder_conversations AS c ON c.id = item.value ->> 0
+  AND c.backlog > 0 AND c.turn_number IS NULL AND NOT c.paused
+  AND c.applied_seq + 1 BETWEEN item.value ->> '$[1][0]' AND item.value ->> '$[1][1]'
+CROSS JOIN inorder_messages AS m
+  ON m.conversation = c.id AND m.seq BETWEEN c.applied_seq + 1 AND c.applied_seq + :most
+WHERE {{bytes_of(m, body)}} <= :bytes
+LIMIT :most;
+
+
+-- name: gate_guard
+-- Aborts a batch that would move something in one of :streams, if that has been paused.
+INSERT INTO inorder_guard
+SELECT 1 FROM json_each(:streams) AS moved
+CROSS JOIN inorder_streams AS s ON s.name = moved.value AND s.paused;
+
 -- name: stamp_guard
 -- First of the three statements that stamp messages: guard, messages, conversations.
 -- Aborts the batch unless each conversation is stamped here and is as the writer assumes.
@@ -110,6 +138,7 @@ SELECT 1
 FROM json_each(:conversations) AS assumed
 LEFT JOIN inorder_conversations AS c ON c.id = assumed.value ->> 'id'
 WHERE {{is_not_as_stamper_assumes}}
+  OR coalesce(c.version, -1) <> assumed.value ->> 'version'
   OR {{may_not_begin(assumed.value ->> 'rightToBegin')}};
 
 -- name: client_stamp_guard
@@ -161,11 +190,12 @@ INSERT INTO inorder_conversations AS c (
   last_at, next_at, waiting_since, ready_since
 )
 SELECT id, {{first_version}}, :now, :stream, 'here', deliver, count,
-  iif(deliver, 0, count), iif(deliver, count, 0),
-  :now, iif(deliver, :now, NULL), iif(deliver, :now, NULL),
+  iif(deliver, applied, count), iif(deliver, count - applied, 0),
+  :now, iif(deliver AND count > applied, :now, NULL), iif(deliver AND count > applied, :now, NULL),
   {{ready_at(:quiet, 0, count, :now, :now, :now)}}
 FROM (
   SELECT item.value ->> 'id' AS id, item.value ->> 'count' AS count,
+    coalesce(item.value ->> 'applied', 0) AS applied,
     coalesce(
       item.value ->> 'deliver',
       (SELECT deliver FROM inorder_conversations WHERE id = item.value ->> 'id'),
@@ -177,7 +207,8 @@ FROM (
 WHERE :nonce IS NULL
   OR NOT EXISTS (SELECT 1 FROM inorder_conversations WHERE id = c.id AND claim_nonce = :nonce)
 ON CONFLICT DO UPDATE SET
-  version = version + (NOT excluded.deliver),
+  version = version + (excluded.applied_seq > 0),
+  skipped = iif(excluded.applied_seq > 0, '[]', skipped),
   stream = :stream,
   stamping = 'here',
   deliver = excluded.deliver,
@@ -205,6 +236,10 @@ FROM json_each(:conversations) AS assumed
 LEFT JOIN inorder_conversations AS c ON c.id = assumed.value ->> 'id'
 WHERE c.stamping = 'here'
   OR {{may_not_begin(assumed.value ->> 'rightToBegin')}}
+  -- Events have been applied to it as it was read, or as it was guessed to be.
+  OR coalesce(c.version, -1) <> assumed.value ->> 'version'
+  OR coalesce(c.applied_seq, (assumed.value ->> 'start') - 1) <> assumed.value ->> 'idleAt'
+  OR c.phase IS NOT NULL AND assumed.value ->> 'idleAt' IS NOT NULL
   -- It has been truncated or forgotten.
   OR coalesce(c.head_seq, 0) < assumed.value ->> 'headAsRead'
   OR c.erased_through >= assumed.value ->> '$.late[0]'
@@ -213,7 +248,7 @@ WHERE c.stamping = 'here'
     c.applied_seq >= assumed.value ->> '$.timely[0]',
     NOT (
       assumed.value ->> 'setsStart'
-      AND ({{start_is_open(c)}} OR {{seeks_start(c)}} AND assumed.value ->> 'start' = 0)
+      AND ({{start_is_open(c)}} OR {{is_untouched(c)}} AND c.start_seq = 1 AND assumed.value ->> 'start' = 0)
     )
   );
 
@@ -261,15 +296,20 @@ FROM arrivals
 WHERE position = arrivals.gap;
 
 -- name: buffer_conversations
--- Brings each conversation's summary up to date with the messages just buffered.
+-- Brings each conversation's summary up to date with the messages just buffered, and moves its cursor
+-- past those that this write applies. Returns the phase that this leaves it in.
 WITH placed AS MATERIALIZED (
   SELECT
     item.value ->> 'id' AS id,
     item.value ->> 'start' AS start,
     item.value ->> 'seeksStart' AS seeks_start,
-    item.value ->> 'head' AS head,
+    max(item.value ->> 'head', iif(c.stamping IS NULL, -1, c.head_seq)) AS head,
     json_array_length(item.value, '$.timely') AS timely,
-    iif(c.start_seq = item.value ->> 'start', c.applied_seq, (item.value ->> 'start') - 1) AS cursor
+    coalesce(c.backlog, 0) + json_array_length(item.value, '$.timely')
+      - coalesce(item.value ->> 'applied', 0) AS backlog,
+    iif(c.start_seq = item.value ->> 'start', c.applied_seq, (item.value ->> 'start') - 1)
+      + coalesce(item.value ->> 'applied', 0) AS cursor,
+    iif(item.value ->> 'applied' IS NULL, c.waiting_since, NULL) AS waiting_since
   FROM json_each(:conversations) AS item
   LEFT JOIN inorder_conversations AS c ON c.id = item.value ->> 'id'
 )
@@ -277,37 +317,44 @@ INSERT INTO inorder_conversations AS c (
   id, version, began_at, stream, stamping, deliver, start_seq, seeks_start, head_seq, applied_seq, backlog,
   last_at, waiting_since, next_at, ready_since, missing_since
 )
--- The CHECKs see this row even where it conflicts, and the cursor may have passed the head as read.
 SELECT id, {{first_version}}, :now, :stream, 'producer', iif(timely, 1, NULL), start, seeks_start,
-  max(head, cursor), cursor, timely, iif(timely, :now, NULL), iif(timely, :now, NULL),
-  next.received_at, {{ready_at(:quiet, cursor, timely, :now, next.received_at, :now)}},
-  (
+  head, cursor, backlog, iif(timely, :now, NULL),
+  iif(backlog = 0, NULL, coalesce(waiting_since, (
+    SELECT received_at FROM inorder_messages WHERE conversation = id AND seq > cursor ORDER BY seq LIMIT 1
+  ))),
+  next.received_at, {{ready_at(:quiet, cursor, backlog, :now, next.received_at, :now)}},
+  iif(head = cursor, NULL, (
     SELECT seen_at FROM inorder_evidence WHERE conversation = id AND through_seq > cursor
     ORDER BY through_seq LIMIT 1
-  )
+  ))
 FROM placed AS c
 LEFT JOIN inorder_messages AS next ON next.conversation = id AND next.seq = cursor + 1
 WHERE true
 ON CONFLICT DO UPDATE SET
-  version = version + (start_seq <> excluded.start_seq),
+  version = version + (applied_seq <> excluded.applied_seq OR start_seq <> excluded.start_seq),
+  skipped = iif(applied_seq < excluded.applied_seq, '[]', skipped),
   stream = :stream,
   stamping = 'producer',
   deliver = coalesce(deliver, excluded.deliver),
   start_seq = excluded.start_seq,
   seeks_start = excluded.seeks_start AND (seeks_start OR stamping IS NULL),
-  head_seq = iif(stamping IS NULL, excluded.head_seq, max(head_seq, excluded.head_seq)),
+  head_seq = excluded.head_seq,
   applied_seq = excluded.applied_seq,
-  backlog = backlog + excluded.backlog,
+  backlog = excluded.backlog,
   last_at = coalesce(excluded.last_at, last_at),
-  waiting_since = coalesce(waiting_since, excluded.waiting_since),
+  waiting_since = excluded.waiting_since,
   -- While a hole is next, this stays at when the cursor came to it.
   ready_since = iif(turn_number IS NOT NULL, ready_since, {{ready_at(
-    :quiet, excluded.applied_seq, c.backlog + excluded.backlog,
-    coalesce(excluded.last_at, c.last_at), excluded.next_at,
-    iif(c.next_at IS NULL AND (excluded.next_at IS NOT NULL OR c.phase IS NULL), :now, c.ready_since)
+    :quiet, excluded.applied_seq, excluded.backlog, coalesce(excluded.last_at, c.last_at), excluded.next_at,
+    iif(
+      c.applied_seq < excluded.applied_seq
+        OR c.next_at IS NULL AND (excluded.next_at IS NOT NULL OR c.phase IS NULL),
+      :now, c.ready_since
+    )
   )}}),
   next_at = excluded.next_at,
-  missing_since = excluded.missing_since;
+  missing_since = excluded.missing_since
+RETURNING json_quote(phase) AS json;
 
 -- name: alert_stale
 -- :alerts is [{conversation, text, seq}]. A conversation that has had one since :since gets none.

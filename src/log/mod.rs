@@ -5,49 +5,134 @@
 //! Plain appends skip the read: they assume that nothing stands in their way, and their seqs are
 //! relative to a head that the transaction itself looks up.
 
+mod apply;
 mod facts;
+pub mod follow_ups;
 pub mod lock;
+pub mod order;
 mod plan;
+mod room;
+mod starts;
+pub mod stops;
 pub mod views;
 mod write;
 
+pub use self::apply::Applied;
 pub use self::facts::Facts;
 pub use self::plan::{Plan, Receipt, Status};
+pub use self::room::{is_at_storage_limit, require_room};
 pub use self::write::{ClaimedAtOnce, LoneMessage, Written};
 use crate::invocation::Invocation;
 use crate::model::envelope::Envelope;
 use crate::model::problem::Result;
 use crate::store::{Batch, StoreError, retry_while_stale};
 
+/// A write that has lost this many races only stores its events, and a turn applies them.
+const TRIES_WITH_APPLY: usize = 3;
+
+/// Who the messages are from, which decides who hears of a refusal.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sender {
+    /// It is told.
+    Caller,
+    /// Nobody is told, and the message becomes a reject.
+    Queue,
+    /// Somebody who is looking at the conversation already.
+    Operator,
+    /// inorder has taken them before, or what it has taken waits for them. So they are stored even at the storage limit.
+    Inorder,
+}
+
+/// Whether a write calls `apply` for the events that are next in their keys.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Apply {
+    Now,
+    InTurns,
+}
+
 /// What became of one request.
+pub type Verdict = Result<Vec<Receipt>>;
+
 pub struct Appended {
-    pub receipts: Result<Vec<Receipt>>,
+    pub receipts: Verdict,
     pub written: Written,
 }
 
 /// Appends all of `envelopes` or none. `also` adds to the same transaction if they are accepted.
 pub async fn append(
     invocation: &Invocation,
+    sender: Sender,
     envelopes: &[Envelope],
     also: &dyn Fn(&mut Batch, &[Receipt]),
 ) -> Result<Appended, StoreError> {
+    let also = |batch: &mut Batch, verdicts: &[Verdict]| {
+        verdicts.iter().flatten().for_each(|receipts| also(batch, receipts));
+    };
+    let requests = &[envelopes];
+    let (mut verdicts, written) =
+        match append_each(invocation, sender, Apply::Now, requests, &also).await {
+            // A turn will say which statement it is, and try it again.
+            Err(StoreError::Refused(_)) if any_applies(invocation, envelopes) => {
+                append_each(invocation, sender, Apply::InTurns, requests, &also).await
+            }
+            result => result,
+        }?;
+    Ok(Appended { receipts: verdicts.pop().unwrap_or(Ok(Vec::new())), written })
+}
+
+/// Judges each request alone, and writes all that are accepted in one transaction, to which `also`
+/// adds.
+pub async fn append_each(
+    invocation: &Invocation,
+    sender: Sender,
+    apply: Apply,
+    requests: &[&[Envelope]],
+    also: &dyn Fn(&mut Batch, &[Verdict]),
+) -> Result<(Vec<Verdict>, Written), StoreError> {
+    let mut in_order: Vec<_> = requests.iter().copied().enumerate().collect();
+    in_order.sort_by_key(|(_, request)| request.first().and_then(Envelope::sort_key));
     retry_while_stale(async |tries| {
-        let facts = Facts::for_try(invocation, envelopes.iter(), tries).await?;
-        let mut plan = Plan::new(&facts, &invocation.settings, invocation.now());
-        let receipts = plan.admit(envelopes);
+        let facts =
+            Facts::for_try(invocation, sender, requests.iter().copied().flatten(), tries).await?;
+        let mut plan = Plan::new(&facts, &invocation.settings, sender, invocation.now());
+        let mut verdicts = vec![Ok(Vec::new()); requests.len()];
+        for &(place, request) in &in_order {
+            verdicts[place] = plan.admit(request);
+        }
+        let applied = match apply == Apply::Now && tries < TRIES_WITH_APPLY {
+            true => plan.apply(invocation),
+            false => Applied::default(),
+        };
+
         let mut batch = Batch::default();
         let pending = plan.write(&mut batch);
-        if let Ok(receipts) = &receipts {
-            also(&mut batch, receipts);
-        }
+        also(&mut batch, &verdicts);
+        applied.write(&mut batch, invocation.now());
         let written = pending.read(&invocation.run(batch).await?)?;
-        Ok(Appended { receipts: written.answer(envelopes, receipts), written })
+        let answers =
+            requests.iter().zip(verdicts).map(|(request, it)| written.answer(request, it));
+        Ok((answers.collect(), written))
     })
     .await
 }
 
-/// Whether [`append`] would accept `envelopes` just now. It writes nothing.
+/// Whether [`append`] would accept `envelopes` just now. It stores nothing, but a refusal can stop its key.
 pub async fn check(invocation: &Invocation, envelopes: &[Envelope]) -> Result<()> {
-    let facts = Facts::read(invocation, envelopes).await?;
-    Plan::new(&facts, &invocation.settings, invocation.now()).admit(envelopes).map(drop)
+    let facts = Facts::read(invocation, Sender::Caller, envelopes.iter()).await?;
+    let mut plan = Plan::new(&facts, &invocation.settings, Sender::Caller, invocation.now());
+    let verdict = plan.admit(envelopes);
+    if verdict.is_err() {
+        let mut batch = Batch::default();
+        plan.write_stops(&mut batch);
+        invocation.run(batch).await?;
+    }
+    verdict.map(drop)
+}
+
+/// Whether a write of `envelopes` may hold statements that `apply` has given.
+pub fn any_applies<'a>(
+    invocation: &Invocation,
+    envelopes: impl IntoIterator<Item = &'a Envelope>,
+) -> bool {
+    envelopes.into_iter().any(|it| invocation.settings.streams.of(&it.conversation).code.applies)
 }

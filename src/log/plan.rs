@@ -6,14 +6,15 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::facts::{ConversationFacts, Facts, Stamping, Stored};
-use super::lock;
-use crate::config::Role;
-use crate::config::Settings;
-use crate::config::{OnKeyReuse, StartSeq};
+use super::order::{Place, SetAside};
+use super::stops::Stop;
+use super::{Sender, lock};
+use crate::config::{OnKeyReuse, Role, Settings, StartSeq};
 use crate::model::body::Body;
 use crate::model::envelope::{Content, Envelope, Stamped, Unstamped, covering_key};
 use crate::model::ids::{ConversationId, Seq};
 use crate::model::limits;
+use crate::model::news::Urgency;
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::tally::Tally;
 use crate::model::time::Time;
@@ -25,7 +26,7 @@ use crate::placement;
 #[serde(rename_all = "camelCase")]
 pub struct Receipt {
     pub conversation_id: ConversationId,
-    /// Its seq, for good. For a duplicate, the original's.
+    /// Its seq, for good. For a duplicate, the original's. 0 for an event that is `held` or `stale`.
     pub seq: Seq,
     pub status: Status,
 }
@@ -42,14 +43,25 @@ pub enum Status {
     Late,
     /// It was there already, and nothing has changed.
     Duplicate,
+    /// Its stream has `orderBy`. It is stored, and gets its seq when its window ends.
+    Held,
+    /// Its key has released a newer event. It is kept as a reject, and is not delivered.
+    Stale,
 }
 
 pub struct Plan<'a> {
-    facts: &'a Facts,
+    pub(super) facts: &'a Facts,
+    sender: Sender,
     pub(super) settings: &'a Settings,
     pub(super) now: Time,
     pub(super) ledgers: BTreeMap<ConversationId, Ledger>,
     pub(super) messages: Vec<NewMessage<'a>>,
+    pub(super) aside: Vec<SetAside<'a>>,
+    /// The held events among the requests. Their hold ends whatever becomes of them.
+    pub(super) released: Vec<&'a Envelope>,
+    /// These outlast the refusal that causes them.
+    pub(super) stops: BTreeMap<ConversationId, Stop>,
+    pub(super) urgency: Urgency,
     pub(super) tally: Tally,
     /// Stored messages, and those admitted so far.
     known: BTreeMap<Identity<'a>, Known<'a>>,
@@ -67,6 +79,12 @@ pub(super) struct Ledger {
     /// A seq that was taken for a duplicate with no stored body to compare it with.
     pub unverified: Option<Seq>,
     pub right_to_begin: usize,
+    /// How many events after the cursor this write applies.
+    pub applied: i64,
+    /// With `orderBy`: whether it holds any event, and how many equal the one before.
+    pub holds: bool,
+    pub ties: i64,
+    pub is_mark_changed: bool,
 }
 
 pub(super) struct NewMessage<'a> {
@@ -76,6 +94,7 @@ pub(super) struct NewMessage<'a> {
     pub key: Option<&'a str>,
     pub parent: Option<Seq>,
     pub is_late: bool,
+    pub is_stale: bool,
 }
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -98,9 +117,14 @@ impl<'a> Identity<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(facts: &'a Facts, settings: &'a Settings, now: Time) -> Self {
+    pub fn new(facts: &'a Facts, settings: &'a Settings, sender: Sender, now: Time) -> Self {
         let mut plan = Self {
             facts,
+            sender,
+            aside: Vec::new(),
+            released: Vec::new(),
+            stops: BTreeMap::new(),
+            urgency: Urgency::Never,
             settings,
             now,
             ledgers: BTreeMap::new(),
@@ -119,7 +143,9 @@ impl<'a> Plan<'a> {
 
     /// As [`Self::admit`], for a request that was placed by code that knows of `layout` databases.
     pub fn admit_under(&mut self, layout: usize, request: &'a [Envelope]) -> Result<Vec<Receipt>> {
-        let first = self.messages.len();
+        let (first, first_aside) = (self.messages.len(), self.aside.len());
+        self.released
+            .extend(request.iter().filter(|it| it.unstamped().is_some_and(|it| it.is_released)));
         let mut touched = BTreeMap::new();
         let mut judge = |(index, envelope): (usize, &'a Envelope)| {
             let id = &envelope.conversation;
@@ -131,12 +157,16 @@ impl<'a> Plan<'a> {
                 Content::Head { seq, start } => self.raise_head(ledger, *seq, *start),
             }
             .map_err(|problem| problem.at_index(Some(index)))?;
-            Ok(Receipt { conversation_id: id.clone(), seq, status })
+            Ok((index, Receipt { conversation_id: id.clone(), seq, status }))
         };
-        let receipts: Result<Vec<_>> = request.iter().enumerate().map(&mut judge).collect();
+        let mut in_order: Vec<_> = request.iter().enumerate().collect();
+        in_order.sort_by_key(|(_, envelope)| envelope.sort_key());
+        let receipts = in_order.into_iter().map(&mut judge).collect::<Result<BTreeMap<_, _>>>();
+        let receipts = receipts.map(|by_index| by_index.into_values().collect());
         match &receipts {
             Ok(_) => self.ledgers.extend(touched),
-            Err(_) if self.messages.len() > first => {
+            Err(_) if self.messages.len() > first || self.aside.len() > first_aside => {
+                self.aside.truncate(first_aside);
                 self.messages.truncate(first);
                 self.index_known();
             }
@@ -203,13 +233,19 @@ impl<'a> Plan<'a> {
             return Err(Problem::new(Code::UnknownParent, detail).on_field("parentSeq"));
         }
 
+        let is_stale = match self.place_in_order(id, ledger, message)? {
+            Place::Stamp { is_stale } => is_stale,
+            Place::Aside(status) => return Ok((Seq(0), status)),
+        };
+
+        let state = &mut ledger.state;
         state.head = state.head + 1;
         let (seq, body, parent) = (state.head, &message.body, message.parent_seq);
         ledger.needs_exact_head |= message.expected_seq.is_some()
             || parent.is_some_and(|parent| parent > ledger.head_as_read);
         ledger.stated_deliver = message.deliver.or(ledger.stated_deliver);
         ledger.is_changed = true;
-        self.add(NewMessage { id, seq, body, key, parent, is_late: false });
+        self.add(NewMessage { id, seq, body, key, parent, is_late: false, is_stale });
         Ok((seq, Status::Stored))
     }
 
@@ -221,17 +257,17 @@ impl<'a> Plan<'a> {
     ) -> Result<(Seq, Status)> {
         let Stamped { seq, ref body, start, parent_seq: parent } = *message;
         self.accept_foreign_seq(ledger, "seq", seq, start)?;
-        let start = ledger.state.start;
-        if seq < start {
-            let detail = format!(
-                "`seq` is {seq}, and this conversation starts at {start}. To start elsewhere, send \
-                 `startSeq` on every envelope of a new conversation."
-            );
-            return Err(Problem::new(Code::SeqBeforeStart, detail).on_field("seq"));
+        if seq < ledger.state.start
+            && let Some(status) = self.judge_before_start(ledger, message)?
+        {
+            return Ok((seq, status));
         }
 
         let identity = Identity::Seq(id, seq);
         if let Some((_, is_equal)) = self.compare(ledger, &identity, body) {
+            if !is_equal {
+                self.stop_for_conflict(ledger, seq);
+            }
             return is_equal.then_some((seq, Status::Duplicate)).ok_or_else(|| {
                 let detail = format!(
                     "Seq {seq} is already stored with another body, which stands. Give this \
@@ -251,8 +287,64 @@ impl<'a> Plan<'a> {
         state.head = state.head.max(seq);
         state.start_is_open = false;
         ledger.is_changed = true;
-        self.add(NewMessage { id, seq, body, key: None, parent, is_late });
+        self.add(NewMessage { id, seq, body, key: None, parent, is_late, is_stale: false });
         Ok((seq, if is_late { Status::Late } else { Status::Stored }))
+    }
+
+    /// `None` if the conversation now starts low enough to take the message.
+    fn judge_before_start(
+        &mut self,
+        ledger: &mut Ledger,
+        message: &Stamped,
+    ) -> Result<Option<Status>> {
+        let (state, seq) = (&mut ledger.state, message.seq);
+        let (stream, start) = (self.settings.streams.of(&state.id), state.start);
+        let counts_from_zero = stream.start_seq == StartSeq::Zero;
+        let was_found = matches!(self.facts.starts.get(&state.id), Some(Ok(Some(_))));
+        if stream.code.finds_start && (start > Seq(1) || counts_from_zero || was_found) {
+            // The user's tables had it before inorder came.
+            return Ok(Some(Status::Duplicate));
+        }
+        let remedy = match stream.shape.is_some() && start == Seq(1) {
+            true if state.is_untouched => {
+                (state.start, state.cursor, ledger.sets_start) = (seq, seq - 1, true);
+                if !counts_from_zero {
+                    self.stop(&state.id, Stop::Zero);
+                }
+                return Ok(None);
+            }
+            true => {
+                self.stop(&state.id, Stop::LateZero);
+                "If its sender counts from 0, set `startSeq: 0` on the stream."
+            }
+            false => "To start elsewhere, send `startSeq` on every envelope of a new conversation.",
+        };
+        let detail = format!("`seq` is {seq}, and this conversation starts at {start}. {remedy}");
+        Err(Problem::new(Code::SeqBeforeStart, detail).on_field("seq"))
+    }
+
+    /// A caller who loses a race for the newest seq is told so, and has not started counting again.
+    fn stop_for_conflict(&mut self, Ledger { state, .. }: &Ledger, seq: Seq) {
+        let stream = self.settings.streams.of(&state.id);
+        let is_unheard = self.sender == Sender::Queue;
+        let may_have_restarted = is_unheard || stream.shape.is_some() && seq < state.head;
+        if may_have_restarted && stream.on_key_reuse == OnKeyReuse::Conflict {
+            self.stop(&state.id, Stop::Conflict);
+        }
+    }
+
+    fn stop(&mut self, id: &ConversationId, stop: Stop) {
+        if self.sender != Sender::Operator || stop == Stop::Zero {
+            let known = self.stops.entry(id.clone()).or_insert(stop);
+            *known = stop.max(*known);
+        }
+    }
+
+    pub(super) fn set_aside(&mut self, event: SetAside<'a>) {
+        let key = event.message.key.as_deref();
+        self.known
+            .insert(Identity::new(event.id, Seq(0), key), Known::Stored(Seq(0), &Stored::Held));
+        self.aside.push(event);
     }
 
     fn raise_head(
@@ -283,10 +375,18 @@ impl<'a> Plan<'a> {
                           `seq`, or send the envelope to the queue.";
             return Err(Problem::new(Code::StampingMismatch, detail).on_field(field));
         }
+        let stream = self.settings.streams.of(&ledger.state.id);
+        if stream.ordering.is_by_value() {
+            let detail = "This stream has `orderBy`, and numbers its events itself. Remove `seq`.";
+            return Err(Problem::new(Code::StampingMismatch, detail).on_field(field));
+        }
         let is_new = ledger.state.stamping.is_none();
+        let found =
+            self.facts.starts.get(&ledger.state.id).filter(|_| is_new).cloned().transpose()?;
+        let start = start.or(found.flatten().map(|last| last + 1));
         ledger.require(Stamping::Producer)?;
         let state = &mut ledger.state;
-        let unstated = self.settings.streams.of(&state.id).start_seq;
+        let unstated = stream.start_seq;
         state.seeks_start |= is_new && start.is_none() && unstated == StartSeq::Lowest;
         let start = match start.filter(|_| state.start_is_open) {
             None if is_new && unstated == StartSeq::Zero => Some(Seq(0)),
@@ -301,10 +401,14 @@ impl<'a> Plan<'a> {
             ledger.sets_start = true;
         }
         let (head, max) = (state.head, limits::SEQ_JUMP);
-        if seq - head > max && !(is_new && state.seeks_start) {
+        let may_start_here = is_new && state.seeks_start && seq.0 < limits::IMPLAUSIBLE_SEQ;
+        if seq - head > max && !may_start_here {
+            let other_start =
+                if stream.shape.is_some() { "use `startAfter`" } else { "send `startSeq`" };
             let detail = format!(
                 "`{field}` is {seq}, more than {max} above this conversation's head of {head}. \
-                 Number messages one by one, and send `startSeq` if they do not start at 1."
+                 Number messages one by one, and {other_start} if they do not start at 1. For a \
+                 timestamp, or a number that jumps, use `orderBy` in place of `seq`."
             );
             return Err(Problem::new(Code::SeqTooFar, detail).on_field(field));
         }
@@ -332,6 +436,10 @@ impl<'a> Plan<'a> {
                 sets_start: false,
                 is_changed: false,
                 unverified: None,
+                applied: 0,
+                holds: false,
+                ties: 0,
+                is_mark_changed: false,
                 right_to_begin: placement::right_to_begin(id, self.facts.database, layout),
             }
         })
@@ -346,6 +454,7 @@ impl<'a> Plan<'a> {
     ) -> Option<(Seq, bool)> {
         match *self.known.get(identity)? {
             Known::Stored(_, Stored::Skipped) => None,
+            Known::Stored(seq, Stored::Held) => Some((seq, true)),
             // Erasing clears bodies in steps, and one that is still there must not be looked at.
             Known::Stored(seq, stored)
                 if matches!(stored, Stored::Erased) || seq <= ledger.state.erased_through =>
@@ -375,6 +484,9 @@ impl<'a> Plan<'a> {
         }
         for message in std::mem::take(&mut self.messages) {
             self.add(message);
+        }
+        for event in std::mem::take(&mut self.aside) {
+            self.set_aside(event);
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::facts::Stamping;
+use super::facts::{ConversationFacts, Stamping};
 use super::plan::{Ledger, NewMessage, Plan, Receipt};
 use crate::alerts::{self, AlertKind, NewAlert};
 use crate::config::{Level, Role, Stream};
@@ -12,11 +12,12 @@ use crate::invocation::Invocation;
 use crate::model::body::Body;
 use crate::model::envelope::Envelope;
 use crate::model::ids::{ConversationId, Seq};
+use crate::model::news::Urgency;
 use crate::model::problem::Problem;
 use crate::model::tally::Tally;
 use crate::model::time::Span;
 use crate::store::texts::{Placed, TextPlace, Texts};
-use crate::store::{Batch, Rows, Slot, StoreError, sql};
+use crate::store::{Batch, Rows, Slot, StoreError, sql, totals};
 
 /// The most that a message's row takes beside its id, its key and its body.
 const ROW_OVERHEAD: usize = 32;
@@ -24,6 +25,9 @@ const ROW_OVERHEAD: usize = 32;
 /// A write that has been added to a batch.
 pub struct Pending {
     heads: Vec<Slot>,
+    /// The phases that it leaves the buffered conversations in, each with its stream's gap time-out.
+    phases: Vec<(Slot, Span)>,
+    urgency: Urgency,
     streams: BTreeSet<String>,
     stamped: BTreeMap<ConversationId, Planned>,
     tally: Tally,
@@ -33,7 +37,9 @@ pub struct Pending {
 pub struct Written {
     /// The new head of each conversation that was stamped in.
     pub heads: Vec<(ConversationId, Seq)>,
+    /// What is left for the dispatcher to count.
     pub tally: Tally,
+    pub urgency: Urgency,
     /// The names of the streams that it wrote to.
     pub streams: BTreeSet<String>,
     stamped: BTreeMap<ConversationId, Planned>,
@@ -64,6 +70,8 @@ struct StampedConversation<'a> {
     right_to_begin: usize,
     id: &'a ConversationId,
     count: i64,
+    #[serde(flatten)]
+    applied: Option<AppliedAtOnce>,
     #[serde(skip_serializing_if = "Option::is_none")]
     head: Option<Seq>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,9 +80,27 @@ struct StampedConversation<'a> {
     deliver: Option<bool>,
 }
 
+/// How many events the write applies, which holds only for the conversation as it was read.
+#[derive(Serialize)]
+struct AppliedAtOnce {
+    applied: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<i64>,
+}
+
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct BufferedConversation<'a> {
+    #[serde(flatten)]
+    applied: Option<AppliedAtOnce>,
+    /// Where it was only guessed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    idle_at: Option<Seq>,
+    /// Whether it has, or had, a hole. Without one, there is no evidence and no gap to keep up.
+    #[serde(skip)]
+    touches_a_hole: bool,
+    #[serde(skip)]
+    cursor: Seq,
     id: &'a ConversationId,
     start: Seq,
     sets_start: bool,
@@ -119,17 +145,60 @@ impl Plan<'_> {
     pub fn write_claiming(mut self, batch: &mut Batch, claim: ClaimAtOnce) -> Pending {
         self.tally.appended = self.messages.len() as i64;
         self.tally.late = self.messages.iter().filter(|message| message.is_late).count() as i64;
-        self.write_buffered(batch);
+        let applying = self.ledgers.iter().filter(|(_, ledger)| ledger.applied > 0);
+        let applying = BTreeSet::from_iter(applying.map(|(id, _)| &self.stream_of(id).name));
+        batch.add_for_each(applying, |streams| sql!(gate_guard, streams));
+        let phases = self.write_buffered(batch);
         self.alert_unverified(batch);
-        self.write_stamped(batch, claim)
+        let heads = self.write_stamped(batch, claim);
+        self.write_order(batch);
+        self.write_stops(batch);
+
+        let urgency = if self.leaves_work() { Urgency::Now } else { self.urgency };
+        if urgency != Urgency::Now && !self.tally.is_empty() {
+            // The dispatcher would count these with many others, but it may not be called.
+            batch.add(totals::add(std::mem::take(&mut self.tally), self.now));
+        }
+        let planned = |ledger: &Ledger| {
+            let (head_as_read, head) = (ledger.head_as_read, ledger.state.head);
+            (
+                ledger.state.id.clone(),
+                Planned { head_as_read, count: head - head_as_read, shift: 0 },
+            )
+        };
+        let stamped = self.changed(Stamping::Here).map(planned).collect();
+        let streams = BTreeSet::from_iter(self.ledgers.keys().map(|id| &self.stream_of(id).name));
+        let streams = streams.into_iter().cloned().collect();
+        Pending { heads, phases, urgency, streams, stamped, tally: self.tally }
     }
 
-    fn write_stamped(&self, batch: &mut Batch, claim: ClaimAtOnce) -> Pending {
-        let conversations: Vec<_> = self
+    /// Whether the dispatcher is known to have something to do: a turn to start, or an alert to send.
+    fn leaves_work(&self) -> bool {
+        let has_work = |(id, ledger): (_, &Ledger)| {
+            let has_waiting = ledger.state.stamping == Some(Stamping::Here)
+                && ledger.state.head - ledger.head_as_read > ledger.applied;
+            !self.stream_of(id).is_written_directly() || has_waiting || ledger.unverified.is_some()
+        };
+        self.ledgers.is_empty()
+            || self.ledgers.iter().any(has_work)
+            || !self.stops.is_empty()
+            || self.tally.late > 0
+    }
+
+    fn applied_at_once(&self, ledger: &Ledger) -> Option<AppliedAtOnce> {
+        let version = (!self.facts.is_guess).then_some(ledger.state.version);
+        (ledger.applied > 0).then_some(AppliedAtOnce { applied: ledger.applied, version })
+    }
+
+    fn write_stamped(&self, batch: &mut Batch, claim: ClaimAtOnce) -> Vec<Slot> {
+        let holding = self.ledgers.values().filter(|ledger| ledger.holds && !ledger.is_changed);
+        let mut conversations: Vec<_> = self
             .changed(Stamping::Here)
+            .chain(holding)
             .map(|ledger| StampedConversation {
                 id: &ledger.state.id,
                 count: ledger.state.head - ledger.head_as_read,
+                applied: self.applied_at_once(ledger),
                 head: ledger.needs_exact_head.then_some(ledger.head_as_read),
                 lock: ledger.state.lock.as_ref().map(|lock| lock.token.as_str()),
                 deliver: ledger.stated_deliver,
@@ -139,10 +208,14 @@ impl Plan<'_> {
 
         let now = self.now;
         batch.add_for_each(&conversations, |conversations| sql!(stamp_guard, now, conversations));
+        conversations.retain(|it| it.count > 0);
         let (messages, text_count) = self.rows_of(batch, Stamping::Here, |ledger, message| {
             Position::Stamped { place: message.seq - ledger.head_as_read }
         });
         batch.add_for_each(messages, |messages| sql!(stamp_messages, now, messages, text_count));
+
+        let stale = self.messages.iter().filter(|it| it.is_stale).map(|it| (it.id, it.key));
+        batch.add_for_each(stale, |messages| sql!(stale_stamped, messages));
 
         let mut heads = Vec::new();
         for (stream, conversations) in self.by_stream(&conversations, |it| it.id) {
@@ -160,25 +233,13 @@ impl Plan<'_> {
             }));
             heads.extend(claimed.map(|it| it.heads));
         }
-
-        let planned = |ledger: &Ledger| {
-            let (head_as_read, head) = (ledger.head_as_read, ledger.state.head);
-            (
-                ledger.state.id.clone(),
-                Planned { head_as_read, count: head - head_as_read, shift: 0 },
-            )
-        };
-        let stamped = self.changed(Stamping::Here).map(planned).collect();
-        let changed = self.ledgers.values().filter(|ledger| ledger.is_changed);
-        let streams = changed.map(|ledger| self.stream_of(&ledger.state.id).name.as_str());
-        let streams = BTreeSet::from_iter(streams).into_iter().map(String::from).collect();
-        Pending { heads, streams, stamped, tally: self.tally }
+        heads
     }
 
-    fn write_buffered(&self, batch: &mut Batch) {
+    fn write_buffered(&self, batch: &mut Batch) -> Vec<(Slot, Span)> {
         let mut by_id: BTreeMap<_, _> = self
             .changed(Stamping::Producer)
-            .map(|ledger| (&ledger.state.id, BufferedConversation::new(ledger)))
+            .map(|ledger| (&ledger.state.id, BufferedConversation::new(self, ledger)))
             .collect();
         for message in &self.messages {
             if let Some(BufferedConversation { timely, late, .. }) = by_id.get_mut(message.id) {
@@ -193,12 +254,15 @@ impl Plan<'_> {
             Position::Buffered { seq: message.seq, late: message.is_late }
         });
         batch.add_for_each(messages, |messages| sql!(buffer_messages, now, messages, text_count));
-        batch.add_for_each(&conversations, |conversations| {
-            sql!(buffer_evidence, conversations, now)
-        });
-        batch.add_for_each(&conversations, |conversations| sql!(buffer_gaps, conversations));
+        let with_holes = || conversations.iter().filter(|it| it.touches_a_hole);
+        batch.add_for_each(with_holes(), |conversations| sql!(buffer_evidence, conversations, now));
+        batch.add_for_each(with_holes(), |conversations| sql!(buffer_gaps, conversations));
+        let passed = with_holes().filter(|it| it.applied.is_some()).map(|it| (it.id, it.cursor));
+        batch.add_for_each(passed, |cursors| sql!(save_evidence, cursors));
+
+        let mut phases = Vec::new();
         for (stream, conversations) in self.by_stream(&conversations, |it| it.id) {
-            batch.add_for_each(conversations, |conversations| {
+            let slot = batch.add_for_each(conversations, |conversations| {
                 sql!(
                     buffer_conversations,
                     conversations,
@@ -207,9 +271,11 @@ impl Plan<'_> {
                     quiet = stream.turns.if_quiet()
                 )
             });
+            phases.push((slot, stream.gaps.timeout));
         }
         let late: Vec<_> = conversations.iter().filter_map(BufferedConversation::alert).collect();
         alerts::raise(batch, &late, now);
+        phases
     }
 
     /// Writes the bodies that are kept apart. Returns the messages' rows, and how many those are.
@@ -259,7 +325,7 @@ impl Plan<'_> {
             .collect()
     }
 
-    fn by_stream<'a, T>(
+    pub(super) fn by_stream<'a, T>(
         &'a self,
         items: &'a [T],
         id: impl Fn(&T) -> &ConversationId,
@@ -294,8 +360,15 @@ impl Plan<'_> {
 }
 
 impl<'a> BufferedConversation<'a> {
-    fn new(ledger: &'a Ledger) -> Self {
+    fn new(plan: &Plan, ledger: &'a Ledger) -> Self {
+        let ConversationFacts { head, cursor, .. } = ledger.state;
+        let is_known_whole =
+            ledger.applied > 0 && ledger.head_as_read <= cursor && cursor + ledger.applied == head;
         Self {
+            applied: plan.applied_at_once(ledger),
+            idle_at: plan.facts.is_guess.then_some(cursor),
+            touches_a_hole: !plan.facts.is_guess && !is_known_whole,
+            cursor: cursor + ledger.applied,
             id: &ledger.state.id,
             start: ledger.state.start,
             sets_start: ledger.sets_start,
@@ -348,7 +421,23 @@ impl Pending {
                 planned.shift = *head - (planned.head_as_read + planned.count);
             }
         }
-        Ok(Written { heads, tally: self.tally, streams: self.streams, stamped: self.stamped })
+        let mut urgency = self.urgency;
+        for (slot, gap_timeout) in &self.phases {
+            for phase in rows.all::<Option<String>>(slot)? {
+                urgency = urgency.min(match phase.as_deref() {
+                    Some("ready" | "queued") => Urgency::Now,
+                    Some("buffering") => Urgency::within(*gap_timeout),
+                    _ => Urgency::Never,
+                });
+            }
+        }
+        Ok(Written {
+            heads,
+            urgency,
+            tally: self.tally,
+            streams: self.streams,
+            stamped: self.stamped,
+        })
     }
 }
 
@@ -363,7 +452,7 @@ impl Written {
     }
 
     /// Replaces the seqs that the plan assumed by those that were stamped.
-    pub fn finalize(&self, mut receipts: Vec<Receipt>) -> Vec<Receipt> {
+    fn finalize(&self, mut receipts: Vec<Receipt>) -> Vec<Receipt> {
         receipts.iter_mut().for_each(|it| it.seq = self.final_seq(&it.conversation_id, it.seq));
         receipts
     }

@@ -4,9 +4,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use serde::de::Visitor;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
+use sha2::{Digest, Sha256};
 
 use super::decimal::Decimal;
 use super::limits;
@@ -42,7 +45,18 @@ impl Body {
 
     /// Equality as JSON: key order, escapes and number spellings do not count.
     pub fn equals(&self, other: &Self) -> bool {
-        equal(&self.0, &other.0)
+        self.as_str() == other.as_str() || self.digest() == other.digest()
+    }
+
+    /// The same for bodies that are equal as JSON.
+    pub fn digest(&self) -> String {
+        let mut digest = Sha256::new();
+        absorb(&mut digest, &self.0);
+        URL_SAFE_NO_PAD.encode(&digest.finalize()[..18])
+    }
+
+    pub fn as_raw(&self) -> &RawValue {
+        &self.0
     }
 }
 
@@ -71,34 +85,37 @@ pub fn compact(json: &RawValue) -> (Box<RawValue>, usize) {
     (shorter.unwrap_or_else(|| json.to_owned()), deepest)
 }
 
+/// Feeds `json` to `digest` in a form that key order, escapes and number spellings do not change.
 /// Recursion is bounded by [`limits::BODY_DEPTH`].
-fn equal(left: &RawValue, right: &RawValue) -> bool {
-    fn both<'a, T: Deserialize<'a>>(left: &'a str, right: &'a str) -> Option<(T, T)> {
-        serde_json::from_str(left).ok().zip(serde_json::from_str(right).ok())
-    }
-
-    let (left, right) = (left.get(), right.get());
-    if left == right {
-        return true;
-    }
-    match (left.bytes().next(), right.bytes().next()) {
-        (Some(b'{'), Some(b'{')) => both::<BTreeMap<Unescaped, &RawValue>>(left, right)
-            .is_some_and(|(left, right)| {
-                left.keys().eq(right.keys())
-                    && left.values().zip(right.values()).all(|(l, r)| equal(l, r))
-            }),
-        (Some(b'['), Some(b'[')) => {
-            both::<Vec<&RawValue>>(left, right).is_some_and(|(left, right)| {
-                left.len() == right.len() && left.iter().zip(right).all(|(l, r)| equal(l, r))
-            })
+fn absorb(digest: &mut Sha256, json: &RawValue) {
+    let text = json.get();
+    let absorb_string = |digest: &mut Sha256, Unescaped(bytes): Unescaped| {
+        digest.update(format!("\"{}:", bytes.len()));
+        digest.update(bytes);
+    };
+    match text.bytes().next() {
+        Some(b'{') => {
+            digest.update("{");
+            let members: BTreeMap<Unescaped, &RawValue> =
+                serde_json::from_str(text).unwrap_or_default();
+            for (name, value) in members {
+                absorb_string(digest, name);
+                absorb(digest, value);
+            }
         }
-        (Some(b'"'), Some(b'"')) => both::<Unescaped>(left, right).is_some_and(|(l, r)| l == r),
-        _ => Decimal::parse(left).is_some_and(|left| Some(left) == Decimal::parse(right)),
+        Some(b'[') => {
+            digest.update("[");
+            let elements: Vec<&RawValue> = serde_json::from_str(text).unwrap_or_default();
+            elements.into_iter().for_each(|element| absorb(digest, element));
+        }
+        Some(b'"') => absorb_string(digest, serde_json::from_str(text).unwrap_or_default()),
+        _ => digest.update(Decimal::parse(text).map_or(text.into(), |it| it.sortable())),
     }
+    digest.update(";");
 }
 
 /// The content of a JSON string. Unlike a `String`, it can hold half a surrogate pair.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Unescaped(Vec<u8>);
 
 impl Unescaped {

@@ -29,6 +29,20 @@ impl Decimal {
         })
     }
 
+    /// Text that sorts as the number does: its sign, its magnitude, and then its digits.
+    pub fn sortable(&self) -> String {
+        let magnitude = (self.exponent + self.digits.len() as i64).cast_unsigned() ^ (1 << 63);
+        match (self.digits.is_empty(), self.negative) {
+            (true, _) => "1".into(),
+            (_, false) => format!("2{magnitude:016x}{}", self.digits),
+            // Below zero all is reversed, and `~` puts -1.2 after -1.25.
+            (_, true) => {
+                let reversed = self.digits.bytes().map(|digit| char::from(b'0' + b'9' - digit));
+                format!("0{:016x}{}~", !magnitude, String::from_iter(reversed))
+            }
+        }
+    }
+
     /// `None` if it has a fraction or does not fit.
     pub fn to_integer(&self) -> Option<i64> {
         if self.digits.is_empty() {

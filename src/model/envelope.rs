@@ -6,6 +6,7 @@ use serde_json::value::RawValue;
 use super::body::Body;
 use super::fields::{Field, Fields};
 use super::ids::{ConversationId, Seq, check_name};
+use super::order::Order;
 use super::problem::{Code, Problem, Result};
 use super::{documents, limits};
 
@@ -59,6 +60,12 @@ pub struct Unstamped {
     /// A known key is a duplicate whatever its body, as for an event in its sender's own shape.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_known_by_key: bool,
+    /// Set in a stream with `orderBy`, where it also has a `key`. No such message goes to the dispatcher.
+    #[serde(skip)]
+    pub order: Option<Order>,
+    /// It has been held, and its window has ended.
+    #[serde(skip)]
+    pub is_released: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -118,7 +125,7 @@ impl Envelope {
                 lock_token: fields.optional("lockToken", Field::string)?,
                 parent_seq: fields.optional("parentSeq", Field::seq)?,
                 deliver: fields.optional("deliver", Field::boolean)?,
-                is_known_by_key: false,
+                ..Unstamped::default()
             }),
         };
         Ok(Self { conversation, content })
@@ -129,6 +136,11 @@ impl Envelope {
             Content::Unstamped(message) => Some(message),
             _ => None,
         }
+    }
+
+    /// Sorts the events of a stream with `orderBy`, and leaves all others as they came.
+    pub fn sort_key(&self) -> Option<&str> {
+        self.unstamped()?.order.as_ref().map(|order| order.sort.as_str())
     }
 
     /// Whether appending it twice stores it once.

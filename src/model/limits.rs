@@ -15,7 +15,13 @@ pub const REQUEST_BYTES: usize = 1_500_000;
 /// JavaScript's largest exact integer, 2^53 - 1.
 pub const MAX_SEQ: i64 = (1 << 53) - 1;
 pub const SEQ_JUMP: i64 = 100_000;
+/// A counter does not start this high, and a timestamp or a sparse id does.
+pub const IMPLAUSIBLE_SEQ: i64 = 1_000_000_000;
+/// The longest `delay` of `emit`.
+pub const FOLLOW_UP_DELAY: Span = Span::days(366);
 pub const ERROR_CHARS: usize = 2_000;
+/// How much a reject keeps of what the user's own function threw.
+pub const THROWN_CHARS: usize = 300;
 pub const REPLAY_SEQS: i64 = 100_000;
 /// About 300 bytes of parameter each, so 3 MB in one batch.
 pub const REPLAY_TURNS: usize = 10_000;
@@ -94,3 +100,8 @@ impl Default for Bounds {
         }
     }
 }
+
+/// Of `STORAGE_LIMIT`. From here on an alert is out, and every write first learns the database's size.
+pub const STORAGE_WARNING_PERCENT: i64 = 80;
+/// From here on no new message is taken. The rest is for the user's tables, and for deleting.
+pub const STORAGE_STOP_PERCENT: i64 = 90;

@@ -8,6 +8,7 @@ pub mod fields;
 pub mod ids;
 pub mod limits;
 pub mod news;
+pub mod order;
 pub mod problem;
 pub mod tally;
 pub mod time;

@@ -44,7 +44,9 @@ codes! {
     LeaseLost 409 "lease_lost",
     LockLost 409 "lock_lost",
     PushMode 409 "push_mode",
+    ReplayNotAllowed 409 "replay_not_allowed",
     SeqConflict 409 "seq_conflict",
+    Stale 409 "stale",
     StampingMismatch 409 "stamping_mismatch",
     TurnSettled 409 "turn_settled",
     WrongState 409 "wrong_state",
@@ -60,6 +62,7 @@ codes! {
     Misconfigured 503 "misconfigured",
     NotCommitting 503 "not_committing",
     NotMigrated 503 "not_migrated",
+    OverQuota 503 "over_quota",
     Unavailable 503 "unavailable",
 }
 
@@ -72,6 +75,8 @@ pub struct Details {
     pub code: Code,
     pub detail: String,
     pub field: Option<String>,
+    /// What the field must be, without its name.
+    rule: Option<String>,
     /// The envelope at fault in a batch.
     pub index: Option<usize>,
     pub head_seq: Option<Seq>,
@@ -91,6 +96,7 @@ impl Problem {
             code,
             detail: detail.into(),
             field: None,
+            rule: None,
             index: None,
             head_seq: None,
             missed: None,
@@ -103,7 +109,10 @@ impl Problem {
 
     /// A bad field. `rule` continues a sentence that starts with the field's name.
     pub fn invalid(field: &str, rule: &str) -> Self {
-        Self::new(Code::InvalidField, format!("`{field}` {rule}.")).on_field(field)
+        let mut problem =
+            Self::new(Code::InvalidField, format!("`{field}` {rule}.")).on_field(field);
+        problem.0.rule = Some(rule.into());
+        problem
     }
 
     pub fn not_found(what: &str) -> Self {
@@ -131,6 +140,11 @@ impl Problem {
     pub fn on_field(mut self, field: &str) -> Self {
         self.0.field = Some(field.into());
         self
+    }
+
+    /// Blames another field for the same thing, where this came from [`Self::invalid`].
+    pub fn restated_for(self, field: &str) -> Self {
+        Self::invalid(field, self.rule.as_deref().unwrap_or("is not valid"))
     }
 
     pub fn at_index(mut self, index: Option<usize>) -> Self {

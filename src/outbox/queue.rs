@@ -3,10 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, Seq};
 use crate::model::problem::{Problem, Result};
 use crate::model::time::{Span, Time};
-use crate::model::{limits, pack_arrays, to_json};
+use crate::model::{limits, to_json};
 
 /// A send can hang. One that then gets through after all only makes duplicates.
 const SEND_TIMEOUT: Span = Span::seconds(3);
@@ -28,16 +27,9 @@ pub struct NoticeContent {
     pub database: usize,
 }
 
-/// Says which stamps are new. The log is at hand, so the consumer only has to wake the dispatcher.
-pub async fn send_stamps(invocation: &Invocation, heads: &[(ConversationId, Seq)]) -> Result<()> {
-    let mut stamps = heads.iter().map(to_json);
-    let arrays = pack_arrays(&mut stamps, usize::MAX, limits::QUEUE_MESSAGE_BYTES);
-    let notice = |stamps| format!(r#"{{"$inorder":{{"stamps":{stamps}}}}}"#);
-    send(invocation, &arrays.into_iter().map(notice).collect::<Vec<_>>()).await
-}
-
-pub async fn send_canary(invocation: &Invocation) -> Result<()> {
-    let content = NoticeContent { canary: Some(invocation.now()), database: invocation.database };
+/// The log is at hand, so the consumer only has to wake the dispatcher. A canary has its time of sending.
+pub async fn send_notice(invocation: &Invocation, canary: Option<Time>) -> Result<()> {
+    let content = NoticeContent { canary, database: invocation.database };
     send(invocation, &[to_json(&Notice { content })]).await
 }
 

@@ -8,17 +8,16 @@ use futures_channel::oneshot;
 use futures_util::future::LocalBoxFuture;
 use wasm_bindgen::closure::Closure;
 use wasm_bindgen::{JsCast, JsValue};
-use worker::wasm_bindgen_futures::future_to_promise;
+use worker::wasm_bindgen_futures::{JsFuture, future_to_promise};
 
 use super::js::{self, HttpMessage};
 use super::{d1, http, queue};
-use crate::config::{Deployment, Settings, StreamCode, Target};
-use crate::host::object_name;
-use crate::host::{Answer, Call, Chunks, Host, OwnCode, Post};
+use crate::config::{Deployment, Level, Settings, StreamCode, Target};
+use crate::host::{Answer, Call, Chunks, Host, OwnCode, Post, Unanswered, object_name};
 use crate::invocation::{Invocation, Isolate};
 use crate::model::limits;
 use crate::model::time::{Span, Time};
-use crate::store::{Rows, Statement, Store, UNBOUND};
+use crate::store::{Rows, Statement, Store, StoreError};
 
 /// `setTimeout` takes a 32-bit delay, and fires at once beyond that.
 const LONGEST_TIMER: Span = Span(i32::MAX as i64);
@@ -53,6 +52,13 @@ pub struct BindingNames {
 /// The user's functions, and which streams have them.
 pub trait WorkerCode: OwnCode {
     fn for_stream(&self, name: &str) -> StreamCode;
+
+    fn hears_alerts(&self) -> bool;
+
+    /// See [`Deployment::streams_in_code`].
+    fn streams(&self) -> Vec<(String, Vec<String>)> {
+        Vec::new()
+    }
 }
 
 impl Cloudflare {
@@ -64,10 +70,10 @@ impl Cloudflare {
             takes_services: true,
         });
         Self {
+            code: super::streams::registered(&env),
             env,
             lifetime: lifetime.unchecked_into(),
             names,
-            code: None,
             settings: OnceCell::new(),
             database: OnceCell::new(),
         }
@@ -112,7 +118,9 @@ impl Cloudflare {
     fn binding<T: JsCast>(&self, name: &str) -> Result<T, String> {
         let value = js::property(&self.env, name);
         match value.is_undefined() || value.is_null() {
-            true => Err(format!("{UNBOUND} {name}. Add it to its Wrangler configuration.")),
+            true => Err(format!(
+                "This Worker has no binding {name}. Add it to its Wrangler configuration."
+            )),
             false => Ok(value.unchecked_into()),
         }
     }
@@ -123,13 +131,13 @@ impl Cloudflare {
         binding: &str,
         name: &str,
         request: String,
-    ) -> Result<HttpMessage, String> {
+    ) -> Result<HttpMessage, JsValue> {
         let (namespace, id) = self.object_id(binding, name)?;
         let hint = self.location().map(|place| js::object([("locationHint", place.into())]));
         let stub = namespace.get(&id, hint);
         let call = stub.and_then(|stub| stub.fetch("https://inorder/", &http::post_init(&request)));
         drop(request);
-        js::finish(call).await
+        Ok(JsFuture::from(call?).await?.unchecked_into())
     }
 }
 
@@ -143,18 +151,39 @@ impl Deployment for Cloudflare {
         &self.names.database
     }
 
+    fn hears_alerts(&self) -> bool {
+        self.code.as_ref().is_some_and(|code| code.hears_alerts())
+    }
+
+    fn streams_in_code(&self) -> Vec<(String, Vec<String>)> {
+        self.code.as_ref().map(|code| code.streams()).unwrap_or_default()
+    }
+
     fn code_for(&self, stream: &str) -> StreamCode {
         self.code.as_ref().map(|code| code.for_stream(stream)).unwrap_or_default()
     }
 }
 
 impl Store for Cloudflare {
-    fn batch<'a>(&'a self, statements: &'a [Statement]) -> Call<'a, Rows> {
+    fn batch<'a>(
+        &'a self,
+        statements: &'a [Statement],
+    ) -> LocalBoxFuture<'a, Result<Rows, StoreError>> {
         Box::pin(async {
             let name = self.settings.get().and_then(|it| it.databases.get(self.database()));
-            let name =
-                name.ok_or_else(|| format!("{UNBOUND} for this database in INORDER_DATABASES."))?;
-            d1::batch(&self.binding(name)?, statements).await
+            let unlisted = || {
+                StoreError::Unbound(
+                    "This Worker has no binding for this database in INORDER_DATABASES.".into(),
+                )
+            };
+            let name = name.ok_or_else(unlisted)?;
+            d1::batch(
+                &self.env,
+                name,
+                &self.binding(name).map_err(StoreError::Unbound)?,
+                statements,
+            )
+            .await
         })
     }
 }
@@ -166,6 +195,12 @@ impl Host for Cloudflare {
 
     fn on_database(&self, index: usize) -> Rc<dyn Host> {
         Rc::new(Self { database: index.into(), ..self.clone() })
+    }
+
+    /// Each Worker, and each Preview, has Durable Objects of its own, whose ids differ for the same name.
+    fn worker_id(&self) -> Option<String> {
+        let namespace: js::Namespace = self.binding("INORDER_DISPATCHER").ok()?;
+        js::to_text(&namespace.id_from_name("dispatcher").ok()?).ok()
     }
 
     fn now(&self) -> Time {
@@ -205,8 +240,8 @@ impl Host for Cloudflare {
         self.lifetime.wait_until(&task).ok();
     }
 
-    fn log(&self, line: &str) {
-        js::log(line);
+    fn log(&self, level: Level, line: &str) {
+        if level == Level::Error { js::error(line) } else { js::log(line) }
     }
 
     fn send_to_queue<'a>(&'a self, messages: &'a [String]) -> Call<'a, ()> {
@@ -229,25 +264,25 @@ impl Host for Cloudflare {
         })
     }
 
-    fn call_dispatcher(&self, request: String) -> Call<'_, String> {
+    fn call_dispatcher(&self, request: String) -> LocalBoxFuture<'_, Result<String, Unanswered>> {
         Box::pin(async {
-            http::text(
-                &self
-                    .call_object(
-                        "INORDER_DISPATCHER",
-                        &object_name("dispatcher", self.database()),
-                        request,
-                    )
-                    .await?,
-            )
-            .await
+            let name = object_name("dispatcher", self.database());
+            match self.call_object("INORDER_DISPATCHER", &name, request).await {
+                Ok(answer) => http::text(&answer).await.map_err(Unanswered::Lost),
+                Err(error) if js::property(&error, "overloaded").is_truthy() => {
+                    Err(Unanswered::Overloaded(js::describe(error)))
+                }
+                Err(error) => Err(Unanswered::Lost(js::describe(error))),
+            }
         })
     }
 
     fn call_runner(&self, name: String, request: String) -> Call<'_, Chunks> {
-        Box::pin(
-            async move { http::chunks(&self.call_object("INORDER_RUNNER", &name, request).await?) },
-        )
+        Box::pin(async move {
+            http::chunks(
+                &self.call_object("INORDER_RUNNER", &name, request).await.map_err(js::describe)?,
+            )
+        })
     }
 
     fn set_alarm(&self, at: Time) {
@@ -258,7 +293,7 @@ impl Host for Cloudflare {
         self.spawn(Box::pin(async {
             if let Err(cause) = js::finish::<JsValue>(call).await {
                 let line = serde_json::json!({ "level": "error", "event": "alarm_failed", "cause": cause });
-                js::log(&line.to_string());
+                js::error(&line.to_string());
             }
         }));
     }

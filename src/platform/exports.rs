@@ -18,10 +18,10 @@ use worker::{Context, Env, FromRequest, IntoResponse, web_sys};
 
 use super::cloudflare::Cloudflare;
 use super::error::with_sources;
-use super::handler::{self, Handler};
 use super::http;
 use super::js::{self, HttpMessage};
 use super::library::Inorder;
+pub use super::streams::register;
 use crate::api;
 use crate::config::{Level, Settings};
 use crate::delivery::dispatcher::Dispatcher;
@@ -33,7 +33,8 @@ use crate::invocation::Invocation;
 ///
 /// Both arguments are optional, and come in this order:
 ///
-/// - `handler = Type` gives turns to a [`Handler`]. Without it they go to `HANDLER_URL` or the
+/// - `streams = function` names what makes your [`Streams`](crate::Streams). In its place, `handler = Type`
+///   gives every turn to a [`Handler`](crate::Handler). With neither, turns go to `HANDLER_URL` or the
 ///   `HANDLER` binding, or wait to be pulled.
 /// - `fetch = function` puts your own routes in front. It has the signature of an
 ///   `#[event(fetch)]` function, and passes the other requests to [`Inorder::fetch`].
@@ -62,6 +63,10 @@ use crate::invocation::Invocation;
 /// ```
 #[macro_export]
 macro_rules! export {
+    (streams = $streams:path $(, fetch = $fetch:path)? $(,)?) => {
+        $crate::export_objects!(streams = $streams);
+        $crate::export!(@events $($fetch)?);
+    };
     (handler = $handler:ty $(, fetch = $fetch:path)? $(,)?) => {
         $crate::export_objects!(handler = $handler);
         $crate::export!(@events $($fetch)?);
@@ -99,7 +104,7 @@ macro_rules! export {
 /// `#[event]` functions of its own. Those call [`Inorder::fetch`], [`Inorder::queue`] and
 /// [`Inorder::scheduled`].
 ///
-/// It takes `handler = Type` as [`export!`] does.
+/// It takes `streams = function` or `handler = Type` as [`export!`] does.
 ///
 /// ```
 /// use inorder::Inorder;
@@ -127,10 +132,23 @@ macro_rules! export {
 /// ```
 #[macro_export]
 macro_rules! export_objects {
-    ($(handler = $handler:ty $(,)?)?) => {
+    (handler = $handler:ty $(,)?) => {
+        $crate::export_objects!(@with $crate::Streams::new().handler::<$handler>());
+    };
+    (streams = $streams:path $(,)?) => {
+        $crate::export_objects!(@with $streams());
+    };
+    ($(@with $streams:expr)?) => {
         const _: () = {
             use $crate::__exports::wasm_bindgen::{self, JsValue, prelude::wasm_bindgen};
             use $crate::__exports::{self as exports, worker::js_sys::Promise};
+
+            $(
+                #[wasm_bindgen(wasm_bindgen = wasm_bindgen, start, private)]
+                pub fn inorder_start() {
+                    exports::register($streams);
+                }
+            )?
 
             #[wasm_bindgen(wasm_bindgen = wasm_bindgen)]
             pub struct InorderDispatcher(exports::DispatcherObject);
@@ -139,7 +157,7 @@ macro_rules! export_objects {
             impl InorderDispatcher {
                 #[wasm_bindgen(constructor)]
                 pub fn new(state: JsValue, env: JsValue) -> Self {
-                    Self(exports::Object::new(state, env)$(.handler::<$handler>())?.into())
+                    Self(exports::Running::of(state, env))
                 }
 
                 pub fn fetch(&self, request: JsValue) -> Promise {
@@ -158,7 +176,7 @@ macro_rules! export_objects {
             impl InorderRunner {
                 #[wasm_bindgen(constructor)]
                 pub fn new(state: JsValue, env: JsValue) -> Self {
-                    Self(exports::Object::new(state, env)$(.handler::<$handler>())?.into())
+                    Self(exports::Running::of(state, env))
                 }
 
                 pub fn fetch(&self, request: JsValue) -> Promise {
@@ -222,9 +240,6 @@ pub fn scheduled(env: JsValue, context: JsValue) -> Promise {
     })
 }
 
-/// A Durable Object under construction.
-pub struct Object(Cloudflare);
-
 /// A Durable Object, with its state machine.
 pub struct Running<M> {
     host: Rc<Cloudflare>,
@@ -235,25 +250,12 @@ pub struct Running<M> {
 pub type DispatcherObject = Running<Dispatcher>;
 pub type RunnerObject = Running<Runner>;
 
-impl Object {
-    pub fn new(state: JsValue, env: JsValue) -> Self {
+impl<M: Default> Running<M> {
+    pub fn of(state: JsValue, env: JsValue) -> Self {
         console_error_panic_hook::set_once();
-        Self(Cloudflare::new(env, state))
-    }
-
-    pub fn handler<H: Handler>(self) -> Self {
-        let code = handler::InRust::<H>::new(self.0.env.clone().unchecked_into());
-        Self(Cloudflare { code: Some(Rc::new(code)), ..self.0 })
-    }
-}
-
-impl<M: Default> From<Object> for Running<M> {
-    fn from(Object(host): Object) -> Self {
+        let host = Cloudflare::new(env, state);
         Self::new(host.settings(), host)
     }
-}
-
-impl<M: Default> Running<M> {
     pub(super) fn new(settings: Rc<Settings>, host: Cloudflare) -> Self {
         Self { settings, host: Rc::new(host), machine: Rc::default() }
     }

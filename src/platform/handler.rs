@@ -1,20 +1,16 @@
 //! Handlers that are written in Rust, and run in the same Worker.
 
-use std::marker::PhantomData;
 use std::rc::Rc;
 use std::time::Duration;
 
-use futures_util::future::LocalBoxFuture;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use worker::{D1PreparedStatement, Env};
 
-use super::cloudflare::WorkerCode;
 use super::error::{Error, with_sources};
-use super::library::to_body;
-use crate::config::{Delivery, StreamCode};
+use super::library::to_raw_json;
 use crate::conversation::state::SkipReason;
-use crate::host::{Failure, Handled, OwnCode};
+use crate::host::{Emitted, Failure, Handled};
 use crate::model::time::Span;
 
 /// Takes the turns of all conversations, one at a time for each, in every stream that does not set
@@ -67,9 +63,10 @@ pub struct Turn {
     pub database: String,
     /// From 1.
     pub attempt: u32,
-    /// Whether an operator is delivering messages that the cursor has already passed. They may
-    /// have been applied before.
+    /// Whether these messages have been applied before, as in a replay or a rebuild.
     pub replay: bool,
+    /// Whether the cursor has passed them: in a replay, and where they came late or had been skipped.
+    pub out_of_order: bool,
     /// In seq order, and never empty.
     pub messages: Vec<Message>,
     /// What the cursor has passed unapplied since the last applied turn.
@@ -89,6 +86,9 @@ pub struct Message {
     pub parent_seq: u64,
     /// When it was stored, in RFC 3339.
     pub received_at: String,
+    /// Under `onStale: deliver`, whether its key had released a newer event.
+    #[serde(default)]
+    pub stale: bool,
     body: Box<RawValue>,
 }
 
@@ -133,7 +133,7 @@ impl EarlierTurn {
 /// A handled turn, with what is to commit together with the cursor.
 #[derive(Default)]
 #[must_use]
-pub struct Done(Handled);
+pub struct Done(pub(super) Handled);
 
 impl Done {
     /// With no reply and no statements.
@@ -141,14 +141,30 @@ impl Done {
         Self::default()
     }
 
-    /// Stores `reply` with the turn. Fails if it is over 120,000 bytes of JSON.
+    /// Stores `reply` with the turn. One of over 120,000 bytes of JSON is not kept, and the turn's last
+    /// error says so.
     pub fn reply(mut self, reply: &(impl Serialize + ?Sized)) -> Result<Self, Error> {
-        self.0.reply = Some(to_body("reply", reply)?);
+        self.0.reply = Some(to_raw_json("reply", reply)?);
         Ok(self)
     }
 
-    /// Adds statements. They run in order in the turn's [`database`](Turn::database), in the
-    /// transaction that moves the cursor. If one fails, none has any effect and the attempt
+    /// Adds `event` to `stream` under `key`, exactly once if this commits and never if it does not. With a
+    /// `delay`, of a year at most, it is numbered when its time comes.
+    pub fn emit(
+        mut self,
+        stream: &str,
+        key: &str,
+        event: &(impl Serialize + ?Sized),
+        delay: Option<Duration>,
+    ) -> Result<Self, Error> {
+        let (event, delay) =
+            (to_raw_json("event", event)?, delay.map(|it| format!("{}ms", it.as_millis())));
+        self.0.emitted.push(Emitted { stream: stream.into(), key: key.into(), event, delay });
+        Ok(self)
+    }
+
+    /// Adds statements, which must be prepared on the turn's [`database`](Turn::database). They run in
+    /// order, in the transaction that moves the cursor. If one fails, none has any effect and the attempt
     /// fails.
     pub fn statements(mut self, statements: impl IntoIterator<Item = D1PreparedStatement>) -> Self {
         self.0.statements.extend(statements.into_iter().map(|it| Rc::new(it) as _));
@@ -159,7 +175,7 @@ impl Done {
 /// A failed attempt. Any [`std::error::Error`] converts into one, so `?` works in a handler.
 #[derive(Debug)]
 #[must_use]
-pub struct HandlerError(Failure);
+pub struct HandlerError(pub(super) Failure);
 
 impl HandlerError {
     /// Operators see `message` as the turn's last error.
@@ -183,30 +199,5 @@ impl HandlerError {
 impl<E: std::error::Error> From<E> for HandlerError {
     fn from(error: E) -> Self {
         Self::new(with_sources(&error))
-    }
-}
-
-/// A [`Handler`], as the rules call it.
-pub(super) struct InRust<H>(Env, PhantomData<H>);
-
-impl<H> InRust<H> {
-    pub fn new(env: Env) -> Self {
-        Self(env, PhantomData)
-    }
-}
-
-impl<H: Handler> OwnCode for InRust<H> {
-    fn handle(&self, _: &str, json: String) -> LocalBoxFuture<'_, Result<Handled, Failure>> {
-        let turn = serde_json::from_str(&json);
-        Box::pin(async {
-            let done = async { H::handle(turn?, self.0.clone()).await }.await;
-            done.map(|done| done.0).map_err(|error| error.0)
-        })
-    }
-}
-
-impl<H: Handler> WorkerCode for InRust<H> {
-    fn for_stream(&self, _: &str) -> StreamCode {
-        StreamCode { handler: Some(Delivery::Rust), ..StreamCode::default() }
     }
 }

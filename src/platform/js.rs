@@ -163,6 +163,8 @@ extern "C" {
 
     #[wasm_bindgen(js_namespace = console)]
     pub fn log(line: &str);
+    #[wasm_bindgen(js_namespace = console)]
+    pub fn error(line: &str);
 
     #[wasm_bindgen(js_name = setTimeout)]
     pub fn set_timeout(callback: &JsValue, millis: f64) -> JsValue;
@@ -216,10 +218,6 @@ pub async fn finish<T: JsCast>(call: Result<Promise, JsValue>) -> Result<T, Stri
 }
 
 pub fn describe(error: JsValue) -> String {
-    let mut message = property(&error, "message").as_string();
-    // The runtime says this in a property, and not always in the message.
-    if property(&error, "overloaded").is_truthy() {
-        message = message.map(|text| text + " (overloaded)");
-    }
+    let message = property(&error, "message").as_string();
     message.or_else(|| to_text(&error).ok()).unwrap_or_default()
 }

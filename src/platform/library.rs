@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use serde::Serialize;
+use serde_json::value::RawValue;
 use wasm_bindgen::prelude::wasm_bindgen;
 use wasm_bindgen::{JsCast, JsValue};
 use worker::js_sys::Object;
@@ -21,9 +22,9 @@ use crate::invocation::Invocation;
 use crate::log::{self, Status};
 use crate::model::body::Body;
 use crate::model::envelope::{self, Content, Source};
-use crate::model::ids::{ConversationId, Seq, check_name};
+use crate::model::ids::{ConversationId, Seq};
 use crate::model::problem::{Code, Problem};
-use crate::model::{limits, to_raw};
+use crate::model::to_raw;
 use crate::placement;
 use crate::store::{Batch, StoreError};
 
@@ -135,9 +136,8 @@ impl Inorder {
 
     /// The id of the conversation that `stream` has for `key`: its prefix, then the key.
     pub fn conversation_id(&self, stream: &str, key: &str) -> Result<String, Error> {
-        let stream = self.invocation.settings.streams.named(stream).map_err(Error::new)?;
-        check_name("key", key, limits::ID_BYTES - stream.prefix.len()).map_err(Error::new)?;
-        Ok(format!("{}{key}", stream.prefix))
+        let id = self.invocation.settings.streams.named(stream).and_then(|it| it.conversation(key));
+        Ok(id.map_err(Error::new)?.to_string())
     }
 
     /// The binding of the database that a conversation is in, or would begin in. It is `DB`, unless
@@ -158,8 +158,8 @@ impl Inorder {
     }
 
     /// As [`append`](Self::append), in one transaction with your own `statements`: both happen,
-    /// or neither. They run in the conversations' [`database`](Self::database), whichever binding
-    /// prepared them, so envelopes that span several databases are refused.
+    /// or neither. They must be prepared on the conversations' [`database`](Self::database), so
+    /// envelopes that span several databases are refused.
     ///
     /// If every envelope is a duplicate, the statements have run before, and are left out. If a
     /// statement fails, the error's code is `statement_failed`. One that changes no row has not
@@ -184,7 +184,9 @@ impl Inorder {
         let statements: Vec<Rc<dyn Any>> =
             statements.into_iter().map(|it| Rc::new(it) as _).collect();
         let also = |batch: &mut Batch, receipts: &[log::Receipt]| {
-            if receipts.is_empty() || receipts.iter().any(|it| it.status != Status::Duplicate) {
+            let is_new =
+                |it: &log::Receipt| !matches!(it.status, Status::Duplicate | Status::Stale);
+            if receipts.is_empty() || receipts.iter().any(is_new) {
                 batch.add_foreign(&statements);
             }
         };
@@ -290,10 +292,16 @@ pub(super) fn public_seq(seq: Seq) -> u64 {
     seq.0.unsigned_abs()
 }
 
-pub(super) fn to_body(field: &str, value: &(impl Serialize + ?Sized)) -> Result<Body, Error> {
+fn to_body(field: &str, value: &(impl Serialize + ?Sized)) -> Result<Body, Error> {
+    Body::new(field, &to_raw_json(field, value)?).map_err(Error::new)
+}
+
+pub(super) fn to_raw_json(
+    field: &str,
+    value: &(impl Serialize + ?Sized),
+) -> Result<Box<RawValue>, Error> {
     let not_json = |error| Problem::invalid(field, &format!("cannot be written as JSON: {error}"));
-    let json = serde_json::value::to_raw_value(value).map_err(not_json);
-    json.and_then(|json| Body::new(field, &json)).map_err(Error::new)
+    serde_json::value::to_raw_value(value).map_err(not_json).map_err(Error::new)
 }
 
 /// Goes through the wire format, so that there is one set of checks.

@@ -9,8 +9,10 @@ pub mod exports;
 pub mod handler;
 mod http;
 mod in_process;
+mod in_rust;
 #[cfg(feature = "standalone")]
 mod javascript;
 mod js;
 pub mod library;
 mod queue;
+pub mod streams;

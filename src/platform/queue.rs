@@ -6,7 +6,7 @@ use std::rc::Rc;
 use wasm_bindgen::closure::Closure;
 use wasm_bindgen::prelude::wasm_bindgen;
 use wasm_bindgen::{JsCast, JsValue};
-use worker::js_sys::{Array, ArrayBuffer, JsString, Map, Object, Set, Uint8Array};
+use worker::js_sys::{Array, ArrayBuffer, Date, JsString, Map, Object, Set, Uint8Array};
 use worker::{MessageBatch, MessageExt, QueueRetryOptionsBuilder, RawMessage};
 
 use super::js;
@@ -30,7 +30,10 @@ pub fn read_batch(batch: &JsValue) -> QueueBatch<js::Message> {
     let messages: Array = js::property(batch, "messages").unchecked_into();
     QueueBatch {
         queue: js::property(batch, "queue").as_string().unwrap_or_default(),
-        oldest_in_queue: oldest_in(&js::property(&js::property(batch, "metadata"), "metrics")),
+        oldest_in_queue: oldest_in(
+            &js::property(&js::property(batch, "metadata"), "metrics"),
+            messages.length(),
+        ),
         messages: messages.iter().map(JsCast::unchecked_into).collect(),
     }
 }
@@ -109,12 +112,14 @@ pub async fn send(queue: &js::Queue, messages: &[String]) -> Result<(), String> 
 }
 
 pub async fn oldest(queue: &js::Queue) -> Result<Option<Time>, String> {
-    Ok(oldest_in(&js::finish(queue.metrics()).await?))
+    Ok(oldest_in(&js::finish(queue.metrics()).await?, 0))
 }
 
-/// Reads the metrics that the queue gives when asked, and with each batch.
-pub fn oldest_in(metrics: &JsValue) -> Option<Time> {
-    let is_empty = js::property(metrics, "backlogCount").as_f64() == Some(0.0);
+/// Reads the metrics that the queue gives when asked, and with each batch. Those may count the
+/// messages that are `in_hand`.
+fn oldest_in(metrics: &JsValue, in_hand: u32) -> Option<Time> {
+    let is_empty =
+        js::property(metrics, "backlogCount").as_f64().is_some_and(|it| it <= in_hand.into());
     js::time(&js::property(metrics, "oldestMessageTimestamp")).filter(|_| !is_empty)
 }
 
@@ -161,17 +166,25 @@ fn is_too_deep_to_inspect(json: &str) -> bool {
 fn inspect(body: &JsValue) -> Payload {
     let (lost, is_rounded) = (Rc::new(Cell::new(None)), Rc::new(Cell::new(false)));
     let (noted, noted_rounding) = (lost.clone(), is_rounded.clone());
-    let replacer = Closure::<dyn Fn(JsValue, JsValue) -> JsValue>::new(move |_, value: JsValue| {
-        if value.is_bigint() {
-            return js::to_text(&value).and_then(|digits| js::raw_json(&digits)).unwrap_or(value);
-        }
-        if value.as_f64().is_some_and(|number| number.abs() > limits::MAX_SEQ as f64) {
-            noted_rounding.set(true);
-        }
-        let Some((kind, rendering)) = beyond_json(&value) else { return value };
-        noted.set(Some(kind));
-        rendering
-    });
+    let replacer = Closure::<dyn Fn(JsValue, JsValue) -> JsValue>::new(
+        move |name: JsValue, value: JsValue| {
+            if value.is_bigint() {
+                return js::to_text(&value)
+                    .and_then(|digits| js::raw_json(&digits))
+                    .unwrap_or(value);
+            }
+            if value.as_f64().is_some_and(|number| number.abs() > limits::MAX_SEQ as f64) {
+                noted_rounding.set(true);
+            }
+            if let Some(name) = invalid_date_in(&value) {
+                noted.set(Some(format!("an invalid Date in `{name}`")));
+            }
+            let Some((kind, rendering)) = beyond_json(&value) else { return value };
+            let name = name.as_string().filter(|name| !name.is_empty());
+            noted.set(Some(name.map_or(kind.into(), |name| format!("{kind} in `{name}`"))));
+            rendering
+        },
+    );
     match (stringify(body, replacer.as_ref()), lost.take()) {
         (Ok(json), None) if is_rounded.get() => Payload::Rounded(json),
         (Ok(json), None) => Payload::Bytes(json.into_bytes()),
@@ -180,6 +193,16 @@ fn inspect(body: &JsValue) -> Payload {
         }
         (Err(refused), _) => refused,
     }
+}
+
+/// The name of such a member. A replacer is given a `Date` only after it has become `null`.
+fn invalid_date_in(value: &JsValue) -> Option<String> {
+    let is_invalid =
+        |entry: &Array| entry.get(1).dyn_ref::<Date>().is_some_and(|it| it.get_time().is_nan());
+    let entries = Object::entries(
+        Some(value).filter(|it| it.is_object() && bytes(it).is_none())?.unchecked_ref::<Object>(),
+    );
+    entries.into_iter().map(JsCast::unchecked_into).find(is_invalid)?.get(0).as_string()
 }
 
 /// What kind of value this is, and the nearest thing to it that JSON has.

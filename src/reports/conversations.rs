@@ -2,14 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::streams::{Conditions, StreamState};
+use super::streams::Conditions;
 use crate::config::{Role, Stream};
 use crate::gaps::clock::GapClock;
 use crate::invocation::Invocation;
+use crate::log::stops::Stop;
 use crate::model::ids::{ConversationId, GapId, Seq, SeqRange};
 use crate::model::problem::{Problem, Result};
 use crate::model::time::{Rfc3339, Time};
 use crate::store::{Batch, Query, bit, sql};
+use crate::turns::gate::Gate;
 use crate::turns::views::{TurnRecord, TurnRow};
 
 /// How many holes are shown, and how many stored messages are passed in search of them.
@@ -84,6 +86,7 @@ struct Row {
     lock_expires_at: Option<Time>,
     skip_through: Seq,
     parked_until: Option<Time>,
+    stop: Option<Stop>,
     open_gap: Option<i64>,
     holes: Vec<(Seq, Seq, Option<Time>)>,
     turn: Option<TurnRow>,
@@ -199,20 +202,26 @@ impl Row {
             _ => next,
         };
         let obstacle = match state {
-            State::Idle | State::Gap | State::Failed | State::Paused => None,
+            State::Paused => self.stop.map(Stop::reason),
+            State::Idle | State::Gap | State::Failed => None,
             _ if self.parked_until.is_some_and(|until| until > now) => Some(
                 "It is parked, since the database refused a write to it, and will be tried again.",
             ),
-            _ if stream.check().is_err() => Some("A bad setting has stopped its stream."),
-            State::Running => None,
-            State::Buffering => missing.first().and_then(|hole| hole.why_extended),
-            State::Ready | State::Retrying => match conditions.state(stream, now) {
-                StreamState::Paused => Some("An operator has paused its stream."),
-                StreamState::Held => Some("Its stream is held until the handler answers again."),
-                StreamState::Active => None,
+            _ => match (conditions.state(stream, now), state) {
+                (Gate::Misconfigured, _) => Some("A bad setting has stopped its stream."),
+                (_, State::Running) => None,
+                (Gate::Paused, _) => Some("An operator has paused its stream."),
+                (_, State::Buffering) => missing.first().and_then(|hole| hole.why_extended),
+                (Gate::HandlerDown, _) => {
+                    Some("Its stream is held until the handler answers again.")
+                }
+                (Gate::Open, _) => None,
             },
         };
-        let waits_for = waits_for(state, held_up_by, invocation.settings.role);
+        let waits_for = match self.stop {
+            Some(_) if state == State::Paused => Some("Paused by inorder.".into()),
+            _ => waits_for(state, held_up_by, invocation.settings.role),
+        };
         let has_work = turn.is_some() || self.cursor < self.head;
         ConversationView {
             stream: stream.name.clone(),
@@ -256,7 +265,7 @@ fn waits_for(state: State, seqs: SeqRange, role: Role) -> Option<String> {
         (State::Retrying, _) => format!("Waiting to try {seqs} again."),
         (State::Buffering, _) => format!("Waiting for {seqs} to arrive."),
         (State::Gap, _) => format!("Blocked: {seqs} did not arrive in time."),
-        (State::Failed, _) => format!("Blocked: the turn of {seqs} has failed."),
+        (State::Failed, _) => format!("Blocked: {seqs} could not be applied."),
         (State::Paused, _) => "Paused by an operator.".into(),
     })
 }

@@ -40,7 +40,8 @@ EXISTS (SELECT 1 FROM inorder_messages WHERE conversation = c.id AND seq = $1)
 
 -- part: shown_conversations
 -- The conversations in the table $1, which has (id, since), in that order.
-SELECT json_object(
+-- D1 lets a function have 32 arguments, which is why there are two.
+SELECT json_set(json_object(
   'id', c.id,
   'since', $1.since,
   'phase', c.phase,
@@ -54,13 +55,13 @@ SELECT json_object(
   'lockExpiresAt', c.lock_expires_at,
   'skipThrough', c.skip_through,
   'parkedUntil', (SELECT until FROM inorder_parked WHERE conversation = c.id AND is_fault),
+  'stop', iif(c.paused, (SELECT cause FROM inorder_stops WHERE conversation = c.id), NULL),
   'openGap', iif(c.flagged_through <= c.applied_seq, NULL, (
     SELECT to_seq FROM inorder_gaps
     WHERE conversation = c.id AND to_seq = c.flagged_through AND +status = 'open'
   )),
-  'holes', json(iif(c.backlog = c.head_seq - c.applied_seq, '[]', ({{holes}}))),
-  'turn', json(iif(held.id IS NULL, NULL, {{turn_json(c.turn_number)}}))
-) AS json
+  'holes', json(iif(c.backlog = c.head_seq - c.applied_seq, '[]', ({{holes}})))
+), '$.turn', json(iif(held.id IS NULL, NULL, {{turn_json(c.turn_number)}}))) AS json
 FROM $1
 CROSS JOIN inorder_conversations AS c ON c.id = $1.id
 LEFT JOIN inorder_conversations AS held ON c.turn_number IS NOT NULL AND held.id = c.id

@@ -2,8 +2,9 @@
 //! only letters, digits, hyphens and underscores.
 
 use super::stats::Stats;
-use super::streams::{StreamState, StreamView};
+use super::streams::StreamView;
 use crate::model::to_json;
+use crate::turns::gate::Gate;
 use crate::upkeep::canary::CanaryStatus;
 
 type Reading = fn(&StreamView) -> f64;
@@ -13,8 +14,8 @@ const BY_STREAM: [(&str, &str, Reading); 5] = [
     ("stream_backlog_messages", "Stored messages above their cursor.", |it| it.backlog as f64),
     ("stream_oldest_waiting_seconds", "Age of the oldest waiting message.", |it| seconds(it.oldest_waiting_ms.0)),
     ("stream_running_turns", "Turns under a lease.", |it| it.running as f64),
-    ("stream_held", "1 while its handler is taken to be down.", |it| f64::from(it.state == StreamState::Held)),
-    ("stream_paused", "1 while an operator has paused it.", |it| f64::from(it.state == StreamState::Paused)),
+    ("stream_held", "1 while its handler is taken to be down.", |it| f64::from(it.state == Gate::HandlerDown)),
+    ("stream_paused", "1 while an operator has paused it.", |it| f64::from(it.state == Gate::Paused)),
 ];
 
 #[rustfmt::skip]

@@ -5,9 +5,11 @@ pub mod conversations;
 pub mod counts;
 pub mod fates;
 pub mod metrics;
+mod rebuilds;
 pub mod series;
 pub mod stats;
 pub mod streams;
+pub mod upcoming;
 
 use crate::invocation::Invocation;
 use crate::model::problem::{Problem, Result};

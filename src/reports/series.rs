@@ -7,7 +7,8 @@ use crate::invocation::Invocation;
 use crate::model::problem::Result;
 use crate::model::tally::Tally;
 use crate::model::time::{Rfc3339, Span, Time};
-use crate::upkeep::totals::{before, minute_of};
+use crate::store::totals::minute_of;
+use crate::upkeep::totals::before;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]

@@ -14,6 +14,7 @@ use crate::model::problem::Result;
 use crate::model::tally::Tally;
 use crate::model::time::{Rfc3339, Span};
 use crate::store::Batch;
+use crate::store::totals::minute_of;
 use crate::upkeep::canary::{CanaryStatus, CanaryView};
 use crate::upkeep::{Upkeep, totals};
 
@@ -139,7 +140,7 @@ impl Survey {
         let mut batch = Batch::default();
         let upkeep = batch.add(Upkeep::query());
         let conditions = batch.add(Conditions::query());
-        let an_hour_ago = batch.add(totals::before(&[totals::minute_of(there.now()) - 59]));
+        let an_hour_ago = batch.add(totals::before(&[minute_of(there.now()) - 59]));
         let latest = batch.add(totals::before(&[limits::MAX_SEQ]));
         let (counts, rows) = Counts::take(there, Figure::all(), stream, batch).await?;
         Ok(Self {

@@ -7,13 +7,19 @@ use serde_json::Value;
 
 use super::conversations::State;
 use super::counts::{Counts, Figure};
+use super::rebuilds::{Rebuild, RebuildRow};
 use super::{answers, sum};
-use crate::config::{Delivery, Role, Stream};
+use crate::config::{Delivery, Ordering, Role, Stream};
 use crate::gaps::clock::GapClock;
 use crate::invocation::Invocation;
 use crate::model::problem::Result;
 use crate::model::time::{Rfc3339, Span, Time};
+use crate::model::to_json;
 use crate::store::{Batch, Query, bit, sql};
+use crate::turns::gate::Gate;
+
+/// Held and delayed events are counted this far in each database.
+const MOST_COUNTED: i64 = 10_000;
 
 /// The conversations whose ids start with one prefix, and the rules that they follow.
 #[derive(Serialize)]
@@ -23,18 +29,35 @@ pub struct StreamView {
     pub name: String,
     /// Empty for `default`, which has every conversation that no other stream takes.
     prefix: String,
-    /// `held`: its handler is taken to be down, and is probed. `paused`: an operator holds it.
-    pub state: StreamState,
+    pub state: Gate,
     /// Stored messages above their cursors.
     pub backlog: i64,
     /// The age of the oldest of them; 0 when none.
     pub oldest_waiting_ms: Span,
     /// Turns in flight.
     pub running: i64,
+    /// Turns that wait for another attempt.
+    retrying: i64,
     pub delivery: Destination,
+    /// Whether its handler is `apply`.
+    applies: bool,
+    /// Whether it has `reset`.
+    can_rebuild: bool,
+    /// `counter`: it has `seq`. `value`: it has `orderBy`. `arrival`: it has neither.
+    #[cfg_attr(test, schemars(extend("enum" = ["counter", "value", "arrival"])))]
+    ordered_by: &'static str,
+    /// Events that wait out their reorder window, counted up to 10,000 in each database.
+    held_events: i64,
+    /// Events that were emitted to it with a `delay`, counted likewise.
+    delayed_events: i64,
+    /// Emitted events that are due, and about to join it.
+    emitted_events: i64,
+    /// Events that `orderBy` gave the same value as the one before. They kept their order of arrival.
+    ties: i64,
+    rebuild: Option<Rebuild>,
     /// When its handler's outage began, while it lasts.
     held_since: Option<Rfc3339>,
-    /// The handler's last answer in that outage.
+    /// The kind of the handler's last failure in that outage, or else the error of a turn that is retrying.
     last_error: Option<String>,
     /// The bad settings that stop it, if there are any.
     fault: Option<String>,
@@ -42,13 +65,15 @@ pub struct StreamView {
     settings: BTreeMap<String, Value>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema), schemars(inline))]
-#[serde(rename_all = "lowercase")]
-pub enum StreamState {
-    Active,
-    Held,
-    Paused,
+/// What one database has of a stream besides its conversations, or several together.
+#[derive(Default, Deserialize)]
+struct Extras {
+    held: i64,
+    delayed: i64,
+    emitted: i64,
+    ties: i64,
+    rebuild: Option<RebuildRow>,
+    retry_error: Option<String>,
 }
 
 /// Where messages go next. `rust` and `javascript` are handlers in the same Worker.
@@ -82,18 +107,56 @@ struct Condition {
 
 /// The default stream comes first.
 pub async fn list(invocation: &Invocation) -> Result<Vec<StreamView>> {
+    let streams = &invocation.settings.streams;
+    let ranges = streams
+        .iter()
+        .map(|it| (&it.name, it.id_range(None)))
+        .map(|(name, (from, to))| (name, from, to));
+    let (ranges, prefixes) = (&to_json(&Vec::from_iter(ranges)), &streams.prefixes());
     let read = async |there: &Invocation| {
         let mut batch = Batch::default();
         let conditions = batch.add(Conditions::query());
+        let extras = batch.add(sql!(
+            stream_extras,
+            streams = ranges,
+            prefixes,
+            most = MOST_COUNTED,
+            now = there.now()
+        ));
         let (counts, rows) = Counts::take(there, Figure::phases(), None, batch).await?;
-        Ok((rows.one::<Conditions>(&conditions)?, counts))
+        Ok((rows.one::<Conditions>(&conditions)?, counts, rows.all::<Extras>(&extras)?))
     };
-    let (conditions, counts) =
-        sum(answers(invocation, read).await, |all, (conditions, counts)| {
+    let (conditions, counts, extras) =
+        sum(answers(invocation, read).await, |all, (conditions, counts, extras)| {
             all.0.absorb(conditions);
             all.1.absorb(counts);
+            all.2.iter_mut().zip(extras).for_each(|(all, one)| all.absorb(one));
         })?;
-    Ok(conditions.views(invocation, &counts))
+    let views = conditions.views(invocation, &counts).into_iter().zip(streams.iter()).zip(extras);
+    Ok(views.map(|((view, stream), extras)| extras.complete(view, stream)).collect())
+}
+
+impl Extras {
+    fn absorb(&mut self, other: Self) {
+        self.held += other.held;
+        self.delayed += other.delayed;
+        self.emitted += other.emitted;
+        self.ties += other.ties;
+        self.rebuild = self.rebuild.take().into_iter().chain(other.rebuild).reduce(RebuildRow::and);
+        self.retry_error = self.retry_error.take().or(other.retry_error);
+    }
+
+    fn complete(self, view: StreamView, stream: &Stream) -> StreamView {
+        StreamView {
+            held_events: self.held,
+            delayed_events: self.delayed,
+            emitted_events: self.emitted,
+            ties: self.ties,
+            rebuild: self.rebuild.map(|it| it.shown(stream)),
+            last_error: view.last_error.or(self.retry_error),
+            ..view
+        }
+    }
 }
 
 impl Destination {
@@ -125,14 +188,9 @@ impl Conditions {
         }
     }
 
-    pub fn state(&self, stream: &Stream, now: Time) -> StreamState {
-        if self.streams.get(&stream.name).is_some_and(|it| it.paused) {
-            StreamState::Paused
-        } else if self.outage(stream, now).is_some() {
-            StreamState::Held
-        } else {
-            StreamState::Active
-        }
+    pub fn state(&self, stream: &Stream, now: Time) -> Gate {
+        let own = self.streams.get(&stream.name);
+        Gate::of(stream, own.is_some_and(|it| it.paused), own.and_then(|it| it.held_since), now)
     }
 
     fn outage(&self, stream: &Stream, now: Time) -> Option<&Condition> {
@@ -151,6 +209,19 @@ impl Conditions {
                 oldest_waiting_ms: busy.oldest_age(counts.now),
                 running: counts.in_states(&[State::Running], name).count,
                 delivery: Destination::of(invocation.settings.role, stream.handler.delivery),
+                retrying: counts.in_states(&[State::Retrying], name).count,
+                applies: stream.code.applies,
+                can_rebuild: stream.code.resets,
+                ordered_by: match stream.ordering {
+                    Ordering::Counter => "counter",
+                    Ordering::Value { .. } => "value",
+                    Ordering::Arrival => "arrival",
+                },
+                held_events: 0,
+                delayed_events: 0,
+                emitted_events: 0,
+                ties: 0,
+                rebuild: None,
                 held_since: outage.and_then(|it| it.held_since).map(Rfc3339),
                 last_error: outage.and_then(|it| it.last_error.clone()),
                 fault: stream.check().err().map(|problem| problem.detail.clone()),

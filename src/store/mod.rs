@@ -6,6 +6,7 @@
 pub mod page;
 mod statement;
 pub mod texts;
+pub mod totals;
 
 use futures_util::future::LocalBoxFuture;
 use serde::de::DeserializeOwned;
@@ -15,13 +16,12 @@ pub(crate) use self::statement::sql;
 pub use self::statement::{Batch, Parameter, Query, Slot, Statement, statements};
 use crate::model::problem::{Code, Problem};
 
-/// How a platform's message starts when a binding is missing.
-pub const UNBOUND: &str = "This Worker has no binding";
-
 pub trait Store {
-    /// Runs the statements in one transaction. An error is the database's own message.
-    fn batch<'a>(&'a self, statements: &'a [Statement])
-    -> LocalBoxFuture<'a, Result<Rows, String>>;
+    /// Runs the statements in one transaction.
+    fn batch<'a>(
+        &'a self,
+        statements: &'a [Statement],
+    ) -> LocalBoxFuture<'a, Result<Rows, StoreError>>;
 }
 
 /// What a batch returned.
@@ -38,10 +38,14 @@ pub enum StoreError {
     Stale,
     /// The database has no room, so nothing was written.
     Full,
+    /// The account has used up what its plan allows in a day, so nothing was written.
+    OverQuota,
+    /// Another Worker runs inorder on this database, so nothing was written.
+    OtherWorker,
     NotMigrated,
     /// The Worker has no such binding. This is the whole sentence.
     Unbound(String),
-    /// SQLite refused a statement, so nothing was written. The same batch would be refused again.
+    /// SQLite or D1 refused a statement, so nothing was written. The same batch would be refused again.
     Refused(String),
     /// Anything else. The batch may have committed all the same.
     Unknown(String),
@@ -76,7 +80,14 @@ impl StoreError {
             "database or disk is full",
             "SQLITE_FULL",
         ];
-        const REFUSALS: [&str; 6] = [
+        const REFUSALS: [&str; 12] = [
+            "D1_TYPE_ERROR",
+            "To execute a transaction",
+            "constraints were violated",
+            // A statement that is too heavy for D1 is as heavy the next time.
+            "exceeded its CPU time limit",
+            "exceeded its memory limit",
+            "result set too large",
             "SQLITE_AUTH",
             "SQLITE_CONSTRAINT",
             "SQLITE_ERROR",
@@ -86,13 +97,14 @@ impl StoreError {
         ];
         let says = |texts: &[&str]| texts.iter().any(|text| message.contains(text));
         let are_all_ours = statements.iter().all(|it| matches!(it, Statement::Own(_)));
-        let lacks_our_schema = says(&["no such table: inorder_"])
+        let lacks_our_schema = says(&["no such table: inorder_", "no such column: owning_worker"])
             || says(&["table inorder_"]) && says(&["has no column named"])
             || says(&["no such column"]) && are_all_ours;
         match () {
             () if says(&GUARDS) => Self::Stale,
             () if says(&FULL) => Self::Full,
-            () if message.starts_with(UNBOUND) => Self::Unbound(message),
+            () if says(&["CHECK constraint failed: inorder_other_worker"]) => Self::OtherWorker,
+            () if says(&["exceeded D1's free tier daily"]) => Self::OverQuota,
             () if lacks_our_schema => Self::NotMigrated,
             () if says(&REFUSALS) => Self::Refused(message),
             () => Self::Unknown(message),
@@ -110,8 +122,13 @@ impl From<StoreError> for Problem {
             ),
             StoreError::Full => Self::new(
                 Code::DatabaseFull,
-                "The database is full, so nothing was stored. Free space by setting or shortening \
-                 RETENTION, or by erasing conversations.",
+                "The database is full, or has reached 90% of STORAGE_LIMIT, so nothing was stored. \
+                 Free space by setting or shortening RETENTION, or by erasing conversations.",
+            ),
+            StoreError::OverQuota => Self::new(
+                Code::OverQuota,
+                "The account has used up the rows that D1's Free plan allows in a day, so nothing \
+                 was stored. Move to a paid plan, or wait until midnight UTC.",
             ),
             StoreError::NotMigrated => Self::new(
                 Code::NotMigrated,
@@ -119,11 +136,17 @@ impl From<StoreError> for Problem {
                  migrations apply DB`, with `--local` or `--remote`, and your binding's name if it \
                  is not DB. With `inorder/worker`, run `npx inorder init` first.",
             ),
+            StoreError::OtherWorker => Self::new(
+                Code::Misconfigured,
+                "This database belongs to another Worker, whose events this one must not handle. Give a \
+                 Preview or a second Worker a database of its own. If the Worker has been renamed on \
+                 purpose, run `UPDATE inorder_upkeep SET owning_worker = NULL` on the database.",
+            ),
             StoreError::Unbound(detail) => Self::new(Code::Misconfigured, detail),
             StoreError::Refused(cause) => Self::new(
                 Code::Unavailable,
-                "The database refused the write, so nothing was stored. The Worker's log has its \
-                 message.",
+                "The database refused the write, or found it too heavy, so nothing was stored. The \
+                 Worker's log has its message.",
             )
             .caused_by(cause),
             StoreError::Unknown(cause) => Self::unavailable(cause),

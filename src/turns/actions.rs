@@ -4,7 +4,7 @@ use crate::config::Role;
 use crate::conversation::change;
 use crate::conversation::change::Change;
 use crate::conversation::change_turn;
-use crate::conversation::queued::{runs, sizes};
+use crate::conversation::queued::{passed_runs, sizes};
 use crate::conversation::state::Ending;
 use crate::conversation::state::{Turn, TurnStatus};
 use crate::invocation::Invocation;
@@ -52,6 +52,7 @@ pub async fn replay(
     id: &ConversationId,
     range: SeqRange,
 ) -> Result<usize> {
+    invocation.settings.streams.of(id).require_replays()?;
     if range.count() < 1 {
         return Err(Problem::invalid("toSeq", "must not be below `fromSeq`"));
     }
@@ -74,7 +75,8 @@ pub async fn replay(
         if range.count() > seqs {
             return Err(too_much());
         }
-        let runs = runs(&sizes(invocation, id, range).await?, change.stream.turns.max_messages);
+        let mut runs = passed_runs(invocation, change, range).await?.concat();
+        runs.sort_unstable_by_key(|(range, _)| range.from_seq);
         let count = runs.len();
         if count > turns {
             return Err(too_much());
@@ -86,7 +88,9 @@ pub async fn replay(
 }
 
 pub async fn set_paused(invocation: &Invocation, id: &ConversationId, paused: bool) -> Result<()> {
-    let rule = async |change: &mut Change, _: &mut Batch| {
+    let rule = async |change: &mut Change, batch: &mut Batch| {
+        // If inorder had paused it, it is now the operator's decision.
+        batch.add(sql!(stop_drop, id));
         change.effects.is_changed = change.conversation.paused != paused;
         change.conversation.paused = paused;
         Ok(())
@@ -114,6 +118,7 @@ impl Change {
             true => self.hold(turn),
             false => self.set_aside(turn),
         }
+        self.yield_to_lower();
         Ok(())
     }
 

@@ -90,5 +90,9 @@ WHERE id IN (
 )
 RETURNING 'true' AS json;
 
+-- name: relabel_windows
+UPDATE inorder_windows SET stream = {{stream_of(through ->> '$[0][0]')}}
+WHERE stream <> {{stream_of(through ->> '$[0][0]')}};
+
 -- name: note_labelled
 UPDATE inorder_upkeep SET labelled_at = :now WHERE prefixes = :prefixes;

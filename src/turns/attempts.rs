@@ -137,9 +137,14 @@ impl Change {
     /// A lapse is a failed attempt, after which the turn is offered again at once.
     fn lapse_if_overdue(&mut self, now: Time, random: u128) {
         let overdue = self.conversation.turn.as_ref().filter(|turn| turn.due_at <= now);
-        let Some(&Turn { number, holder, due_at, ceiling, .. }) = overdue else {
+        let Some(turn @ &Turn { number, holder, due_at, ceiling, .. }) = overdue else {
             return;
         };
+        // A handler in process dies with its runner, which may be another key's doing. So the first lapse
+        // is free, and the turn then has a runner to itself.
+        let is_free = self.stream.handler.delivery.is_in_process()
+            && due_at < ceiling
+            && !turn.has_been_spared();
         let error = match due_at < ceiling {
             true => "The lease lapsed before the attempt finished.",
             false => {
@@ -149,7 +154,10 @@ impl Change {
         };
         let failure = Failure::of(Cause::Lapsed, error);
         // Refused if the turn is not running, which leaves nothing to lapse.
-        self.fail(number, holder, &failure, now, random).ok();
+        match is_free {
+            true => self.spare(number, holder, &failure, now).ok(),
+            false => self.fail(number, holder, &failure, now, random).ok(),
+        };
     }
 
     /// The turn, while an attempt can still finish it.

@@ -65,12 +65,16 @@ pub struct Claimed {
     pub turn: Turn,
     /// The turn as a handler gets it.
     pub json: Box<RawValue>,
+    /// Its messages have been applied before.
+    pub is_replay: bool,
     pub tally: Tally,
 }
 
 #[derive(Deserialize)]
 struct ClaimedRow {
     conversation: Box<RawValue>,
+    #[serde(deserialize_with = "store::bit")]
+    is_replay: bool,
     began_at: Option<Rfc3339>,
     reply: Option<Body>,
     messages: Vec<Message>,
@@ -98,6 +102,9 @@ struct Message {
     received_at: Rfc3339,
     /// The message that this one extends; 0 for a root.
     parent_seq: Seq,
+    /// Present under `onStale: deliver`, if its key had released a newer event.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    stale: bool,
 }
 
 /// One attempt at a run of consecutive messages of one conversation, at most 1 MB.
@@ -124,8 +131,10 @@ pub struct TurnView<'a> {
     token: String,
     /// When the turn is offered again, unless a heartbeat comes first.
     lease_expires_at: Rfc3339,
-    /// True when the cursor has already passed these messages.
+    /// True when these messages have been applied before.
     replay: bool,
+    /// True when the cursor has passed them: in a replay, and where they came late or had been skipped.
+    out_of_order: bool,
     /// In seq order.
     messages: &'a [Message],
     /// What the cursor passed unapplied since the last applied turn.
@@ -267,7 +276,13 @@ impl Claim {
             database: invocation.binding().into(),
             stream: self.stream.clone(),
             now: self.now,
-            turns: batch.add(sql!(claimed, stream, expires_at, nonce)),
+            turns: batch.add(sql!(
+                claimed,
+                stream,
+                expires_at,
+                nonce,
+                orders = self.stream.ordering.is_by_value()
+            )),
             history: match self.stream.turns.history {
                 0 => Slot::default(),
                 history => batch.add(sql!(
@@ -318,7 +333,8 @@ impl ClaimSlots {
         row: ClaimedRow,
         history: Vec<EarlierTurn>,
     ) -> Option<Claimed> {
-        let ClaimedRow { conversation: conversation_json, began_at, reply, messages } = row;
+        let ClaimedRow { conversation: conversation_json, is_replay, began_at, reply, messages } =
+            row;
         let turn = conversation.turn.clone()?;
         let json = to_raw(&TurnView {
             id: turn.id(&conversation.id).to_string(),
@@ -330,7 +346,8 @@ impl ClaimSlots {
             attempt: turn.attempt,
             token: turn.token(&conversation.id, turn.holder),
             lease_expires_at: Rfc3339(turn.due_at),
-            replay: turn.replay,
+            replay: is_replay,
+            out_of_order: turn.replay,
             messages: &messages,
             skipped: if turn.replay { &[] } else { &conversation.skipped },
             history,
@@ -342,6 +359,6 @@ impl ClaimSlots {
             tally.started_turns = 1;
             tally.waited_ms = (self.now - messages.first()?.received_at.0).0;
         }
-        Some(Claimed { conversation, conversation_json, turn, json, tally })
+        Some(Claimed { conversation, conversation_json, turn, json, is_replay, tally })
     }
 }

@@ -23,15 +23,21 @@ pub struct DueWork {
     /// Turns that could be claimed, counted only as far as is of use.
     pub first_attempts: usize,
     pub retries: usize,
-    /// The stream is paused, or its pull workers have all its slots.
     #[serde(deserialize_with = "bit")]
-    pub is_closed: bool,
+    pub is_paused: bool,
+    /// Its pull workers have all its slots.
+    #[serde(deserialize_with = "bit")]
+    is_full: bool,
     lease_ends_at: Option<Time>,
     retry_at: Option<Time>,
     quiet_at: Option<Time>,
     unpark_at: Option<Time>,
     /// Since when its oldest hole has been known of.
-    pub missing_since: Option<Time>,
+    missing_since: Option<Time>,
+    /// When the oldest of its held events came.
+    window_since: Option<Time>,
+    /// When the database's next follow-up is due, in whichever stream.
+    pub follow_up_at: Option<Time>,
     pub held_since: Option<Time>,
     pub suspects: Option<String>,
     pub started_at: Option<Time>,
@@ -63,8 +69,17 @@ impl DueWork {
         sql!(due_work, streams, prefixes, now, count, step = settings.bounds.overdue_per_step)
     }
 
+    pub fn is_closed(&self) -> bool {
+        self.is_paused || self.is_full
+    }
+
+    /// Since when the gap clock has been running: for a hole, or for a reorder window.
+    pub fn waiting_since(&self) -> Option<Time> {
+        self.missing_since.into_iter().chain(self.window_since).min()
+    }
+
     pub fn claimable(&self) -> usize {
-        if self.is_closed { 0 } else { self.first_attempts + self.retries }
+        if self.is_closed() { 0 } else { self.first_attempts + self.retries }
     }
 
     /// When time alone next changes something, gaps aside.

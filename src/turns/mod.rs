@@ -8,6 +8,7 @@ pub mod bulk;
 pub mod cancel;
 pub mod claim;
 pub mod due_work;
+pub mod gate;
 mod retries;
 pub mod streams;
 pub mod views;

@@ -12,6 +12,10 @@ use crate::model::{excerpt, limits};
 /// Between attempts beyond the ladder's count, so that `Retry-After: 0` is no busy loop.
 const SHORTEST_EXTRA_WAIT: Span = Span::seconds(1);
 
+/// A turn that would have failed but for an outage may be failing for reasons of its own, so it is not
+/// tried at every probe.
+const LONGEST_SPARED_WAIT: Span = Span::minutes(1);
+
 impl Change {
     /// `random` picks the jitter, and salts the turns of a split.
     pub fn fail(
@@ -53,9 +57,17 @@ impl Change {
         Ok(())
     }
 
-    /// Ends an attempt that met an outage of the handler. It is not counted.
+    /// Ends an attempt that met an outage of the handler, or the death of its runner. It is not counted.
     pub fn spare(&mut self, number: i64, lease: Lease, failure: &Failure, now: Time) -> Result<()> {
-        let turn = uncounted(self.held_by(number, lease)?, now);
+        let (turn, delays) = (self.held_by(number, lease)?, &self.stream.retries.ladder.delays);
+        let was_last = turn.attempt > delays.len() as i64
+            && !failure.shows_outage()
+            && failure.cause != Cause::Lapsed;
+        let wait = delays
+            .last()
+            .filter(|_| was_last)
+            .map_or(Span::ZERO, |&last| last.min(LONGEST_SPARED_WAIT));
+        let turn = uncounted(turn, now + wait);
         self.record_failure(&turn, failure);
         self.hold(turn);
         Ok(())
@@ -83,7 +95,7 @@ impl Change {
 
     fn give_up_on(&mut self, turn: Turn, policy: Policy) {
         let sequel = match policy {
-            Policy::Block => "It is blocked until the turn is retried, split or skipped.",
+            Policy::Block => "It is blocked until it is retried or skipped.",
             Policy::Skip => "It has gone on; the turn can be retried.",
         };
         let news = format!("failed at {}, on attempt {}. {sequel}", turn.range(), turn.attempt);

@@ -16,7 +16,7 @@ pub async fn set_paused(invocation: &Invocation, stream: &Stream, paused: bool) 
     Ok(invocation.execute(query).await?)
 }
 
-/// `held` is when the outage began and the handler's last answer, or `None` once it is over.
+/// `held` is when the outage began and the kind of the handler's last failure, or `None` once it is over.
 pub async fn save_outage(
     invocation: &Invocation,
     stream: &Stream,
@@ -52,6 +52,7 @@ pub async fn relabel(invocation: &Invocation) -> Result<(usize, bool)> {
     }
     let moved = invocation.all::<bool>(sql!(relabel, prefixes, step = RELABEL_STEP)).await?.len();
     if moved < RELABEL_STEP {
+        invocation.execute(sql!(relabel_windows, prefixes)).await?;
         invocation.execute(sql!(note_labelled, prefixes, now)).await?;
     }
     Ok((moved, moved == RELABEL_STEP))

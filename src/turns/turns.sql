@@ -171,11 +171,16 @@ WITH {{state}}
 SELECT json_object(
   'conversation', json(c.conversation),
   'began_at', c.began_at,
+  -- No turn mixes messages that have been applied with others.
+  'is_replay', c.turn_replay AND EXISTS (
+    SELECT 1 FROM inorder_messages WHERE conversation = c.id AND seq = c.turn_from AND unapplied IS NULL
+  ),
   'reply', json(c.turn_reply),
   'messages', (
     SELECT json_group_array(json_object(
       'seq', seq, 'receivedAt', received_at,
       'parentSeq', {{parent_of(inorder_messages, c.start_seq)}},
+      'stale', json(iif(:orders AND {{is_stale_message(inorder_messages)}}, 'true', 'false')),
       'body', {{json_of(inorder_messages, body)}}
     ))
     FROM inorder_messages
@@ -228,7 +233,8 @@ WITH lane AS MATERIALIZED (
     value ->> 'mostRunning' AS most_running, value ->> 'restart' AS restart
   FROM json_each(:streams)
 )
-SELECT json_object(
+-- D1 lets a function have 32 arguments, so what concerns the whole database is added by another.
+SELECT json_set(json_object(
   'name', lane.name,
   'overdue', (
     SELECT json_group_array(id) FROM (
@@ -256,7 +262,8 @@ SELECT json_object(
       -- These stand before seqs that have been given up.
       SELECT * FROM (
         SELECT id FROM inorder_conversations AS c
-        WHERE phase = 'buffering' AND stream = lane.name AND due_at = 0 AND {{is_workable}}
+        WHERE s.paused IS NOT 1 AND phase = 'buffering' AND stream = lane.name AND due_at = 0
+          AND {{is_workable}}
         LIMIT :step
       )
       UNION ALL
@@ -269,7 +276,8 @@ SELECT json_object(
   ),
   'firstAttempts', (SELECT count(*) FROM ({{ready(lane.name, lane.ready_by)}} LIMIT :count)),
   'retries', (SELECT count(*) FROM ({{retries(lane.name)}} LIMIT :count)),
-  'isClosed', coalesce(s.paused, 0) OR lane.most_running IS NOT NULL
+  'isPaused', coalesce(s.paused, 0),
+  'isFull', lane.most_running IS NOT NULL
     AND lane.most_running <= {{slots_taken(lane.name)}},
   'leaseEndsAt', {{next_due('running', :now)}},
   'retryAt', {{next_due('retrying', :now)}},
@@ -279,11 +287,14 @@ SELECT json_object(
     WHERE phase = 'buffering' AND stream = lane.name AND due_at > 0 AND {{is_workable}}
     ORDER BY due_at LIMIT 1
   ),
+  'windowSince', (SELECT min(opened_at) FROM inorder_windows WHERE stream = lane.name),
   'heldSince', s.held_since,
   'suspects', s.suspects,
-  'startedAt', s.started_at,
-  'unparkAt', (SELECT min(until) FROM inorder_parked WHERE until > :now),
-  'lastAlert', (SELECT coalesce(max(id), 0) FROM inorder_alerts)
+  'startedAt', s.started_at
+),
+  '$.followUpAt', (SELECT min(due_at) FROM inorder_follow_ups),
+  '$.unparkAt', (SELECT min(until) FROM inorder_parked WHERE until > :now),
+  '$.lastAlert', (SELECT coalesce(max(id), 0) FROM inorder_alerts)
 ) AS json
 FROM lane LEFT JOIN inorder_streams AS s ON s.name = lane.name;
 

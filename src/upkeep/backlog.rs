@@ -13,14 +13,18 @@ use crate::config::Stream;
 use crate::invocation::Invocation;
 use crate::model::ids::ConversationId;
 use crate::model::problem::Result;
-use crate::model::time::Time;
+use crate::model::time::{Span, Time};
 use crate::model::{limits, to_json};
 use crate::store::{Query, bit, sql};
+use crate::turns::gate::Gate;
 
 /// Conversations of one phase that a sweep looks at. The streams share them.
 const GLANCE: usize = 200;
 /// Reading all of a stream is put off, so that it averages this many conversations a sweep.
 const READ_PER_SWEEP: i64 = 1_000;
+
+/// An alert that nobody has acknowledged speaks for its stream this long.
+const REPEAT_AFTER: Span = Span::days(1);
 
 /// What is known of each stream. One with nothing to remember has no entry.
 pub(super) type Backlogs = BTreeMap<String, Backlog>;
@@ -29,6 +33,8 @@ pub(super) type Backlogs = BTreeMap<String, Backlog>;
 pub(super) struct Backlog {
     /// Set while the alert lasts: a conversation that shows it to. That one is looked at first.
     overdue: Option<ConversationId>,
+    /// The conversation that the last alert named, and the arrival up to which that alert covers messages.
+    told: Option<(ConversationId, Time)>,
     /// The earliest time at which all may be read again.
     read_all_at: Option<Time>,
 }
@@ -83,8 +89,10 @@ impl Backlog {
     ) -> Result<Option<NewAlert>> {
         let (now, patience) = (invocation.now(), stream.backlog_alert.unwrap_or_default());
         // A stream that is held or paused is expected to have one, and needs time to catch up.
-        let is_stopped = seen.is_paused || stream.handler.is_held(seen.held_since, now);
-        if is_stopped || seen.resumed_at.is_some_and(|at| now < at + patience) {
+        let gate = Gate::of(stream, seen.is_paused, seen.held_since, now);
+        if matches!(gate, Gate::Paused | Gate::HandlerDown)
+            || seen.resumed_at.is_some_and(|at| now < at + patience)
+        {
             return Ok(None);
         }
         let is_overdue = |(since, _): &(Time, _)| now - *since > patience;
@@ -108,7 +116,32 @@ impl Backlog {
 
         let was_alerted = self.overdue.is_some();
         self.overdue = oldest.as_ref().map(|(_, id)| id.clone());
-        Ok(oldest.filter(|_| !was_alerted).map(|(since, id)| {
+        let news = match (oldest, &self.told) {
+            (None, _) => {
+                self.told = None;
+                None
+            }
+            // One key that stays stuck must not hide those that get stuck after it.
+            (Some(_), Some((named, told_through))) => {
+                let (since, limit) = (now - REPEAT_AFTER, glance(invocation));
+                let query = sql!(
+                    backlog_untold,
+                    stream = &stream.name,
+                    named,
+                    told_through = *told_through,
+                    since,
+                    limit
+                );
+                invocation.first(query).await?.filter(is_overdue)
+            }
+            (Some((_, id)), None) if was_alerted => {
+                self.told = Some((id, now - patience));
+                None
+            }
+            (oldest, None) => oldest,
+        };
+        Ok(news.map(|(since, id)| {
+            self.told = Some((id.clone(), now - patience));
             let news = format!("has had a message waiting for {}.", now - since);
             NewAlert::about(&id, AlertKind::Backlog, &news)
         }))

@@ -80,7 +80,7 @@ impl Canary {
             }
             invocation.execute(sql!(canary_sent, now)).await?;
         }
-        if let Err(problem) = queue::send_canary(invocation).await {
+        if let Err(problem) = queue::send_notice(invocation, Some(invocation.now())).await {
             invocation.log_problem("canary_send_failed", &problem);
         }
         Ok(Some(now + interval.min(patience(interval) / 4)))
@@ -91,7 +91,7 @@ impl Canary {
 pub async fn send_and_await(invocation: &Invocation) -> Result<Option<Span>> {
     let last_trip = async || invocation.first::<Canary>(sql!(canary_read)).await;
     let seen_before = last_trip().await?.and_then(|it| it.seen_at);
-    queue::send_canary(invocation).await?;
+    queue::send_notice(invocation, Some(invocation.now())).await?;
     for wait in [100, 200, 400, 800, 1_500, 2_000, 3_000] {
         invocation.host.sleep(Span(wait)).await;
         if let Some(canary) = last_trip().await?.filter(|it| it.seen_at != seen_before) {

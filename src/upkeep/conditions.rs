@@ -1,18 +1,14 @@
 //! Lasting conditions. Each alerts when it begins, and not again until it has ended.
 
-use serde_json::json;
-
 use super::canary::CanaryStatus;
 use super::{Upkeep, backlog};
 use crate::alerts::{self, AlertKind, NewAlert};
-use crate::config::Level;
 use crate::invocation::Invocation;
+use crate::model::limits;
 use crate::model::problem::Result;
 use crate::model::time::Time;
 use crate::model::to_json;
 use crate::store::{Batch, StoreError, sql};
-
-const STORAGE_WARNING_PERCENT: i64 = 80;
 
 /// Raises the alerts that are due and tends the canary. Returns when the canary next needs it.
 pub async fn check(invocation: &Invocation) -> Result<Option<Time>> {
@@ -28,10 +24,12 @@ pub async fn check(invocation: &Invocation) -> Result<Option<Time>> {
     }
 
     let mut kinds = Vec::from_iter(backlog::is_alerted(&backlogs).then_some(AlertKind::Backlog));
-    let lasting = [canary(invocation, &upkeep), storage(invocation, rows.database_bytes)];
-    for alert in lasting.into_iter().flatten() {
+    let mut lasting = Vec::from_iter(canary(invocation, &upkeep));
+    lasting.extend(storage(invocation, rows.database_bytes));
+    for alert in lasting {
         kinds.push(alert.kind);
-        begun.extend((!upkeep.conditions.contains(&alert.kind)).then_some(alert));
+        let count = |kinds: &[AlertKind]| kinds.iter().filter(|&&it| it == alert.kind).count();
+        begun.extend((count(&kinds) > count(&upkeep.conditions)).then_some(alert));
     }
 
     let mut batch = Batch::default();
@@ -49,13 +47,8 @@ pub async fn check(invocation: &Invocation) -> Result<Option<Time>> {
         alerts::rejects::raise(&mut batch, invocation.now());
     }
     match invocation.run(batch).await {
-        Ok(_) => {
-            for alert in &begun {
-                invocation.log(Level::Warn, "alert", json!({ "kind": alert.kind }));
-            }
-        }
-        // Another dispatcher has seen to it.
-        Err(StoreError::Stale) => {}
+        // If it is stale, another dispatcher has seen to it.
+        Ok(_) | Err(StoreError::Stale) => {}
         Err(error) => return Err(error.into()),
     }
     upkeep.canary.tend(invocation).await
@@ -68,15 +61,26 @@ fn canary(invocation: &Invocation, upkeep: &Upkeep) -> Option<NewAlert> {
     (status == CanaryStatus::Late).then(|| NewAlert::new(AlertKind::Canary, text))
 }
 
-fn storage(invocation: &Invocation, bytes: i64) -> Option<NewAlert> {
+/// One alert for each threshold that the database has passed.
+fn storage(invocation: &Invocation, bytes: i64) -> Vec<NewAlert> {
     let percent = bytes.saturating_mul(100) / invocation.settings.storage_limit;
     let database = match invocation.settings.databases.len() {
         1 => "The database".into(),
         _ => format!("The database {}", invocation.binding()),
     };
-    let text = format!(
-        "{database} is at {percent}% of STORAGE_LIMIT, and appends to it fail once it is full. Set or \
-         shorten RETENTION, or add a database to INORDER_DATABASES."
-    );
-    (percent >= STORAGE_WARNING_PERCENT).then(|| NewAlert::new(AlertKind::Storage, text))
+    let alert = |(_, news)| {
+        let remedy = "Set or shorten RETENTION, or add a database to INORDER_DATABASES.";
+        NewAlert::new(AlertKind::Storage, format!("{database} {news} {remedy}"))
+    };
+    let thresholds = [
+        (
+            limits::STORAGE_WARNING_PERCENT,
+            format!("is at {percent}% of STORAGE_LIMIT, and from 90% it takes no new message."),
+        ),
+        (
+            limits::STORAGE_STOP_PERCENT,
+            "has passed 90% of STORAGE_LIMIT, and takes no new message.".into(),
+        ),
+    ];
+    thresholds.into_iter().filter(|(from, _)| percent >= *from).map(alert).collect()
 }

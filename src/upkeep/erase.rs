@@ -5,24 +5,33 @@
 
 use futures_util::future::join_all;
 
+use crate::gaps::actions::{Truncation, below_wild_seqs, truncate};
 use crate::invocation::Invocation;
 use crate::model::ids::ConversationId;
+use crate::model::news::News;
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::{Span, Time};
 use crate::model::to_json;
+use crate::placement::gather;
 use crate::store::{Batch, Query, Slot, StoreError, sql};
 
 /// Rows of one table that a step deletes.
 const STEP: i64 = 2_000;
-/// Steps that an erase takes before it answers. Upkeep takes the rest.
-const STEPS_AT_ONCE: usize = 20;
 /// The latest turns, whose tokens are still told that they are settled, and for how long at least.
 const TURNS_KEPT: i64 = 20;
 const KEPT_FOR: Span = Span::minutes(60);
 
 /// Erases a conversation's bodies, replies, errors and rejects, and moves its cursor to the head.
 pub async fn erase(invocation: &Invocation, id: &ConversationId) -> Result<()> {
-    begin(invocation, id, None).await?;
+    let elsewhere = begin(invocation, id, None).await?;
+    if let Some(after) = below_wild_seqs(invocation, id).await? {
+        let truncation = Truncation { after, most: None, keeps_rejects: false };
+        match truncate(invocation, id, truncation, &mut News::default()).await {
+            // Getting rid of the text matters more than where the cursor ends.
+            Err(problem) if problem.code != Code::DatabaseFull => return Err(problem),
+            _ => {}
+        }
+    }
     let now = invocation.now();
     let first_step = async |has_room: bool| {
         let mut batch = Batch::default();
@@ -38,26 +47,32 @@ pub async fn erase(invocation: &Invocation, id: &ConversationId) -> Result<()> {
         Err(StoreError::Full) => first_step(false).await,
         result => result,
     }?;
-    for _ in 1..STEPS_AT_ONCE {
-        // It is erased, whatever becomes of these.
-        has_more = has_more && clear(invocation, Batch::default(), id, now).await.unwrap_or(false);
+    while has_more {
+        if invocation.is_spent() {
+            return Err(too_long());
+        }
+        has_more = clear(invocation, Batch::default(), id, now).await?;
     }
-    Ok(())
+    elsewhere
 }
 
 /// Erases a conversation, and then all else that is known of it. Its next message starts a new one.
 pub async fn forget(invocation: &Invocation, id: &ConversationId) -> Result<()> {
-    begin(invocation, id, Some(sql!(forget_alerts, ids = to_json(&[id])))).await?;
+    let elsewhere = begin(invocation, id, Some(sql!(forget_alerts, ids = to_json(&[id])))).await?;
     while !invocation.is_spent() {
         let mut batch = Batch::default();
         let left = forget_some(&mut batch, &to_json(&[id]));
         if invocation.run(batch).await?.first::<bool>(&left)?.is_none() {
-            return Ok(());
+            return elsewhere;
         }
     }
-    let detail = "This conversation is erased, and is too long to forget in one request. Send the \
-                  request again.";
-    Err(Problem::new(Code::Unavailable, detail))
+    Err(too_long())
+}
+
+fn too_long() -> Problem {
+    let detail = "This conversation can no longer be read, and is too long to delete in one request. Send \
+                  the request again.";
+    Problem::new(Code::Unavailable, detail)
 }
 
 /// Adds one step of forgetting `ids`. Those that it does not finish are left erased, and the slot
@@ -69,6 +84,8 @@ pub(super) fn forget_some(batch: &mut Batch, ids: &str) -> Slot {
     batch.add(sql!(forget_turns, ids, step = STEP));
     batch.add(sql!(forget_gaps, ids, step = STEP));
     batch.add(sql!(forget_alerts, ids));
+    batch.add(sql!(forget_stops, ids));
+    batch.add(sql!(forget_marks, ids));
     batch.add(sql!(forget_conversations, ids));
     make_unreadable(batch, ids);
     batch.add(sql!(forget_left, ids))
@@ -79,29 +96,49 @@ pub(super) async fn go_on(invocation: &Invocation, id: &ConversationId) -> Resul
     Ok(clear(invocation, Batch::default(), id, invocation.now()).await.map(drop)?)
 }
 
-/// Fails if nothing is known of `id`. A reject is kept where its conversation would have begun, and
-/// adding a database changes that. So this deletes those in the other databases, and runs `also` there.
-async fn begin(invocation: &Invocation, id: &ConversationId, also: Option<Query>) -> Result<()> {
+/// Deletes what the other databases have of `id`, and runs `also` there. A reject is kept where its
+/// conversation would have begun, which adding a database changes, and a follow-up with its source.
+///
+/// It fails if nothing is known of `id`. The inner error says that some of its text may be left, which
+/// is no reason to leave the rest.
+async fn begin(
+    invocation: &Invocation,
+    id: &ConversationId,
+    also: Option<Query>,
+) -> Result<Result<()>> {
+    let key = invocation.settings.streams.of(id).key_of(id);
     let visit = async |there: Invocation| {
         let mut batch = Batch::default();
         let known = batch.add(sql!(is_known, id));
+        let mentions = batch.add(sql!(rejects_mentioning, id, key));
         if there.database != invocation.database {
-            batch.add(sql!(erase_rejects, ids = to_json(&[id])));
+            let ids = &to_json(&[id]);
+            batch.add(sql!(erase_rejects, ids));
+            batch.add(sql!(erase_follow_ups, ids));
             also.clone().map(|query| batch.add(query));
         }
-        Ok(there.run(batch).await?.first::<bool>(&known)?.is_some())
+        let rows = there.run(batch).await.map_err(|error| gather::named(&there, error.into()))?;
+        Ok((rows.first::<bool>(&known)?.is_some(), rows.all::<String>(&mentions)?))
     };
-    let answers: Vec<Result<bool>> = join_all(invocation.databases().map(visit)).await;
-    let failure = answers.iter().find_map(|answer| answer.as_ref().err());
-    if !answers.iter().any(|answer| matches!(answer, Ok(true))) {
-        return Err(failure.cloned().unwrap_or_else(|| Problem::not_found("conversation")));
-    }
-    // A database that is down holds up only its own conversations.
-    failure.inspect(|problem| invocation.log_problem("erase_incomplete", problem));
-    Ok(())
+    let answers: Vec<Result<(bool, Vec<String>)>> =
+        join_all(invocation.databases().map(visit)).await;
+    let is_known = answers.iter().flatten().any(|&(is_known, _)| is_known);
+
+    let left = answers.into_iter().map(|answer| Ok(answer?.1)).collect::<Result<Vec<_>>>().and_then(|all| {
+let rejects = all.concat().join(", ");
+let detail = format!(
+"These rejects name no conversation, and may hold its text: {rejects}. Delete or retry them, \
+             and erase again. All else is erased.");
+if rejects.is_empty() { Ok(()) } else { Err(Problem::wrong_state(detail)) }
+});
+    if is_known { Ok(left) } else { left.and(Err(Problem::not_found("conversation"))) }
 }
 
 fn make_unreadable(batch: &mut Batch, ids: &str) {
+    batch.add(sql!(erase_held, ids));
+    batch.add(sql!(erase_windows, ids));
+    batch.add(sql!(erase_stale_messages, ids));
+    batch.add(sql!(erase_follow_ups, ids));
     batch.add(sql!(erase_rejects, ids));
     batch.add(sql!(erase_unsettled_replies, ids));
     batch.add(sql!(erase_unsettled_turns, ids));

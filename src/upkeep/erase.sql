@@ -11,7 +11,40 @@ iif($2.flagged_through >= $1.seq, coalesce({{covering_gap($2.id, $1.seq, gap.sta
 -- name: is_known
 SELECT 'true' AS json
 WHERE EXISTS (SELECT 1 FROM inorder_conversations WHERE id = :id)
-  OR EXISTS (SELECT 1 FROM inorder_rejects WHERE conversation = :id);
+  OR EXISTS (SELECT 1 FROM inorder_rejects WHERE conversation = :id)
+  OR EXISTS (SELECT 1 FROM inorder_follow_ups WHERE conversation = :id AND due_at > 0);
+
+-- name: rejects_mentioning
+-- A message that waits for a setting will be delivered, so there even a bare number counts.
+SELECT json_quote(CAST(id AS TEXT)) AS json FROM inorder_rejects
+WHERE conversation IS NULL AND (
+  instr(payload, json_quote(:id)) OR instr(payload, json_quote(:key))
+  OR source GLOB 'waiting/*' AND :key NOT GLOB '*[^0-9]*' AND instr(payload, :key)
+)
+LIMIT 20;
+
+-- name: erase_held
+DELETE FROM inorder_held WHERE conversation IN ({{listed_ids}});
+
+-- name: erase_windows
+UPDATE inorder_windows SET through = (
+  SELECT json_group_array(json(item.value)) FROM json_each(through) AS item
+  WHERE item.value ->> 0 NOT IN ({{listed_ids}})
+)
+WHERE EXISTS (SELECT 1 FROM json_each(:ids) AS erased WHERE instr(through, json_quote(erased.value)));
+
+-- name: erase_stale_messages
+DELETE FROM inorder_stale_messages WHERE conversation IN ({{listed_ids}});
+
+-- name: erase_follow_ups
+-- Those to the conversations, and the delayed ones from them. One with no delay is as good as sent.
+DELETE FROM inorder_follow_ups WHERE position IN (
+  SELECT position FROM inorder_follow_ups WHERE conversation IN ({{listed_ids}}) AND due_at > 0
+  UNION ALL
+  SELECT position FROM inorder_follow_ups WHERE source IN ({{listed_ids}}) AND due_at > 0
+  UNION ALL
+  SELECT position FROM inorder_follow_ups WHERE due_at = 0 AND conversation IN ({{listed_ids}})
+);
 
 -- name: erase_current_turn
 -- The turn under way may have no row yet, and its tokens must be told that it is settled.
@@ -177,6 +210,12 @@ WHERE position IN (
 
 -- name: forget_alerts
 DELETE FROM inorder_alerts WHERE conversation IN ({{listed_ids}});
+
+-- name: forget_stops
+DELETE FROM inorder_stops WHERE conversation IN ({{listed_ids}});
+
+-- name: forget_marks
+DELETE FROM inorder_marks WHERE conversation IN ({{listed_ids}});
 
 -- name: forget_conversations
 -- A conversation's row goes last, so that a new one of the same name finds nothing in its way.

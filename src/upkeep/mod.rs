@@ -1,9 +1,10 @@
-//! Keeping watch and keeping house: the canary, running totals, retention and erasing.
+//! Keeping watch and keeping house: the canary, running totals, retention, erasing and rebuilds.
 
 mod backlog;
 pub mod canary;
 pub mod conditions;
 pub mod erase;
+pub mod rebuild;
 pub mod retention;
 pub mod totals;
 mod walk;

@@ -45,6 +45,10 @@ max(coalesce($1.last_at, 0), coalesce($1.ready_since, 0), coalesce($1.lock_expir
 -- Whether something of it was not delivered, and nobody has dismissed that.
 (
   EXISTS (SELECT 1 FROM inorder_rejects WHERE conversation = $1.id)
+  OR EXISTS (SELECT 1 FROM inorder_held WHERE conversation = $1.id)
+  OR EXISTS (SELECT 1 FROM inorder_follow_ups WHERE source = $1.id AND due_at > 0)
+  OR EXISTS (SELECT 1 FROM inorder_follow_ups WHERE conversation = $1.id AND due_at > 0)
+  OR EXISTS (SELECT 1 FROM inorder_follow_ups WHERE due_at = 0 AND +conversation = $1.id)
   OR $1.flagged_through >= 0 AND EXISTS (
     SELECT 1 FROM inorder_gaps AS g INDEXED BY inorder_gaps_ranges
     WHERE g.conversation = $1.id AND NOT g.dismissed

@@ -57,6 +57,21 @@ SELECT json_object(
 FROM json_each(:streams) AS named
 LEFT JOIN inorder_streams AS s ON s.name = named.value;
 
+-- name: backlog_untold
+-- [since, id] of the longest wait that began after :told_through, unless the alert that named the
+-- conversation :named still stands.
+SELECT json_array(c.waiting_since, c.id) AS json
+FROM json_each('["ready","running","retrying","queued","buffering","gap","failed","paused"]') AS phases
+CROSS JOIN inorder_conversations AS c ON c.id IN (
+  SELECT id FROM inorder_conversations
+  WHERE phase = phases.value AND stream = :stream AND due_at > :told_through ORDER BY due_at LIMIT :limit
+)
+WHERE c.waiting_since > :told_through AND NOT EXISTS (
+  SELECT 1 FROM inorder_alerts
+  WHERE conversation = :named AND kind = 'backlog' AND acknowledged_at IS NULL AND raised_at > :since
+)
+ORDER BY c.waiting_since LIMIT 1;
+
 -- name: conditions_guard
 INSERT INTO inorder_guard
 SELECT 1 FROM inorder_upkeep WHERE conditions <> :conditions OR backlogs <> :backlogs;
@@ -66,9 +81,9 @@ UPDATE inorder_upkeep SET conditions = :conditions, backlogs = :backlogs;
 
 -- name: totals_add
 INSERT INTO inorder_totals (minute, totals)
-SELECT max(:minute, coalesce(last.minute, 0)), (
+SELECT max(:minute, coalesce(last.minute, 0)), json_patch(coalesce(last.totals, '{}'), (
   SELECT json_group_object(key, value + coalesce(last.totals ->> key, 0)) FROM json_each(:tally)
-)
+))
 FROM (SELECT 1)
 LEFT JOIN inorder_totals AS last ON last.minute = (SELECT max(minute) FROM inorder_totals)
 WHERE true

@@ -7,8 +7,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::totals::minute_of;
 use crate::model::time::{Span, Time};
+use crate::store::totals::minute_of;
 
 /// A pass that is under way.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

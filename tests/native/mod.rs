@@ -8,6 +8,7 @@ mod gaps;
 mod growth;
 mod losses;
 mod manual;
+mod own_worker;
 mod parsers;
 mod query_plans;
 mod races;

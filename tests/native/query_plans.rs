@@ -11,26 +11,35 @@ const MAY_BE_SCANNED: &[&str] = &[
     "inorder_alerts_open",
     "inorder_conversations_due",
     "inorder_counts",
+    // Read from its start, as far as what is due.
+    "inorder_follow_ups_due",
     "inorder_gaps_asks",
     "inorder_gaps_late",
     "inorder_gaps_missing",
     "inorder_parked",
+    "inorder_rebuilds",
     "inorder_rejects",
+    "inorder_rejects_waiting",
+    "inorder_stops",
     "inorder_streams",
     "inorder_totals",
     "inorder_upkeep",
+    "inorder_windows",
     "sqlite_sequence",
 ];
 
 #[test]
 fn every_statement_compiles_against_the_schema() {
     let database = Database::new();
-    for sql in statements::ALL {
-        let prepared = database.connection.prepare(sql.text);
-        let prepared = prepared.unwrap_or_else(|error| panic!("{}: {error}", sql.name));
-        let columns = prepared.column_names();
-        assert!(columns.is_empty() || columns == ["json"], "{} returns {columns:?}", sql.name);
-    }
+    let fault = |name: &str, text: &str| match database.connection.prepare(text) {
+        Ok(prepared) if matches!(prepared.column_names()[..], [] | ["json"]) => None,
+        Ok(prepared) => Some(format!("{name} returns {:?}", prepared.column_names())),
+        Err(error) => Some(format!("{name}: {:.100}", error.to_string())),
+    };
+    assert_eq!(
+        Vec::from_iter(statements::ALL.iter().filter_map(|it| fault(it.name, it.text))),
+        [""; 0]
+    );
 }
 
 #[test]

@@ -34,6 +34,7 @@ export type Schema =
   | GapPage
   | Health
   | HeartbeatRequest
+  | KeyLeftAlone
   | Leaf
   | LeafPage
   | Lease
@@ -41,6 +42,7 @@ export type Schema =
   | LockHeartbeatRequest
   | LockReleaseRequest
   | LockRequest
+  | LowerMarkRequest
   | Message
   | MessagePage
   | MissingEvent
@@ -48,6 +50,8 @@ export type Schema =
   | PastTurn
   | Problem
   | ProblemCode
+  | Rebuild
+  | RebuildRequest
   | Receipt
   | Reject
   | RejectPage
@@ -79,7 +83,9 @@ export type Schema =
   | TurnOutcome
   | TurnRecord
   | TurnRecordPage
-  | TurnStatus;
+  | TurnStatus
+  | Upcoming
+  | UpcomingPage;
 export type AlertKind =
   | "gap"
   | "late"
@@ -90,7 +96,8 @@ export type AlertKind =
   | "storage"
   | "stale"
   | "outage"
-  | "parked";
+  | "parked"
+  | "numbering";
 /**
  * `idle`: nothing waits. `ready`: waits for a slot. `running`: a turn is out. `retrying`: waits for its next attempt. `buffering`: waits for a missing seq. `gap`: a flagged gap blocks it. `failed`: a failed turn blocks it. `paused`: an operator holds it.
  */
@@ -118,7 +125,9 @@ export type ProblemCode =
   | "lease_lost"
   | "lock_lost"
   | "push_mode"
+  | "replay_not_allowed"
   | "seq_conflict"
+  | "stale"
   | "stamping_mismatch"
   | "turn_settled"
   | "wrong_state"
@@ -134,6 +143,7 @@ export type ProblemCode =
   | "misconfigured"
   | "not_committing"
   | "not_migrated"
+  | "over_quota"
   | "unavailable";
 
 /**
@@ -174,7 +184,8 @@ export interface AcknowledgeRequest {
     | "storage"
     | "stale"
     | "outage"
-    | "parked";
+    | "parked"
+    | "numbering";
   /**
    * Only those of this stream.
    */
@@ -308,13 +319,13 @@ export interface Receipt {
    */
   conversationId: string;
   /**
-   * Its seq, for good. For a duplicate, the original's.
+   * Its seq, for good. For a duplicate, the original's. 0 for an event that is `held` or `stale`.
    */
   seq: number;
   /**
-   * What became of an accepted message. `stored`: It is in the log, and will be delivered. `late`: Its seq had been skipped. It is in the log, and only a replay delivers it. `duplicate`: It was there already, and nothing has changed.
+   * What became of an accepted message. `stored`: It is in the log, and will be delivered. `late`: Its seq had been skipped. It is in the log, and only a replay delivers it. `duplicate`: It was there already, and nothing has changed. `held`: Its stream has `orderBy`. It is stored, and gets its seq when its window ends. `stale`: Its key has released a newer event. It is kept as a reject, and is not delivered.
    */
-  status: "stored" | "late" | "duplicate";
+  status: "stored" | "late" | "duplicate" | "held" | "stale";
 }
 /**
  * How many things a bulk action took.
@@ -416,7 +427,11 @@ export interface Turn {
    */
   messages: TurnMessage[];
   /**
-   * True when the cursor has already passed these messages.
+   * True when the cursor has passed them: in a replay, and where they came late or had been skipped.
+   */
+  outOfOrder: boolean;
+  /**
+   * True when these messages have been applied before.
    */
   replay: boolean;
   /**
@@ -464,6 +479,10 @@ export interface TurnMessage {
    * Its place in the conversation.
    */
   seq: number;
+  /**
+   * Present under `onStale: deliver`, if its key had released a newer event.
+   */
+  stale?: boolean;
 }
 /**
  * Seqs that the cursor passed without applying them.
@@ -510,7 +529,7 @@ export interface CompleteRequest {
    */
   note?: string;
   /**
-   * Any JSON up to 120,000 bytes, stored with the turn and shown in later turns' `history`.
+   * Any JSON up to 120,000 bytes, stored with the turn and shown in later turns' `history`. With a longer one the turn is still done, and `lastError` says why it has no reply.
    */
   reply?: unknown;
   /**
@@ -865,6 +884,16 @@ export interface HeartbeatRequest {
   token: string;
 }
 /**
+ * A key that a rebuild has not touched.
+ */
+export interface KeyLeftAlone {
+  key: string;
+  /**
+   * Why a key was not rebuilt. `incomplete`: its early events have expired or been erased, or came before inorder did. `paused`: its events could not have followed its `reset`. `reset_failed`: `reset` threw, or D1 refused its statements. `too_long`: it would take over 10,000 turns.
+   */
+  reason: "incomplete" | "paused" | "reset_failed" | "too_long";
+}
+/**
  * The tip of a branch.
  */
 export interface Leaf {
@@ -930,6 +959,15 @@ export interface LockRequest {
    * How long it lasts without a heartbeat. `TURN_TIMEOUT` is the ceiling.
    */
   leaseMs?: number;
+}
+/**
+ * How far to lower a key's mark.
+ */
+export interface LowerMarkRequest {
+  /**
+   * A value as `orderBy` gives it. Without one, the key forgets its mark, and any event is next.
+   */
+  to?: unknown;
 }
 /**
  * A stored message.
@@ -1023,6 +1061,37 @@ export interface Problem {
   status: number;
   title: string;
   type: string;
+}
+/**
+ * A stream's latest rebuild.
+ */
+export interface Rebuild {
+  /**
+   * Their events, with any that still wait for their turn.
+   */
+  eventsApplied: number;
+  finishedAt: string | null;
+  /**
+   * Null if it is for every key.
+   */
+  key: string | null;
+  keysLeftAlone: number;
+  keysRebuilt: number;
+  /**
+   * The first 100 of them.
+   */
+  leftAlone: KeyLeftAlone[];
+  startedAt: string;
+  state: "running" | "done";
+}
+/**
+ * What to rebuild.
+ */
+export interface RebuildRequest {
+  /**
+   * Only this key, without the stream's prefix. The default is every key.
+   */
+  key?: string;
 }
 /**
  * A queue message that could not be accepted.
@@ -1139,13 +1208,13 @@ export interface RetriedReject {
    */
   results?: Receipt[];
   /**
-   * Its seq, for good. For a duplicate, the original's.
+   * Its seq, for good. For a duplicate, the original's. 0 for an event that is `held` or `stale`.
    */
   seq: number;
   /**
-   * What became of an accepted message. `stored`: It is in the log, and will be delivered. `late`: Its seq had been skipped. It is in the log, and only a replay delivers it. `duplicate`: It was there already, and nothing has changed.
+   * What became of an accepted message. `stored`: It is in the log, and will be delivered. `late`: Its seq had been skipped. It is in the log, and only a replay delivers it. `duplicate`: It was there already, and nothing has changed. `held`: Its stream has `orderBy`. It is stored, and gets its seq when its window ends. `stale`: Its key has released a newer event. It is kept as a reject, and is not delivered.
    */
-  status: "stored" | "late" | "duplicate";
+  status: "stored" | "late" | "duplicate" | "held" | "stale";
 }
 /**
  * How many turns will run again.
@@ -1379,23 +1448,43 @@ export interface Tally {
  */
 export interface Stream {
   /**
+   * Whether its handler is `apply`.
+   */
+  applies: boolean;
+  /**
    * Stored messages above their cursors.
    */
   backlog: number;
+  /**
+   * Whether it has `reset`.
+   */
+  canRebuild: boolean;
+  /**
+   * Events that were emitted to it with a `delay`, counted likewise.
+   */
+  delayedEvents: number;
   /**
    * Where messages go next. `rust` and `javascript` are handlers in the same Worker.
    */
   delivery: "webhook" | "binding" | "rust" | "javascript" | "pull" | "queue";
   /**
+   * Emitted events that are due, and about to join it.
+   */
+  emittedEvents: number;
+  /**
    * The bad settings that stop it, if there are any.
    */
   fault: string | null;
+  /**
+   * Events that wait out their reorder window, counted up to 10,000 in each database.
+   */
+  heldEvents: number;
   /**
    * When its handler's outage began, while it lasts.
    */
   heldSince: string | null;
   /**
-   * The handler's last answer in that outage.
+   * The kind of the handler's last failure in that outage, or else the error of a turn that is retrying.
    */
   lastError: string | null;
   name: string;
@@ -1404,9 +1493,18 @@ export interface Stream {
    */
   oldestWaitingMs: number;
   /**
+   * `counter`: it has `seq`. `value`: it has `orderBy`. `arrival`: it has neither.
+   */
+  orderedBy: "counter" | "value" | "arrival";
+  /**
    * Empty for `default`, which has every conversation that no other stream takes.
    */
   prefix: string;
+  rebuild: Rebuild | null;
+  /**
+   * Turns that wait for another attempt.
+   */
+  retrying: number;
   /**
    * Turns in flight.
    */
@@ -1416,9 +1514,13 @@ export interface Stream {
    */
   settings: unknown;
   /**
-   * `held`: its handler is taken to be down, and is probed. `paused`: an operator holds it.
+   * `held`: its handler is taken to be down, and is probed. `paused`: an operator holds it. `stopped`: it has a bad setting.
    */
-  state: "active" | "held" | "paused";
+  state: "active" | "held" | "paused" | "stopped";
+  /**
+   * Events that `orderBy` gave the same value as the one before. They kept their order of arrival.
+   */
+  ties: number;
 }
 /**
  * One page of a list.
@@ -1438,6 +1540,10 @@ export interface TruncateRequest {
    * The highest seq to keep.
    */
   afterSeq: number;
+  /**
+   * How many messages you saw above it. If there are more, the answer is `conversation_changed`.
+   */
+  maxCount?: number;
 }
 /**
  * What a handler may answer a pushed turn with.
@@ -1475,6 +1581,45 @@ export interface TurnOutcome {
  */
 export interface TurnRecordPage {
   items: TurnRecord[];
+  /**
+   * Pass it as `cursor` for the next page. Null on the last.
+   */
+  nextCursor: string | null;
+}
+/**
+ * An event that is still to join its conversation.
+ */
+export interface Upcoming {
+  /**
+   * Null if it is over 4,000 bytes.
+   */
+  body: unknown;
+  /**
+   * The conversation's id.
+   */
+  conversationId: string;
+  /**
+   * When it goes. A held event goes sooner if a later one does, and later while its queue is behind.
+   */
+  dueAt: string;
+  /**
+   * `held`: it waits out its reorder window. `delayed`: it was emitted with a `delay`.
+   */
+  kind: "held" | "delayed";
+  /**
+   * What `orderBy` gave for a held event.
+   */
+  orderValue: unknown;
+  /**
+   * The conversation that emitted a delayed event.
+   */
+  source: string | null;
+}
+/**
+ * One page of a list.
+ */
+export interface UpcomingPage {
+  items: Upcoming[];
   /**
    * Pass it as `cursor` for the next page. Null on the last.
    */

@@ -1,3 +1,4 @@
+import { parseExact, stringifyExact } from '../worker/exact.ts';
 import type { StreamTurn } from '../worker/stream.ts';
 
 /**
@@ -22,11 +23,12 @@ export function makeTurn<Event, Reply = unknown>(
     token: 'test',
     leaseExpiresAt: new Date(now + 30_000).toISOString(),
     replay: false,
+    outOfOrder: false,
     messages: events.map((event, index) => ({
       seq: fromSeq + index,
       parentSeq: Math.max(0, fromSeq + index - 1),
       // A handler gets what was stored, which is JSON: a Date arrives as a string.
-      body: JSON.parse(JSON.stringify(event)),
+      body: parseExact<Event>(stringifyExact(event, 'event')),
       receivedAt: new Date(now).toISOString(),
     })),
     skipped: [],

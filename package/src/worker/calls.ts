@@ -2,8 +2,9 @@
 import { Inorder } from '../client.ts';
 import { InorderError } from '../errors.ts';
 import type { Problem } from '../generated/api.ts';
-import { checkedStatements } from './code.ts';
 import type { EmbeddedWorker, Refusal } from './engine.js';
+import { stringifyExact } from './exact.ts';
+import { isPrepared, preparedList } from './statements.ts';
 import type { Stream } from './stream.ts';
 
 /** Gives the engine, or throws if `env` lacks a binding that it needs. */
@@ -25,15 +26,20 @@ export function clientOf<Body, Reply>(engineFor: EngineFor, env: unknown): Inord
 export function streamOf(engineFor: EngineFor, stream: string): Stream<unknown, unknown> {
   const idOf = (env: unknown, key: string): Promise<string> =>
     engineFor(env).conversationId(stream, JSON.stringify({ key }), env).catch(refuse);
+  const database = async (env: unknown, key: string): Promise<string> =>
+    engineFor(env)
+      .database(await idOf(env, key), env)
+      .catch(refuse);
   return {
-    async append(env, key, event, { statements, ...options } = {}) {
-      const request = JSON.stringify({ ...options, key, event });
-      return JSON.parse(await engineFor(env).append(stream, request, checkedStatements(statements), env).catch(refuse));
+    async append(env, key, event, { statements = [], ...options } = {}) {
+      const request = stringifyExact({ ...options, key, event }, 'event');
+      const ready =
+        Array.isArray(statements) && statements.every(isPrepared)
+          ? [...statements]
+          : preparedList(statements, Object(env)[await database(env, key)]);
+      return JSON.parse(await engineFor(env).append(stream, request, ready, env).catch(refuse));
     },
-    database: async (env, key) =>
-      engineFor(env)
-        .database(await idOf(env, key), env)
-        .catch(refuse),
+    database,
     reply: async (env, key, seq, options) => clientOf(engineFor, env).reply(await idOf(env, key), seq, options),
     cancel: async (env, key, options) => clientOf(engineFor, env).cancel(await idOf(env, key), options),
   };

@@ -8,18 +8,24 @@ export interface Setup {
   /** The text of a setting, by its name as a variable of the standalone Worker. */
   setting(env: unknown, name: string): string | undefined;
   streams: Record<string, StreamCode>;
+  onAlert?(alert: string, env: unknown): Promise<unknown>;
 }
 
 /** The user's functions for one stream. */
 export interface StreamCode {
   handle?(turn: string, env: unknown, signal: AbortSignal): Promise<Outcome>;
   fetchMissing?(key: string, fromSeq: number, toSeq: number, env: unknown): Promise<string>;
-  /** Gives the event's `{key, seq, id}`. */
+  apply?(event: string, key: string, seq: number, isStale: boolean, isReplay: boolean, db: D1Database): Outcome;
+  reset?(key: string, db: D1Database): Outcome;
+  startAfter?(key: string, env: unknown): Promise<number | undefined>;
+  /** Gives the event's `{key, seq, id, orderBy}`. */
   locate?(event: string): string;
+  hasSeq: boolean;
+  hasOrder: boolean;
 }
 
 export type Outcome =
-  | { reply: string | undefined; statements: D1PreparedStatement[] }
+  | { reply?: string; statements: D1PreparedStatement[]; emitted?: string }
   | { error: string; retryAfterMs: number | undefined; permanent: boolean };
 
 export interface Refusal {
@@ -30,7 +36,11 @@ export interface Refusal {
 }
 
 export class EmbeddedWorker {
-  constructor(setup: Setup);
+  /** The same object for as long as the Wasm instance lives. */
+  static instance(): object;
+constructor(setup: Setup);
+  /** What is wrong with the settings, as far as it shows without `env`. */
+  faults(): string[];
   /** A request from outside, which needs a token. */
   fetch(request: Request, env: unknown): Promise<Response>;
   /** A request from this Worker's own code, which needs none. */

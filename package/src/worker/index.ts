@@ -3,8 +3,10 @@
 export { InorderError, TurnFailure } from '../errors.ts';
 export { createInorder, type InorderOptions, type Ordered } from './ordered.ts';
 export type { Duration, Settings, StreamSettings } from './settings.ts';
+export type { Statement } from './statements.ts';
 export {
   type AppendOptions,
+  type Apply,
   type Handled,
   type Handler,
   type Stream,

@@ -1,15 +1,19 @@
 // One installation of inorder, and how it shares a Worker's events with the user's own handlers.
 import type { DurableObject } from 'cloudflare:workers';
 import type { Inorder } from '../client.ts';
+import type { Alert } from '../generated/api.ts';
 import { CRON } from '../wiring.ts';
 import { type Bindings, databaseBinding, missingBinding, queueBinding, sourceOf } from './bindings.ts';
 import { clientOf, type EngineFor, streamOf } from './calls.ts';
 import { codeOf } from './code.ts';
 import { EmbeddedWorker, type Setup } from './engine.js';
+import { perInstance } from './instance.ts';
 import { type MountOptions, mounted, mountPoint } from './mount.ts';
 import { dispatcherClass, runnerClass } from './objects.ts';
+import { checkForm, checkSettings } from './options.ts';
 import { normalized, readSetting, type Settings } from './settings.ts';
 import type { Stream, StreamOptions } from './stream.ts';
+import { inSpan } from './tracing.ts';
 
 // biome-ignore lint/suspicious/noExplicitAny: events go both into a stream's functions and out of them.
 type AnyStreams = Record<string, StreamOptions<any, any, any>>;
@@ -29,6 +33,8 @@ export interface InorderOptions<Streams extends AnyStreams = AnyStreams> extends
   bindings?: Bindings;
   /** Queues that carry inorder's envelopes, besides those whose names end in `-inorder` or `-inorder-dlq`. */
   queue?: string | readonly string[];
+  /** Called at least once for each alert. If it throws, it is called again. */
+  onAlert?(alert: Alert, env: Cloudflare.Env): unknown;
 }
 
 export interface Ordered<Streams extends AnyStreams = AnyStreams, Env = EnvOf<Streams>> {
@@ -60,9 +66,10 @@ export interface Ordered<Streams extends AnyStreams = AnyStreams, Env = EnvOf<St
   scheduled(env: Env): Promise<void>;
 }
 
-/** Call it once, at the top level of your Worker. */
+/** Call it once, at the top level of your Worker. It throws on a mistake in the options, so that the deploy fails. */
 export function createInorder<Streams extends AnyStreams>(options: InorderOptions<Streams>): Ordered<Streams> {
-  const { streams, bindings = {} } = options;
+  checkForm(options);
+  const { streams, bindings = {}, onAlert } = options;
   const eachStream = <Value>(make: (stream: AnyStreams[string], name: string) => Value): Record<string, Value> =>
     Object.fromEntries(Object.entries(streams).map(([name, stream]) => [name, make(stream, name)]));
 
@@ -76,20 +83,22 @@ export function createInorder<Streams extends AnyStreams>(options: InorderOption
     queue: (env) => queueBinding(bindings, env),
     setting: (env, name) => readSetting(settings, env, name),
     streams: eachStream(codeOf),
+    onAlert: onAlert && (async (alert, env) => onAlert(JSON.parse(alert), env as Cloudflare.Env)),
   };
+  checkSettings(options, setup);
   const queues = [options, ...Object.values(streams)].flatMap(({ queue }) => queue ?? []);
 
-  const engine = new EmbeddedWorker(setup);
+  const engine = perInstance(() => new EmbeddedWorker(setup));
   const engineFor: EngineFor = (env) => {
     const missing = missingBinding(bindings, env);
     if (missing) throw missing;
-    return engine;
+    return engine();
   };
 
   const serve = (base: string, request: Request, env: unknown): Promise<Response> | undefined =>
     mounted(base, request, async (inner) => {
       const missing = missingBinding(bindings, env);
-      if (!missing) return engine.fetch(inner, env);
+      if (!missing) return engine().fetch(inner, env);
       const problem = { status: missing.status, code: missing.code, detail: missing.message };
       return Response.json(problem, {
         status: problem.status,
@@ -101,7 +110,7 @@ export function createInorder<Streams extends AnyStreams>(options: InorderOption
   const engineForEvent = (env: unknown): EmbeddedWorker => {
     const missing = missingBinding(bindings, env);
     if (missing) console.error(`inorder: ${missing.message}`);
-    return engine;
+    return engine();
   };
 
   const ordered: Ordered<AnyStreams, unknown> = {
@@ -111,7 +120,12 @@ export function createInorder<Streams extends AnyStreams>(options: InorderOption
     client: (env) => clientOf(engineFor, env),
     fetch: async (request, env, { path = '/' } = {}) => serve(mountPoint(path), request, env) ?? notFound(),
     consumes: (queue) => sourceOf(queue, queues) !== undefined,
-    queue: (batch, env) => engineForEvent(env).queue(sourceOf(batch.queue, queues) ?? batch.queue, batch, env),
+    queue: (batch, env) =>
+      inSpan(
+        'inorder batch',
+        { 'messaging.destination.name': batch.queue, 'messaging.batch.message_count': batch.messages.length },
+        () => engineForEvent(env).queue(sourceOf(batch.queue, queues) ?? batch.queue, batch, env),
+      ),
     scheduled: (env) => engineForEvent(env).scheduled(env),
 
     wrap<Env, Message>(handlers: ExportedHandler<Env, Message> = {}, { path }: MountOptions = {}) {
@@ -120,7 +134,7 @@ export function createInorder<Streams extends AnyStreams>(options: InorderOption
       return {
         ...handlers,
         async fetch(request, env, context) {
-          if (!hasStarted) engine.start(env);
+          if (!hasStarted) engine().start(env);
           hasStarted = true;
           const answer = base === undefined ? undefined : serve(base, request, env);
           return answer ?? handlers.fetch?.(request, env, context) ?? notFound();

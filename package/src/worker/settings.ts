@@ -6,7 +6,7 @@ export type Duration = `${number}${'ms' | 's' | 'm' | 'h' | 'd'}` | '0' | 0;
 export interface StreamSettings {
   /** How long a missing seq is waited for. Default `30s`. */
   gapTimeout?: Duration;
-  /** How much longer, while it may only be delayed. Default `1h`. */
+  /** How much longer, while it may only be delayed. Default `1h`, or `12h` with `orderBy`. */
   gapPatience?: Duration;
   /** After a gap is flagged: `block`, the default, waits for the event or an operator, and `skip` goes on. */
   onGap?: 'block' | 'skip';
@@ -14,9 +14,15 @@ export interface StreamSettings {
   gapSkipMax?: number;
   /** Asked for missing seqs, where the stream has no `fetchMissing`. */
   gapSourceUrl?: string;
-  /** The first seq of a conversation. `lowest` is for a queue that is already live. Default 1. */
+  /** The first seq of a conversation. For a queue that is already live, see `startAfter`. Default 1. */
   startSeq?: 0 | 1 | '0' | '1' | 'lowest';
-  /** What a known idempotency key with another body is. Default `conflict`. */
+  /** With `orderBy`: how long an event is held, so that earlier ones can overtake it. Default `5s`. */
+  reorderWindow?: Duration;
+  /** With `orderBy`: an event that sorts before a released one is kept as a reject, by default, or delivered. */
+  onStale?: 'keep' | 'deliver';
+  /** Lets an operator run applied events again. Off by default where the handler is `apply` or `handle`. */
+  allowReplay?: boolean;
+/** What a known idempotency key with another body is. Default `conflict`. */
   onKeyReuse?: 'conflict' | 'duplicate';
   /** Turns are posted here, where the stream has no `handle`. */
   handlerUrl?: string;
@@ -89,10 +95,14 @@ export function normalized<Options extends StreamSettings>(options: Options): Op
   return Array.isArray(waits) ? { ...options, retryDelays: waits.join(',') || 'none' } : options;
 }
 
+/** `gapTimeout` for `GAP_TIMEOUT`. */
+export function optionFor(name: string): string {
+  return name.toLowerCase().replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
+}
+
 /** The text of the setting `name`, such as `GAP_TIMEOUT`. */
 export function readSetting(settings: Settings, env: unknown, name: string): string | undefined {
-  const option = name.toLowerCase().replace(/_(.)/g, (_, letter: string) => letter.toUpperCase());
   const variable = name.replace(/^(INORDER_)?/, 'INORDER_');
-  const value = Reflect.get(settings, option) ?? Reflect.get(Object(env), variable);
+  const value = Reflect.get(settings, optionFor(name)) ?? Reflect.get(Object(env), variable);
   return value === undefined || value === null ? undefined : String(value);
 }

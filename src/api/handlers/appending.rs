@@ -104,7 +104,7 @@ pub async fn append_events(
     content: Content<Events>,
 ) -> Result<Stored<Receipts>> {
     let events = shapes::events(&id, &content.text)?;
-    let read = |event| shapes::envelope(request.invocation(), &id, event, None);
+    let read = |event| shapes::envelope(request.invocation(), &id, event);
     if let [event] = events[..]
         && !content.text.trim_start_matches(['\u{feff}', ' ', '\t', '\r', '\n']).starts_with('[')
     {

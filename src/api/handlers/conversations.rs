@@ -1,18 +1,21 @@
 //! One conversation: reading it, and operators' actions on it.
 
 use serde::Serialize;
+use serde_json::value::RawValue;
 
 use super::{Count, after_action};
 use crate::api::input::{AfterSeq, Whole, Word, Words, input};
 use crate::api::request::Request;
 use crate::api::response::Awaited;
 use crate::delivery::link;
+use crate::gaps::actions::{Truncation, truncate};
+use crate::log;
 use crate::log::views::{self as messages, Leaf, Message};
 use crate::model::ids::{ConversationId, Seq, SeqRange};
-use crate::model::limits;
 use crate::model::news::News;
 use crate::model::problem::{Code, Result};
 use crate::model::time::Span;
+use crate::model::{limits, order};
 use crate::reports::conversation_lists;
 use crate::reports::conversations::{ConversationView, State, one};
 use crate::reports::fates::{self, Fate};
@@ -91,6 +94,14 @@ input! {
     struct TruncateRequest {
         /// The highest seq to keep.
         "afterSeq" after: AfterSeq,
+        /// How many messages you saw above it. If there are more, the answer is `conversation_changed`.
+        "maxCount" most: Option<Whole<0>>,
+    }
+
+    /// How far to lower a key's mark.
+    struct LowerMarkRequest {
+        /// A value as `orderBy` gives it. Without one, the key forgets its mark, and any event is next.
+        "to" to: Option<Box<RawValue>>,
     }
 }
 
@@ -245,10 +256,26 @@ pub async fn truncate_conversation(
     id: ConversationId,
     body: TruncateRequest,
 ) -> Result<ConversationView> {
-    let (mut news, after) = (News::about(&id), Seq(body.after.0));
-    let result = crate::gaps::actions::truncate(request.invocation(), &id, after, &mut news).await;
+    let (after, most, mut news) = (Seq(body.after.0), body.most.map(|it| it.0), News::about(&id));
+    let result = truncate(
+        request.invocation(),
+        &id,
+        Truncation { after, most, keeps_rejects: true },
+        &mut news,
+    )
+    .await;
     after_action(request.invocation(), news, result).await?;
     one(request.invocation(), &id).await
+}
+
+pub async fn lower_mark(
+    request: &Request<'_>,
+    id: ConversationId,
+    body: LowerMarkRequest,
+) -> Result<ConversationView> {
+    let invocation = request.invocation();
+    let to = body.to.map(|json| order::Order::read("to", &json, invocation.now())).transpose()?;
+    shown_after(request, &id, log::order::lower_mark(invocation, &id, to).await).await
 }
 
 pub async fn erase_conversation(

@@ -9,9 +9,11 @@ use crate::invocation::Invocation;
 use crate::model::problem::{Problem, Result};
 use crate::model::time::Span;
 use crate::placement;
+use crate::reports::conversations::State;
 use crate::reports::stats::Survey;
-use crate::reports::streams::{self, StreamState};
+use crate::reports::{stats, streams};
 use crate::store::{StoreError, sql};
+use crate::turns::gate::Gate;
 use crate::upkeep::canary;
 
 /// A round trip within a region takes less, and one across an ocean takes more.
@@ -50,6 +52,7 @@ pub async fn get_diagnosis(request: &Request<'_>) -> Result<Diagnosis> {
     if checks.iter().all(|check| check.ok || check.name != "schema") {
         checks.push(Check::new("databases", databases(invocation).await));
         checks.push(Check::new("streams", streams(invocation).await));
+        checks.push(Check::new("keys", keys(invocation).await));
     }
     Ok(Diagnosis { checks })
 }
@@ -107,7 +110,15 @@ async fn guard(invocation: &Invocation) -> Finding {
 }
 
 async fn writes(invocation: &Invocation) -> Finding {
-    match link::health(invocation).await {
+    let has_room = async {
+        invocation.try_a_write().await?;
+        if crate::log::is_at_storage_limit(invocation) {
+            Err(StoreError::Full.into())
+        } else {
+            link::health(invocation).await
+        }
+    };
+    match has_room.await {
         Ok(()) => Ok("The dispatcher's writes commit, and the database has room.".into()),
         Err(problem) => fault(&problem, "See what the logs say, and the runbook's entry for it."),
     }
@@ -151,11 +162,11 @@ async fn streams(invocation: &Invocation) -> Finding {
         Err(problem) => return fault(&problem, "Try again."),
     };
     let stopped = views.iter().filter_map(|stream| match stream.state {
-        StreamState::Active => None,
-        StreamState::Held => {
+        Gate::Open | Gate::Misconfigured => None,
+        Gate::HandlerDown => {
             Some(format!("\"{}\" is held, since its handler is down.", stream.name))
         }
-        StreamState::Paused => Some(format!("\"{}\" is paused.", stream.name)),
+        Gate::Paused => Some(format!("\"{}\" is paused.", stream.name)),
     });
     let stopped: Vec<_> = stopped.collect();
     let remedy = "A held stream resumes when its handler answers. Resume a paused one in the \
@@ -163,6 +174,23 @@ async fn streams(invocation: &Invocation) -> Finding {
     match stopped.is_empty() {
         true => Ok("No stream is held or paused.".into()),
         false => Err((stopped.join(" "), remedy)),
+    }
+}
+
+async fn keys(invocation: &Invocation) -> Finding {
+    let stats = match stats::read(invocation, None).await {
+        Ok(stats) => stats,
+        Err(problem) => return fault(&problem, "Try again."),
+    };
+    let count = |state| stats.conversations.get(&state).copied().unwrap_or(0);
+    let remedy = "`npx inorder status` lists them. `npx inorder retry` runs failed events again, and \
+                  `npx inorder skip` gives them up, or the events that are missing.";
+    match (count(State::Failed), count(State::Gap)) {
+        (0, 0) => Ok("No key is blocked.".into()),
+        (failed, gap) => Err((
+            format!("Keys that are blocked: {failed} by a failure, and {gap} by a missing event."),
+            remedy,
+        )),
     }
 }
 

@@ -5,9 +5,11 @@ use serde::Serialize;
 use crate::api::request::Request;
 use crate::delivery::link;
 use crate::invocation::{HealthCheck, Invocation};
+use crate::log;
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::Span;
 use crate::placement::{self, gather};
+use crate::store::StoreError;
 use crate::upkeep::Upkeep;
 use crate::upkeep::canary::CanaryStatus;
 
@@ -65,7 +67,18 @@ async fn check(invocation: &Invocation) -> Result<()> {
 
 async fn check_database(invocation: &Invocation) -> Result<()> {
     let upkeep = Upkeep::read(invocation).await?;
-    link::health(invocation).await?;
+    if log::is_at_storage_limit(invocation) {
+        return Err(StoreError::Full.into());
+    }
+    // This shows whether there is room, and quota, even with no traffic.
+    match invocation.try_a_write().await {
+        // The dispatcher knows for how long writes have been failing.
+        Err(error @ StoreError::Unknown(_)) => {
+            link::health(invocation).await.and(Err(error.into()))
+        }
+        Err(error) => Err(error.into()),
+        Ok(()) => link::health(invocation).await,
+    }?;
     if upkeep.canary.status(&invocation.settings, invocation.now()) == CanaryStatus::Late {
         let detail = "The canary has not come back through the queue. Check that the queue is \
                       running, and that this Worker consumes it.";

@@ -7,7 +7,7 @@ use crate::api::auth::AccessLevel;
 use crate::api::input::{Word, input};
 use crate::api::request::Request;
 use crate::api::response::{Dashboard, Document, Metrics};
-use crate::config::{Role, Stream};
+use crate::config::Role;
 use crate::delivery::link;
 use crate::model::problem::Result;
 use crate::placement::gather;
@@ -67,11 +67,7 @@ pub async fn get_series(request: &Request<'_>, query: SeriesQuery) -> Result<Ser
 
 pub async fn get_access(request: &Request<'_>) -> Result<Access> {
     let settings = &request.invocation().settings;
-    let deliveries = link::deliveries(request.invocation()).await.unwrap_or_default();
-    let delivery = deliveries
-        .get(Stream::DEFAULT)
-        .copied()
-        .unwrap_or(settings.streams.default.handler.delivery);
+    let delivery = settings.streams.default.handler.delivery;
     Ok(Access {
         access: request.access.level(),
         role: if settings.role == Role::Producer { "producer" } else { "all" },

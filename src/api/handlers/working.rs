@@ -54,7 +54,8 @@ input! {
         /// The attempt's token, from the turn.
         "token" token: String,
         /// Any JSON up to 120,000 bytes, stored with the turn and shown in later turns' `history`.
-        "reply" reply: Option<Body>,
+        /// With a longer one the turn is still done, and `lastError` says why it has no reply.
+        "reply" reply: Option<Box<RawValue>>,
         /// Shown to operators as `lastError`, such as why there is no reply.
         "note" note: Option<Prose>,
     }
@@ -129,8 +130,9 @@ pub async fn complete_turn(
     id: TurnId,
     body: CompleteRequest,
 ) -> Result<TurnOutcome> {
-    let note = body.note.as_ref().map(|Prose(note)| note.as_str());
-    link::complete(&work(request, &id, &body.token), body.reply, note).await?;
+    let (reply, why_not) = link::keep_reply(body.reply.as_deref());
+    let note = why_not.or(body.note.map(|Prose(note)| note));
+    link::complete(&work(request, &id, &body.token), reply, note.as_deref()).await?;
     Ok(TurnOutcome::new(&id, TurnStatus::Done))
 }
 

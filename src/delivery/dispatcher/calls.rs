@@ -46,6 +46,8 @@ pub struct Call {
     pub stream: Rc<Stream>,
     runner: Option<usize>,
     is_retry: bool,
+    /// Its last attempt may have taken a runner down, so it shares none.
+    is_alone: bool,
     renew_at: Time,
     /// Its turn may have been withdrawn, which a renewal finds out.
     needs_check: bool,
@@ -77,7 +79,7 @@ impl Calls {
     }
 
     pub fn open(&mut self, claimed: Claimed, stream: &Rc<Stream>, database: usize) -> Job {
-        let Claimed { conversation, conversation_json, turn, json, .. } = claimed;
+        let Claimed { conversation, conversation_json, turn, json, is_replay, .. } = claimed;
         let (id, lease) = (turn.id(&conversation.id), turn.holder);
         self.made += 1;
         let call = Call {
@@ -85,6 +87,7 @@ impl Calls {
             stream: stream.clone(),
             runner: None,
             is_retry: turn.attempt > 1,
+            is_alone: stream.handler.delivery.is_in_process() && turn.has_been_spared(),
             renew_at: turn.due_at - turn.lease * 2 / 3,
             needs_check: false,
             has_lease: true,
@@ -96,7 +99,16 @@ impl Calls {
         };
         self.open.insert(self.made, call);
         let as_claimed = stream.handler.endpoint.is_none().then_some(conversation_json);
-        Job { call: self.made, id, lease, timeout: Span::ZERO, turn: json, as_claimed, database }
+        Job {
+            call: self.made,
+            id,
+            lease,
+            timeout: Span::ZERO,
+            turn: json,
+            as_claimed,
+            database,
+            is_replay,
+        }
     }
 
     /// Ends a call that could not start before its ceiling, and says whether it has. That is no fault
@@ -120,18 +132,20 @@ impl Calls {
         now: Time,
     ) -> BTreeMap<usize, Vec<Job>> {
         self.shunned_until.retain(|_, until| *until > now);
-        let mut loads = BTreeMap::<usize, usize>::new();
-        for runner in self.open.values().filter_map(|call| call.runner) {
-            *loads.entry(runner).or_default() += 1;
+        let per_runner = per_runner.max(1);
+        let weight = |call: &Call| if call.is_alone { per_runner } else { 1 };
+        let mut loads: BTreeMap<_, _> =
+            self.shunned_until.keys().map(|&it| (it, per_runner)).collect();
+        for (runner, call) in self.open.values().filter_map(|call| Some((call.runner?, call))) {
+            *loads.entry(runner).or_default() += weight(call);
         }
-        let mut places =
-            (0..).filter(|runner| !self.shunned_until.contains_key(runner)).flat_map(|runner| {
-                let load = loads.get(&runner).copied().unwrap_or(0);
-                std::iter::repeat_n(runner, per_runner.max(1).saturating_sub(load))
-            });
         let mut placed = BTreeMap::<_, Vec<_>>::new();
         for job in jobs {
-            if let (Some(call), Some(runner)) = (self.open.get_mut(&job.call), places.next()) {
+            let Some(call) = self.open.get_mut(&job.call) else { continue };
+            let has_room =
+                |runner: &usize| loads.get(runner).unwrap_or(&0) + weight(call) <= per_runner;
+            if let Some(runner) = (0..).find(has_room) {
+                *loads.entry(runner).or_default() += weight(call);
                 call.runner = Some(runner);
                 let left = call.ceiling - now;
                 let timeout = Span(left.0 - TIMEOUT_MARGIN.min(left / 10).0);

@@ -6,15 +6,18 @@ use super::Dispatcher;
 use super::schedule::Chore;
 use crate::alerts;
 use crate::config::Role;
-use crate::consumer::postponed;
+use crate::consumer::{releasing, waiting};
 use crate::delivery::link;
 use crate::gaps::overdue;
 use crate::invocation::Invocation;
-use crate::model::problem::Result;
+use crate::log::stops;
+use crate::model::news::News;
+use crate::model::problem::{Problem, Result};
 use crate::model::time::{Span, Time};
 use crate::outbox::relay;
+use crate::store::totals;
 use crate::turns::streams;
-use crate::upkeep::{conditions, retention};
+use crate::upkeep::{conditions, rebuild, retention};
 
 /// Leaves D1 to other work between the steps of a long job.
 const STEP_PAUSE: Span = Span(100);
@@ -42,30 +45,74 @@ impl Dispatcher {
                 }
                 Ok(soon_if(more))
             }
-            Chore::Postponed => {
-                let all = postponed::resume(invocation).await?;
-                let next = soon_if(!all.is_empty());
-                for (there, news) in all {
-                    match there.database == invocation.database {
-                        true => self.wake(invocation, news).await?,
-                        false => link::wake_soon(&there, news),
-                    }
+            Chore::Look => {
+                let mut state = self.state();
+                state.schedule.due_by(Chore::Round, invocation.now());
+                Ok(Some(state.last_look).filter(|&last| last > invocation.now()))
+            }
+            Chore::Resume => {
+                if stops::end_those_from_zero(invocation).await? {
+                    self.state().look_everywhere(invocation.now());
                 }
-                Ok(next)
+                let all = waiting::resume(invocation).await?;
+                let next = soon_if(!all.is_empty());
+                self.spread(invocation, all).await.map(|()| next)
+            }
+            Chore::FollowUps => {
+                let (all, are_all_sent) = releasing::follow_ups(invocation).await?;
+                self.spread(invocation, all).await?;
+                // The round says when the next is due.
+                self.state().schedule.due_by(Chore::Round, invocation.now());
+                are_all_sent
+                    .then_some(None)
+                    .ok_or_else(|| Problem::unavailable("follow-ups could not be appended"))
+            }
+            Chore::Rebuild => {
+                let progress = rebuild::step(invocation).await?;
+                if progress.has_queued_turns {
+                    self.state().look_everywhere(invocation.now());
+                }
+                Ok(progress.again_after.map(|wait| invocation.now() + wait))
             }
             Chore::Relay | Chore::Heads if invocation.settings.check().is_err() => Ok(None),
             Chore::Relay => relay::send_unsent(invocation).await.map(again_if),
             Chore::Heads => relay::send_heads(invocation).await.map(again_if),
-            Chore::Alerts => alerts::posting::post(invocation).await,
+            Chore::LogAlerts => alerts::telling::log(invocation).await,
+            Chore::HandAlerts => alerts::telling::hand_over(invocation).await,
+            Chore::PostAlerts => alerts::posting::post(invocation).await,
             Chore::Counts => self.write_counts(invocation).await.map(|()| None),
             Chore::Sweep => Ok(Some(self.sweep(invocation))),
             Chore::Watch => {
                 let next = conditions::check(invocation).await?;
-                self.state().schedule.due_by(Chore::Alerts, invocation.now());
+                self.state().schedule.alerts_are_due(invocation.now());
                 Ok(next)
             }
             Chore::Retention => retention::step(invocation).await.map(soon_if),
         }
+    }
+
+    /// Tells each database's dispatcher what this one has written there.
+    async fn spread(
+        self: &Rc<Self>,
+        invocation: &Invocation,
+        all: Vec<(Invocation, News)>,
+    ) -> Result<()> {
+        for (there, news) in all {
+            match there.database == invocation.database {
+                true => self.wake(invocation, news).await?,
+                false => link::wake_soon(&there, news),
+            }
+        }
+        Ok(())
+    }
+
+    /// After an error the counts are dropped, since they may have been added.
+    pub(super) async fn write_counts(&self, invocation: &Invocation) -> Result<()> {
+        let counts = std::mem::take(&mut self.state().counts);
+        if !counts.is_empty() {
+            invocation.execute(totals::add(counts, invocation.now())).await?;
+        }
+        Ok(())
     }
 
     fn sweep(&self, invocation: &Invocation) -> Time {
@@ -80,7 +127,10 @@ impl Dispatcher {
                     .enumerate()
                     .filter(|(_, it)| it.stream.gaps.source.is_some());
                 chores.extend(with_source.map(|(place, _)| Chore::Gaps(place)));
-                chores.extend([Chore::Round, Chore::Relabel, Chore::Postponed]);
+                chores.extend([Chore::Round, Chore::Relabel, Chore::Resume]);
+                chores.extend(
+                    settings.streams.iter().any(|it| it.code.resets).then_some(Chore::Rebuild),
+                );
             }
         }
         chores.into_iter().for_each(|chore| state.schedule.due_by(chore, now));
@@ -112,7 +162,7 @@ impl Dispatcher {
                 )
                 .await?;
                 let (mut state, now) = (self.state(), invocation.now());
-                state.schedule.due_by(Chore::Alerts, now);
+                state.schedule.alerts_are_due(now);
                 if state
                     .lanes
                     .named(&stream.name)

@@ -41,7 +41,10 @@ impl Dispatcher {
         let withdrawn = state.settle(invocation, work.errands, &changes, sent);
         for due in due_work {
             if due.last_alert > std::mem::replace(&mut state.last_alert, due.last_alert) {
-                state.schedule.due_by(Chore::Alerts, now);
+                state.schedule.alerts_are_due(now);
+            }
+            if let Some(at) = due.follow_up_at {
+                state.schedule.due_by(Chore::FollowUps, at);
             }
             if let Some(lane) = state.lanes.named(&due.name) {
                 lane.learn(due, sent);

@@ -1,6 +1,6 @@
 //! What the dispatcher remembers of one stream's holes: its gap clock, and how its source has done.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::config::Stream;
 use crate::gaps::clock::GapClock;
@@ -21,6 +21,8 @@ pub struct GapWatch {
     pub clock: GapClock,
     pub saved_clock: GapClock,
     pub has_recalled: bool,
+    /// The places of the stream's own queues that this dispatcher has heard from.
+    pub queues_heard: BTreeSet<usize>,
     /// The latest time until which the consumer has put messages off.
     pub put_off_until: Time,
     /// When holes were last dealt with. A deadline that passed before then was waiting its turn.
@@ -74,6 +76,14 @@ impl GapWatch {
             self.note_absence(stream, now);
         }
         holes.retain(|hole| self.deadline(hole, stream) <= now);
+    }
+
+    /// The reorder windows that opened by the time that this returns have ended. The oldest opened at `since`.
+    pub fn windows_ended(&mut self, since: Time, stream: &Stream, now: Time) -> Time {
+        if now - self.clock.deadline(since, &stream.gaps).0.max(self.looked_at) > LATE {
+            self.note_absence(stream, now);
+        }
+        self.clock.overdue_if_seen_by(now, &stream.gaps)
     }
 
     pub fn deadline(&self, hole: &OverdueHole, stream: &Stream) -> Time {

@@ -8,10 +8,12 @@ use futures_util::TryStreamExt;
 
 use super::errand::{Errands, Step};
 use super::gap_watch::{ASK_TIMEOUT, Asks, GapWatch, LATE};
+use super::lane::Lane;
 use super::launch::call_runner;
 use super::schedule::Chore;
 use super::{Dispatcher, State};
 use crate::config::Stream;
+use crate::consumer::releasing;
 use crate::delivery::runner::{ASKING_TIME, Asked, Command};
 use crate::gaps::clock::GapClock;
 use crate::gaps::overdue::{self, Missing, OpenGap, OverdueHole};
@@ -32,11 +34,14 @@ impl Dispatcher {
         invocation: &Invocation,
         place: usize,
     ) -> Result<Option<Time>> {
-        let Some(stream) = self.state().lanes.get(place).map(|lane| lane.stream.clone()) else {
+        let is_running = |lane: &&Lane| lane.gate(invocation.now()).lets_time_pass();
+        let Some(stream) =
+            self.state().lanes.get(place).filter(is_running).map(|lane| lane.stream.clone())
+        else {
             return Ok(None);
         };
         let is_first_look = self.with_watch(place, |watch| !watch.has_recalled);
-        let Missing { clock, mut holes, open_gaps } =
+        let Missing { clock, mut holes, open_gaps, window_since } =
             overdue::read(invocation, &stream, is_first_look).await?;
         if is_first_look {
             self.recall(invocation, place, &stream, clock).await;
@@ -46,7 +51,13 @@ impl Dispatcher {
             self.with_watch(place, |watch| watch.note_absence(&stream, invocation.now()));
         }
         self.with_watch(place, |watch| watch.keep_overdue(&mut holes, &stream, invocation.now()));
-        if !holes.is_empty() && stream.gaps.patience > Span::ZERO {
+        if let Some(since) = window_since
+            && self.release(invocation, place, &stream, since).await?
+        {
+            return Ok(Some(invocation.now()));
+        }
+        // A stream's own queue cannot be asked, and says how far behind it is with each batch.
+        if !holes.is_empty() && stream.gaps.patience > Span::ZERO && stream.queues.is_empty() {
             let oldest = invocation.within(QUEUE_TIMEOUT, invocation.host.oldest_in_queue()).await;
             if let Some(Ok(Some(oldest))) = oldest {
                 let now = invocation.now();
@@ -83,6 +94,24 @@ impl Dispatcher {
         Ok(next)
     }
 
+    /// Releases some held events, if the oldest window, which opened at `since`, has ended.
+    async fn release(
+        self: &Rc<Self>,
+        invocation: &Invocation,
+        place: usize,
+        stream: &Stream,
+        since: Time,
+    ) -> Result<bool> {
+        let opened_by =
+            self.with_watch(place, |watch| watch.windows_ended(since, stream, invocation.now()));
+        if since > opened_by {
+            return Ok(false);
+        }
+        let news = releasing::held(invocation, stream, opened_by).await?;
+        self.with_watch(place, |watch| watch.looked_at = invocation.now());
+        self.wake(invocation, news).await.map(|()| true)
+    }
+
     /// A new dispatcher takes over the delays that the last one knew of.
     async fn recall(
         &self,
@@ -93,7 +122,7 @@ impl Dispatcher {
     ) {
         let put_off_until = invocation.host.recall().await.ok().flatten();
         self.with_watch(place, |watch| {
-            watch.clock.merge(saved.clone());
+            watch.clock.merge(saved.clone(), &watch.queues_heard);
             put_off_until.inspect(|&until| watch.clock.note_put_off(until, &stream.gaps));
             (watch.saved_clock, watch.has_recalled) = (saved, true);
         });
@@ -206,6 +235,12 @@ impl State {
             .filter(|it| is_named(&it.stream) || is_shared_queue && !has_own_queue(&it.stream))
         {
             let (watch, policy) = (&mut lane.gaps, &lane.stream.gaps);
+            if let Some((queue, oldest)) = &news.queue
+                && let Some(place) = lane.stream.queues.iter().position(|own| own == queue)
+            {
+                watch.queues_heard.insert(place);
+                watch.clock.note_own_queue(place, *oldest, now, policy);
+            }
             news.oldest_queued.inspect(|&oldest| watch.clock.note_backlog(oldest, now, policy));
             if let Some(until) = news.put_off_until.filter(|&until| until > watch.put_off_until) {
                 watch.clock.note_put_off(until, policy);
@@ -231,7 +266,8 @@ impl State {
     pub(super) fn schedule_gaps(&mut self, now: Time) {
         for (place, lane) in self.lanes.iter().enumerate() {
             let (watch, policy) = (&lane.gaps, &lane.stream.gaps);
-            let Some(since) = lane.due.missing_since.filter(|_| watch.to_flag.is_empty()) else {
+            let is_running = lane.gate(now).lets_time_pass() && watch.to_flag.is_empty();
+            let Some(since) = lane.due.waiting_since().filter(|_| is_running) else {
                 continue;
             };
             let (deadline, delay) = watch.clock.deadline(since, policy);
@@ -242,7 +278,8 @@ impl State {
                 deadline.max(watch.rest_until)
             };
             self.schedule.due_by(Chore::Gaps(place), look_at);
-            if delay.is_some() && watch.unsaved_clock().is_some() {
+            let was_delayed = watch.saved_clock.deadline(since, policy).1.is_some();
+            if (delay.is_some() || was_delayed) && watch.unsaved_clock().is_some() {
                 self.schedule.due_by(Chore::SaveLanes, now);
             }
         }

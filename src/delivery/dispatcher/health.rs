@@ -4,7 +4,7 @@ use super::Dispatcher;
 use crate::invocation::Invocation;
 use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::{Span, Time};
-use crate::store::{Batch, StoreError, sql};
+use crate::store::{StoreError, sql};
 
 /// Rounds that fail for less than this are a hiccup, which the next try mends.
 const HICCUP: Span = Span::seconds(1);
@@ -49,7 +49,7 @@ impl Health {
 }
 
 impl Dispatcher {
-    pub(super) async fn health(&self, invocation: &Invocation) -> Result<()> {
+    pub(super) fn health(&self, invocation: &Invocation) -> Result<()> {
         let now = invocation.now();
         if self.state().health.full_at.is_some_and(|at| now - at < FULL_FOR) {
             return Err(StoreError::Full.into());
@@ -59,14 +59,7 @@ impl Dispatcher {
                           Look for `round_failed` in the Worker's log.";
             return Err(Problem::new(Code::NotCommitting, detail));
         }
-        // This shows whether there is room even with no traffic, and the guard takes it back.
-        let mut batch = Batch::default();
-        batch.add(sql!(try_for_room));
-        batch.add(sql!(roll_back));
-        match invocation.run(batch).await {
-            Ok(_) | Err(StoreError::Stale) => Ok(()),
-            Err(error) => Err(error.into()),
-        }
+        Ok(())
     }
 }
 

@@ -11,6 +11,7 @@ use crate::model::ids::ConversationId;
 use crate::model::time::{Span, Time};
 use crate::turns::claim::Claim;
 use crate::turns::due_work::DueWork;
+use crate::turns::gate::Gate;
 
 /// A round takes about this long, so a fast `TURN_RATE` starts this much of itself at once.
 const PACE_GRAIN: Span = Span(50);
@@ -89,6 +90,11 @@ impl DerefMut for Lanes {
 }
 
 impl Lane {
+    pub fn gate(&self, now: Time) -> Gate {
+        Gate::of(&self.stream, self.due.is_paused, self.outage.since(), now)
+    }
+
+    /// Even in a pause, so that the attempts that are still under way are spared.
     pub fn is_held(&self, now: Time) -> bool {
         self.stream.handler.is_held(self.outage.since(), now)
     }

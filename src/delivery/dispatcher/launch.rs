@@ -8,7 +8,7 @@ use futures_util::{StreamExt, future, stream};
 use super::schedule::Chore;
 use super::{Dispatcher, State};
 use crate::config::Delivery;
-use crate::delivery::outcome::Outcome;
+use crate::delivery::outcome::{Outcome, Recorded};
 use crate::delivery::runner::{Command, Event, Job};
 use crate::host::{Chunks, object_name};
 use crate::invocation::Invocation;
@@ -112,8 +112,7 @@ impl Dispatcher {
 
             let start = async |(runner, jobs): (usize, Vec<Job>)| {
                 let (calls, bytes) = (jobs.iter().map(|job| job.call).collect(), bytes_of(&jobs));
-                let request = to_json(&jobs);
-                drop(jobs);
+                let request = to_json(&Command::Run(jobs));
                 let events = call_runner(invocation, format!("runner-{runner}"), request).await;
                 dispatcher.note_sent(invocation, bytes);
                 (runner, calls, events)
@@ -238,14 +237,19 @@ impl State {
 
     fn hear_outcome(&mut self, number: u64, outcome: Outcome, now: Time) {
         self.launches.note_ended(number, now);
-        self.schedule.due_by(Chore::Round, now);
-        let Some(call) = self.calls.get(number) else { return };
+        let Some(call) = self.calls.get(number) else {
+            return self.schedule.due_by(Chore::Round, now);
+        };
         let attempt = call.attempt.clone();
         let Some(lane) = self.lanes.named(&call.stream.name) else { return };
+        let is_settled = matches!(outcome, Outcome::Recorded(Recorded { is_settled: true, .. }));
+        if !is_settled || lane.due.claimable() > 0 || lane.is_held(now) {
+            self.schedule.due_by(Chore::Round, now);
+        }
 
         let mut is_spared = false;
         match &outcome {
-            Outcome::Recorded(tally) => {
+            Outcome::Recorded(Recorded { tally, .. }) => {
                 lane.may_have_work = true;
                 // An aborted call has applied nothing, and says nothing of the handler.
                 if tally.applied > 0 {
@@ -255,7 +259,7 @@ impl State {
             Outcome::Failed(_) if lane.stream.handler.outage_patience.is_none() => {}
             Outcome::Failed(failure) => {
                 let suspects = lane.outage.hear_failure(&attempt, failure, now);
-                is_spared = lane.is_held(now) && failure.suggests_outage();
+                is_spared = lane.is_held(now) && failure.may_be_outage();
                 self.calls.spare(&suspects);
                 self.refunds.extend(suspects);
             }
@@ -264,7 +268,7 @@ impl State {
         if let Some(at) = lane.outage.save_by(now) {
             self.schedule.due_by(Chore::SaveLanes, at);
         }
-        if let Outcome::Recorded(tally) = outcome {
+        if let Outcome::Recorded(Recorded { tally, .. }) = outcome {
             self.count(tally, now);
             self.calls.close(number);
             self.replies.changed(&attempt.id.conversation, None, now);

@@ -27,7 +27,6 @@ mod schedule;
 mod transaction;
 
 use std::cell::{RefCell, RefMut};
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use self::calls::Calls;
@@ -44,12 +43,12 @@ use crate::config::Role;
 use crate::invocation::Invocation;
 use crate::log::Receipt;
 use crate::model::envelope::Envelope;
-use crate::model::news::News;
+use crate::model::news::{News, Urgency};
 use crate::model::problem::{Problem, Result};
 use crate::model::tally::Tally;
 use crate::model::time::{Span, Time};
 use crate::model::to_json;
-use crate::upkeep::{canary, totals};
+use crate::upkeep::canary;
 
 /// Short of the ten idle seconds after which an object is evicted, and its counts with it.
 const COUNTS_DELAY: Span = Span::seconds(8);
@@ -80,19 +79,20 @@ struct State {
     /// What the last round carried, or half of what the one before did.
     recent_arrivals: usize,
     last_round_ended: Time,
+    /// The latest time at which it has promised to look for work.
+    last_look: Time,
 }
 
 impl Dispatcher {
     pub async fn handle(self: &Rc<Self>, invocation: &Invocation, request: &str) -> String {
-        let (settings, now) = (&invocation.settings, invocation.now());
+        let now = invocation.now();
         self.start(invocation, now + FIRST_SWEEP_DELAY);
         self.state().note_request(now);
         let parsed = serde_json::from_str(request);
         let done = |result: Result<()>| to_json(&result);
         if !matches!(
             parsed,
-            Ok(Request::Append(_)
-                | Request::AppendUnder(..)
+            Ok(Request::Append { .. }
                 | Request::Claim(_)
                 | Request::Complete(_)
                 | Request::Wake(_))
@@ -100,8 +100,7 @@ impl Dispatcher {
             self.drive(invocation);
         }
         match parsed {
-            Ok(Request::Append(envelopes)) => to_json(&self.append(invocation, envelopes, 1).await),
-            Ok(Request::AppendUnder(layout, envelopes)) => {
+            Ok(Request::Append { layout, envelopes }) => {
                 to_json(&self.append(invocation, envelopes, layout).await)
             }
             Ok(Request::Claim(pull)) => to_json(&self.claim(invocation, pull).await),
@@ -109,15 +108,9 @@ impl Dispatcher {
             Ok(Request::Wake(news)) => done(self.wake(invocation, news).await),
             Ok(Request::Watch(watch)) => to_json(&self.watch(invocation, watch).await),
             Ok(Request::Flush) => done(self.write_counts(invocation).await),
-            Ok(Request::Health) => done(self.health(invocation).await),
+            Ok(Request::Health) => done(self.health(invocation)),
             Ok(Request::Distance) => to_json(&health::distance(invocation).await),
-            Ok(Request::Ping) => {
-                to_json(&Result::<_>::Ok(settings.streams.default.handler.delivery))
-            }
-            Ok(Request::Deliveries) => {
-                let deliveries = settings.streams.iter().map(|it| (&it.name, it.handler.delivery));
-                to_json(&Result::<_>::Ok(BTreeMap::from_iter(deliveries)))
-            }
+            Ok(Request::Ping) => done(Ok(())),
             Err(_) => done(Err(Problem::unavailable("unreadable dispatcher request"))),
         }
     }
@@ -202,7 +195,11 @@ impl Dispatcher {
     async fn wake(self: &Rc<Self>, invocation: &Invocation, news: News) -> Result<()> {
         let put_off_until = self.state().hear_news(&news, invocation.now());
         let is_producer = invocation.settings.role == Role::Producer;
-        self.run_now(invocation, if is_producer { Chore::Relay } else { Chore::Round });
+        match news.urgency {
+            Urgency::Now if is_producer => self.run_now(invocation, Chore::Relay),
+            Urgency::Now => self.run_now(invocation, Chore::Round),
+            _ => self.drive(invocation),
+        }
         if let Some(until) = put_off_until {
             // An earlier dispatcher may have been told of a later time.
             let known = invocation.host.recall().await.ok().flatten().unwrap_or_default();
@@ -212,11 +209,6 @@ impl Dispatcher {
             Some(sent_at) => canary::record_return(invocation, sent_at).await,
             None => Ok(()),
         }
-    }
-
-    async fn write_counts(&self, invocation: &Invocation) -> Result<()> {
-        let counts = std::mem::take(&mut self.state().counts);
-        if counts.is_empty() { Ok(()) } else { totals::add(invocation, counts).await }
     }
 
     fn run_now(self: &Rc<Self>, invocation: &Invocation, chore: Chore) {
@@ -271,6 +263,13 @@ impl State {
     /// Returns the time until which messages are put off, if that is later than any known before.
     fn hear_news(&mut self, news: &News, now: Time) -> Option<Time> {
         self.count(news.tally, now);
+        if let Urgency::Within(span) = news.urgency {
+            self.last_look = self.last_look.max(now + span);
+            self.schedule.due_by(Chore::Look, now + span);
+        }
+        if news.has_rebuild {
+            self.schedule.due_by(Chore::Rebuild, now);
+        }
         if news.is_full {
             self.health.note_full(now);
         }
@@ -283,6 +282,11 @@ impl State {
             self.replies.changed(id, None, now);
         }
         self.note_delays(news, now)
+    }
+
+    fn look_everywhere(&mut self, now: Time) {
+        self.lanes.iter_mut().for_each(|lane| lane.may_have_work = true);
+        self.schedule.due_by(Chore::Round, now);
     }
 
     /// Turns that are claimable already need a round to wake a long poll, once `TURN_RATE` allows.

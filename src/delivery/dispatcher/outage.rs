@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::conversation::state::Lease;
 use crate::delivery::handling::Attempt;
 use crate::host::Failure;
-use crate::model::excerpt;
 use crate::model::time::{Span, Time};
 use crate::model::to_json;
 use crate::turns::due_work::DueWork;
@@ -12,10 +12,12 @@ use crate::turns::due_work::DueWork;
 /// An outage is this many failures in a row that suggest one, in this many conversations.
 const FAILURES: usize = 10;
 const CONVERSATIONS: usize = 3;
+/// Or it is failures with no success for this long, which is less than the default ladder takes. So a
+/// quiet stream is held before its few keys have spent their attempts.
+const LONGEST_WITHOUT_SUCCESS: Span = Span::minutes(30);
 const PROBE_INTERVAL: Span = Span::seconds(1);
 /// A handler that is only overloaded goes down and up by turns. It gets this many alerts this often.
 const MOST_ALERTS: (usize, Span) = (3, Span::minutes(10));
-const ERROR_CHARS: usize = 200;
 
 /// Short of the ten idle seconds after which an object is evicted. A success usually comes first, and
 /// then nothing is written.
@@ -35,7 +37,7 @@ pub struct Outage {
 /// What has to outlive the dispatcher, which is evicted between one attempt and the next.
 #[derive(Clone, Default, PartialEq)]
 pub struct Record {
-    /// When the outage began, and the handler's last answer.
+    /// When the outage began, and the kind of the handler's last failure.
     pub held: Option<(Time, String)>,
     suspects: Suspects,
 }
@@ -45,6 +47,8 @@ pub struct Record {
 struct Suspects {
     failures: usize,
     attempts: Vec<Attempt>,
+    /// When the first of them came, counted or not.
+    since: Option<Time>,
 }
 
 impl Outage {
@@ -69,19 +73,27 @@ impl Outage {
         now: Time,
     ) -> Vec<Attempt> {
         let Record { held, suspects } = &mut self.current;
-        if !failure.suggests_outage() {
+        if !failure.may_be_outage() {
             *suspects = Suspects::default();
             return Vec::new();
         }
-        let error = excerpt(&failure.error, ERROR_CHARS);
+        let error = failure.cause.describe();
         if let Some((_, last_error)) = held {
             *last_error = error;
             return Vec::new();
         }
-        suspects.failures += 1;
-        suspects.attempts.retain(|known| known.id.conversation != attempt.id.conversation);
-        suspects.attempts.push(attempt.clone());
-        if suspects.failures < FAILURES || suspects.attempts.len() < CONVERSATIONS {
+        let since = *suspects.since.get_or_insert(now);
+        let earlier =
+            suspects.attempts.iter().position(|it| it.id.conversation == attempt.id.conversation);
+        // A turn that was failing before the last success is failing for reasons of its own.
+        if failure.shows_outage() || attempt.lease == Lease(1) || earlier.is_some() {
+            earlier.map(|place| suspects.attempts.remove(place));
+            suspects.attempts.push(attempt.clone());
+            suspects.failures += 1;
+        }
+        let is_widespread =
+            suspects.failures >= FAILURES && suspects.attempts.len() >= CONVERSATIONS;
+        if !is_widespread && now - since < LONGEST_WITHOUT_SUCCESS {
             return Vec::new();
         }
         *held = Some((now, error));
@@ -133,6 +145,6 @@ impl Outage {
 
 impl Record {
     pub fn suspects_json(&self) -> Option<String> {
-        (self.suspects.failures > 0).then(|| to_json(&self.suspects))
+        self.suspects.since.map(|_| to_json(&self.suspects))
     }
 }

@@ -210,7 +210,7 @@ impl Pulls {
                 let can_claim = lane.due.claimable() > 0 && lane.opens_at(now) <= now;
                 let may_soon = claim.found.is_empty()
                     && !lane.due.overdue.is_empty()
-                    && !lane.due.is_closed
+                    && !lane.due.is_closed()
                     && lane.opens_at(now) <= now;
                 (can_claim || may_soon) && claim.untried().any(|it| Rc::ptr_eq(it, &lane.stream))
             };

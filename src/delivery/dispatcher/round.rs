@@ -132,7 +132,7 @@ impl State {
         let mut next = vec![self.calls.next_errand(), self.pulls.end_round(&self.lanes, now)];
         for lane in self.lanes.iter() {
             let room =
-                self.room_in(lane, &BTreeSet::new(), invocation).filter(|_| !lane.due.is_closed);
+                self.room_in(lane, &BTreeSet::new(), invocation).filter(|_| !lane.due.is_closed());
             let can_push = room
                 .is_some_and(|it| lane.due.first_attempts + lane.due.retries.min(it.retries) > 0);
             let overdue_at = if was_fruitless { now + IDLE_OVERDUE } else { now };

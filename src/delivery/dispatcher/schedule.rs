@@ -16,7 +16,12 @@ const ALARM_PATIENCE: Span = Span::seconds(5);
 pub enum Chore {
     /// Append, settle and claim.
     Round,
-    /// Flag or repair the overdue holes of the stream with this place among the lanes.
+    /// Start a round, which a Worker has been promised.
+    Look,
+    /// Append the follow-ups that are due.
+    FollowUps,
+    Rebuild,
+    /// Flag or repair the overdue holes, and release the held events, of the stream with this place among the lanes.
     Gaps(usize),
     /// Write what has changed of the streams' outages and gap clocks.
     SaveLanes,
@@ -24,13 +29,16 @@ pub enum Chore {
     Launch,
     /// Move conversations to their new streams.
     Relabel,
-    /// Consume the queue messages that were kept while their stream had a bad setting.
-    Postponed,
+    /// Try again the rejects and the keys that wait for a setting.
+    Resume,
     /// Producer role only: send stored messages that have not reached the queue yet.
     Relay,
     /// Producer role only: send the `headSeq` of each conversation that has gone quiet.
     Heads,
-    Alerts,
+    LogAlerts,
+    PostAlerts,
+    /// Call `onAlert`.
+    HandAlerts,
     /// Write the counts for charts and metrics.
     Counts,
     /// Make the others due, in case whatever should have done so was lost.
@@ -43,7 +51,7 @@ pub enum Chore {
 impl Chore {
     pub fn failure_event(self) -> &'static str {
         match self {
-            Self::Round | Self::Gaps(_) | Self::Launch => "round_failed",
+            Self::Round | Self::Gaps(_) | Self::Launch | Self::FollowUps => "round_failed",
             Self::Relay | Self::Heads => "send_failed",
             _ => "upkeep_failed",
         }
@@ -62,6 +70,8 @@ struct Entry {
     due: Option<Time>,
     is_running: bool,
     failures: u32,
+    /// The end of the wait after its last failure.
+    rests_until: Time,
     /// This run does not show that what failed works again.
     is_inconclusive: bool,
 }
@@ -75,8 +85,17 @@ pub struct Wakeup {
 impl Schedule {
     /// Makes `chore` due at `time`, unless it is due sooner.
     pub fn due_by(&mut self, chore: Chore, time: Time) {
-        let due = &mut self.chores.entry(chore).or_default().due;
+        let entry = self.chores.entry(chore).or_default();
+        // Each round finds the follow-ups that could not be sent, and must not hurry their next try.
+        let time = if chore == Chore::FollowUps { time.max(entry.rests_until) } else { time };
+        let due = &mut entry.due;
         *due = Some(due.map_or(time, |due| due.min(time)));
+    }
+
+    pub fn alerts_are_due(&mut self, now: Time) {
+        for chore in [Chore::LogAlerts, Chore::PostAlerts, Chore::HandAlerts] {
+            self.due_by(chore, now);
+        }
     }
 
     pub fn start_next(&mut self, now: Time) -> Option<Chore> {
@@ -97,6 +116,10 @@ impl Schedule {
             (Some(_), false) => 0,
         };
         let backoff = (FIRST_BACKOFF * (1 << entry.failures.min(10))).min(MAX_BACKOFF);
+        if next.is_none() {
+            entry.rests_until = now + backoff;
+            entry.due.take_if(|_| chore == Chore::FollowUps);
+        }
         if let Some(time) = next.unwrap_or(Some(now + backoff)) {
             self.due_by(chore, time);
         }

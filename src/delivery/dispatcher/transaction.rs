@@ -4,7 +4,7 @@ use super::errand::{Errands, Step};
 use super::inbox::WaitingAppend;
 use crate::conversation::{self, Change};
 use crate::invocation::Invocation;
-use crate::log::{Facts, Plan, Receipt, Written};
+use crate::log::{Facts, Plan, Receipt, Sender, Written};
 use crate::model::problem::Result;
 use crate::store::{Batch, Slot, StoreError, retry_while_stale};
 use crate::turns::claim::{Claim, ClaimRoom, ClaimSlots, Claimed};
@@ -44,7 +44,8 @@ impl Work {
             (self, &invocation.settings);
         retry_while_stale(async |tries| {
             let envelopes = appends.iter().flat_map(|append| &append.envelopes);
-            let facts = Facts::for_try(invocation, envelopes.clone(), tries).await?;
+            let facts =
+                Facts::for_try(invocation, Sender::Caller, envelopes.clone(), tries).await?;
             // This batch may both store a seq and skip it as overdue. The message wins, and what is
             // still overdue is found again.
             for envelope in envelopes.filter(|_| tries > 1) {
@@ -57,7 +58,7 @@ impl Work {
             let changes = errands.decide(invocation).await?;
 
             let (mut batch, now) = (Batch::default(), invocation.now());
-            let mut plan = Plan::new(&facts, settings, now);
+            let mut plan = Plan::new(&facts, settings, Sender::Caller, now);
             let receipts = appends
                 .iter()
                 .map(|append| plan.admit_under(append.layout, &append.envelopes))

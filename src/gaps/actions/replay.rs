@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use crate::config::Stream;
 use serde::Deserialize;
+use std::rc::Rc;
 
 use crate::conversation::queued::runs;
 use crate::conversation::{Change, Wanted, change, load, save};
@@ -35,6 +37,7 @@ struct Undelivered {
 
 /// Returns how many messages will be delivered.
 pub async fn replay_gap(invocation: &Invocation, id: &GapId) -> Result<usize> {
+    invocation.settings.streams.of(&id.conversation).require_replays()?;
     let query = sql!(late_gap_one, id = &id.conversation, to_seq = id.number);
     let gap: LateGap = invocation.first(query).await?.ok_or_else(|| Problem::not_found("gap"))?;
     let mut count = 0;
@@ -54,20 +57,38 @@ pub async fn replay_gaps(
     conversation: Option<&ConversationId>,
     dismissed: Option<bool>,
 ) -> Result<(usize, bool)> {
+    // A stream that takes no replay is passed over, unless no other has anything to replay.
+    let streams = &invocation.settings.streams;
+    let is_meant = |it: &&Rc<Stream>| {
+        stream.is_none_or(|name| it.name == name)
+            && conversation.is_none_or(|id| Rc::ptr_eq(streams.of(id), it))
+    };
+    let (allowed, refused): (Vec<_>, Vec<_>) =
+        streams.iter().filter(is_meant).partition(|it| it.allows_replay);
+    let names =
+        |streams: &[&Rc<Stream>]| to_json(&Vec::from_iter(streams.iter().map(|it| &it.name)));
+
     let (mut count, mut first) = (0, 0);
     while !invocation.is_spent() {
-        let prefixes = invocation.settings.streams.prefixes();
-        let query = sql!(
-            late_gaps,
-            id = conversation,
-            stream,
-            dismissed,
-            prefixes,
-            first,
-            step = STEP_GAPS
-        );
-        let mut gaps: Vec<LateGap> = invocation.all(query).await?;
-        let Some(lowest) = gaps.first() else { return Ok((count, false)) };
+        let late_in = |streams: &[&Rc<Stream>], first: i64| {
+            sql!(
+                late_gaps,
+                id = conversation,
+                streams = names(streams),
+                dismissed,
+                prefixes = invocation.settings.streams.prefixes(),
+                first,
+                step = STEP_GAPS
+            )
+        };
+        let mut gaps: Vec<LateGap> = invocation.all(late_in(&allowed, first)).await?;
+        let Some(lowest) = gaps.first() else {
+            if count == 0 && !refused.is_empty() {
+                let late: Option<LateGap> = invocation.first(late_in(&refused, 0)).await?;
+                late.iter().try_for_each(|gap| streams.of(&gap.conversation).require_replays())?;
+            }
+            return Ok((count, false));
+        };
         // A gap leaves the list once it has nothing more.
         first = lowest.position;
 

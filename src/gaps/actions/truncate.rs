@@ -12,6 +12,8 @@ use crate::store::{Batch, StoreError, bit, retry_while_stale, sql};
 /// Messages, and bytes of them, that one transaction turns into rejects.
 const STEP: i64 = 1_000;
 const STEP_BYTES: i64 = 10_000_000;
+/// A few messages above a wider hole than this are taken for wild.
+const WIDEST_TAME_HOLE: i64 = 100;
 
 #[derive(Deserialize)]
 struct Standing {
@@ -21,6 +23,23 @@ struct Standing {
     cursor: Seq,
     in_a_turn_through: Seq,
     cut: Seq,
+    above: i64,
+}
+
+/// What is to be taken out of a conversation.
+#[derive(Clone, Copy)]
+pub struct Truncation {
+    pub after: Seq,
+    /// How many messages the operator saw above it. If there are more, nothing is done.
+    pub most: Option<i64>,
+    /// Otherwise the messages are deleted.
+    pub keeps_rejects: bool,
+}
+
+/// Where an erase should cut a conversation off, so that its cursor does not follow a wild seq past
+/// the real messages that are still to come.
+pub async fn below_wild_seqs(invocation: &Invocation, id: &ConversationId) -> Result<Option<Seq>> {
+    Ok(invocation.first(sql!(wild_from, id, widest = WIDEST_TAME_HOLE, most_wild = STEP)).await?)
 }
 
 /// Turns the waiting messages above `after` into rejects, and brings the head and the gaps down.
@@ -28,11 +47,11 @@ struct Standing {
 pub async fn truncate(
     invocation: &Invocation,
     id: &ConversationId,
-    after: Seq,
+    truncation: Truncation,
     news: &mut News,
 ) -> Result<()> {
     while !invocation.is_spent() {
-        if retry_while_stale(async |_| step(invocation, id, after, news).await).await?? {
+        if retry_while_stale(async |_| step(invocation, id, truncation, news).await).await?? {
             return Ok(());
         }
     }
@@ -45,13 +64,13 @@ pub async fn truncate(
 async fn step(
     invocation: &Invocation,
     id: &ConversationId,
-    after: Seq,
+    Truncation { after, most, keeps_rejects }: Truncation,
     news: &mut News,
 ) -> Result<Result<bool>, StoreError> {
-    let query = sql!(truncate_read, id, after, step = STEP, bytes = STEP_BYTES);
+    let query = sql!(truncate_read, id, after, most, step = STEP, bytes = STEP_BYTES);
     let standing = invocation.first::<Standing>(query).await?;
     let standing = standing.ok_or_else(|| Problem::not_found("conversation"));
-    let cut = match standing.and_then(|standing| standing.cut(after)) {
+    let cut = match standing.and_then(|standing| standing.cut(after, most)) {
         Ok(Some(cut)) => cut,
         nothing => return Ok(nothing.map(|_| true)),
     };
@@ -62,8 +81,11 @@ async fn step(
          `seq`, or delete it."
     );
     let mut batch = Batch::default();
-    batch.add(sql!(truncate_guard, id, cut));
-    batch.add(sql!(truncate_rejects, id, cut, nonce, code, message, now));
+    batch.add(sql!(truncate_guard, id, cut, after, most));
+    if keeps_rejects {
+        batch.add(sql!(truncate_rejects, id, cut, nonce, code, message, now));
+        alerts::rejects::raise(&mut batch, now);
+    }
     batch.add(sql!(truncate_conversation, id, cut));
     batch.add(sql!(truncate_texts, id, cut));
     let rejected = batch.add(sql!(truncate_messages, id, cut));
@@ -72,15 +94,19 @@ async fn step(
     batch.add(sql!(truncate_whole_gap, id));
     batch.add(sql!(truncate_part_of_gap, id));
     batch.add(sql!(truncate_summary, id));
-    alerts::rejects::raise(&mut batch, now);
-    news.tally.rejects += invocation.run(batch).await?.all::<bool>(&rejected)?.len() as i64;
+    let count = invocation.run(batch).await?.all::<bool>(&rejected)?.len() as i64;
+    news.tally.rejects += if keeps_rejects { count } else { 0 };
     Ok(Ok(cut == after))
 }
 
 impl Standing {
     /// Where this step cuts, or `None` if nothing is above `after`.
-    fn cut(&self, after: Seq) -> Result<Option<Seq>> {
-        let Self { cursor, in_a_turn_through, .. } = *self;
+    fn cut(&self, after: Seq, most: Option<i64>) -> Result<Option<Seq>> {
+        let Self { cursor, in_a_turn_through, above, .. } = *self;
+        if most.is_some_and(|most| above > most || after < in_a_turn_through) {
+            let detail = "Messages have come or been applied since you looked, so nothing was removed. Look again.";
+            return Err(Problem::new(Code::ConversationChanged, detail).with_head(self.head, None));
+        }
         if !self.is_numbered_by_producer {
             return Err(Problem::wrong_state(
                 "This conversation is stamped here, so it has no wild seq to undo.",

@@ -38,6 +38,19 @@ impl EmbeddedWorker {
         Self { setup, settings: SettingsCache::default() }
     }
 
+    /// The same object for as long as this Wasm instance lives. The call also makes a new instance, if the
+    /// runtime has terminated this one.
+    pub fn instance() -> JsValue {
+        thread_local! {
+            static INSTANCE: JsValue = js::object([]).into();
+        }
+        INSTANCE.with(JsValue::clone)
+    }
+
+    pub fn faults(&self) -> Vec<String> {
+        self.setup.faults()
+    }
+
     /// The first invocation in an isolate wakes the dispatcher, and this is such an invocation.
     pub fn start(&self, env: JsValue) {
         self.inorder(env);

@@ -2,5 +2,6 @@
 
 mod blocking;
 mod clock;
+mod paused;
 mod repair;
 mod start_seq;

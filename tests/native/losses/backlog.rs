@@ -93,3 +93,39 @@ fn a_sweep_costs_no_more_beside_ten_times_as_many_that_are_stuck() {
         assert!(large < small * 3 / 2, "{small}, and then {large}");
     }
 }
+
+#[test]
+fn once_acknowledged_it_is_raised_again_when_others_get_stuck() {
+    // The second is more than a sweep looks at.
+    for stuck in [1, 500] {
+        play(Pull, &[], async |stage| {
+            stage.stall(stuck, true).await;
+            stage.sleep(10 * MINUTE).await;
+            stage.post("/v1/alerts/ack", json!({})).await;
+            stage.sleep(HOUR).await;
+            assert_eq!(stage.backlog_alerts().await.len(), 1);
+
+            for n in 0..50 {
+                stage.say(&format!("more{n}")).await;
+                stage.post(&format!("/v1/conversations/more{n}/pause"), json!({})).await;
+            }
+            stage.sleep(9 * MINUTE).await;
+            assert_eq!(stage.backlog_alerts().await[1..], ["more0"]);
+            stage.sleep(HOUR).await;
+            assert_eq!(stage.backlog_alerts().await.len(), 2);
+        });
+    }
+}
+
+#[test]
+fn an_alert_that_nobody_acknowledges_hides_others_for_a_day_at_most() {
+    play(Pull, &[("SWEEP_INTERVAL", "7m")], async |stage| {
+        stage.say("first").await;
+        stage.sleep(HOUR).await;
+        stage.say("second").await;
+        stage.sleep(22 * HOUR).await;
+        assert_eq!(stage.backlog_alerts().await, ["first"]);
+        stage.sleep(50 * HOUR).await;
+        assert_eq!(stage.backlog_alerts().await, ["first", "second"]);
+    });
+}

@@ -74,17 +74,17 @@ fn a_correction_for_other_databases_is_checked_whole_and_answered_in_order() {
 }
 
 #[test]
-fn rejected_and_postponed_events_find_their_homes() {
+fn rejected_and_held_events_find_their_homes() {
     play(Binding, &[THREE], async |stage| {
         let events = || ids("", 9).into_iter().map(|key| json!({ "key": key }));
         stage.take("q", events()).await;
         stage.deploy(&[("INORDER_STREAMS", r#"{"s": {"queue": "q", "keyPath": "key"}}"#)]);
         stage.take("q", [Value::from_iter(events())]).await;
         stage.deploy(&[("INORDER_STREAMS", r#"{"s": {"queue": "q", "keyPath": "/key"}}"#)]);
-        assert_eq!(stage.post("/v1/rejects/retry", json!({})).await["count"], 9);
+        assert_eq!(stage.post("/v1/rejects/retry", json!({})).await["count"], 10);
         stage.sleep(MINUTE).await;
         assert!(ids("s:", 9).iter().all(|id| stage.delivered(id) == [1, 2]));
-        assert_eq!([stage.rows_in("rejects"), stage.rows_in("postponed")], [0, 0]);
+        assert_eq!(stage.in_each("SELECT count(*) FROM inorder_rejects"), [0; 3]);
     });
 }
 
@@ -99,5 +99,24 @@ fn an_erase_reaches_a_reject_that_was_kept_before_a_database_was_added() {
             stage.api().delete(&format!("/v1/conversations/{id}?forget=true")).await.ok();
         }
         assert_eq!([stage.rows_in("rejects"), stage.rows_in("alerts")], [0, 0]);
+    });
+}
+
+#[test]
+fn an_erase_is_an_error_while_any_database_is_down() {
+    play(Binding, &[THREE], async |stage| {
+        stage.say_in(&ids("c", 9)).await;
+        let id: String =
+            stage.main.database.column("SELECT id FROM inorder_conversations").remove(0);
+        let target = format!("/v1/conversations/{id}");
+        stage.expect_errors();
+        stage.main.d1("DB_2").is_down.set(true);
+        let answer = stage.api().delete(&target).await;
+        assert_eq!(answer.status, 503);
+        assert!(text(&answer.json["detail"]).contains("DB_2"), "{}", answer.json);
+        assert!(stage.stored(&id, "seq").await.is_empty());
+
+        stage.main.d1("DB_2").is_down.set(false);
+        stage.api().delete(&target).await.ok();
     });
 }

@@ -3,9 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{column, stray};
+use crate::tests::sim::http::text;
 use crate::tests::sim::script::Reaction;
 use crate::tests::sim::site::Mode::{Binding, Pull};
-use crate::tests::sim::stage::{HOUR, MINUTE, SECOND, SKIP_GAPS, Stage, echo, play};
+use crate::tests::sim::stage::{HOUR, MINUTE, SECOND, SKIP_GAPS, Stage, echo, ids, play};
 
 impl Stage {
     /// From now on, every insert but the guard's is refused.
@@ -61,12 +62,13 @@ impl Stage {
 }
 
 #[test]
-fn a_long_conversation_is_unreadable_at_once_and_cleared_in_steps() {
+fn a_long_conversation_is_cleared_in_steps_before_the_answer() {
     play(Binding, &[("HISTORY_TURNS", "5")], async |stage| {
         stage.lengthen(45_000, false).await;
         let full = stage.pages_in_use();
         let erase = async { stage.api().delete("/v1/conversations/long").await.ok() };
         assert!(stage.largest_write(erase).await < 4_100);
+        assert_eq!(stage.tables_holding("secret"), [""; 0]);
 
         assert_eq!(stage.say("long").await, 45_001);
         stage.sleep(SECOND).await;
@@ -75,10 +77,6 @@ fn a_long_conversation_is_unreadable_at_once_and_cleared_in_steps() {
         let replay = json!({ "fromSeq": 44_000, "toSeq": 45_000 });
         assert_eq!(stage.post("/v1/conversations/long/replay", replay).await["count"], 0);
         assert!(!json!(stage.handler.calls_for("long")[1].data).to_string().contains("secret"));
-        assert!(!stage.tables_holding("secret").is_empty());
-
-        stage.sleep(MINUTE).await;
-        assert_eq!(stage.tables_holding("secret"), [""; 0]);
         assert!(stage.pages_in_use() < full / 50);
         assert_eq!(stage.stored("long", "seq").await, [45_001]);
     });
@@ -207,5 +205,62 @@ fn a_message_that_comes_as_its_conversation_is_being_forgotten_is_delivered() {
         stage.say("c").await;
         stage.sleep(20 * SECOND).await;
         assert_eq!(stage.stored("c", "status").await, ["applied"; 2]);
+    });
+}
+
+#[test]
+fn an_erase_that_is_cut_short_is_an_error_and_upkeep_finishes_it() {
+    play(Binding, &[], async |stage| {
+        stage.lengthen(5_000, false).await;
+        stage.expect_errors();
+        stage.sql(
+            "CREATE TEMP TRIGGER cut BEFORE DELETE ON inorder_messages WHEN old.seq = 3000
+             BEGIN SELECT raise(ABORT, 'refused on purpose'); END",
+        );
+        assert_eq!(stage.api().delete("/v1/conversations/long").await.status, 503);
+        assert!(stage.stored("long", "seq").await.is_empty());
+        stage.sql("DROP TRIGGER cut");
+        stage.sleep(MINUTE).await;
+        assert_eq!(stage.tables_holding("secret"), [""; 0]);
+    });
+}
+
+#[test]
+fn an_outage_keeps_no_text_that_an_erase_would_miss() {
+    for target in ["/v1/conversations/c0", "/v1/conversations/c0?forget=true"] {
+        play(Binding, &[], async |stage| {
+            stage.handler.always(Reaction::status(503));
+            stage.say_in(&ids("d", 12)).await;
+            stage.sleep(5 * SECOND).await;
+            stage.handler.always(Reaction::text("cannot take secret").with_status(503));
+            stage.say("c0").await;
+            stage.sleep(SECOND).await;
+            stage.post("/v1/streams/default/pause", json!({})).await;
+            stage.sleep(MINUTE).await;
+            assert_eq!(stage.tables_holding("secret"), ["inorder_turns"]);
+            stage.api().delete(target).await.ok();
+            stage.sleep(MINUTE).await;
+            assert_eq!(stage.tables_holding("secret"), [""; 0]);
+        });
+    }
+}
+
+#[test]
+fn an_erase_is_an_error_while_a_reject_of_no_conversation_mentions_the_key() {
+    play(Binding, &[("INORDER_STREAMS", r#"{"s": {}}"#)], async |stage| {
+        stage.say_in(&["s:k1", "s:k"]).await;
+        stage.take("inorder", [r#"{"key": "k1", "text": "secret"#]).await;
+        stage.api().delete("/v1/conversations/s%3Ak").await.ok();
+
+        let id = stage.rejects().await[0]["id"].take();
+        let answer = stage.api().delete("/v1/conversations/s%3Ak1").await;
+        assert_eq!(answer.code(), "wrong_state");
+        assert!(
+            text(&answer.json["detail"]).contains(&format!(": {}.", text(&id))),
+            "{}",
+            answer.json
+        );
+        stage.api().delete(&format!("/v1/rejects/{}", text(&id))).await.ok();
+        stage.api().delete("/v1/conversations/s%3Ak1").await.ok();
     });
 }

@@ -3,14 +3,20 @@
 mod alerts;
 mod backlog;
 mod consuming;
+mod counters;
 mod databases;
 mod erasing;
 mod late;
+mod notifying;
+mod own_queue;
 mod rejects;
 mod retention;
 mod shapes;
 mod source;
+mod storage;
 mod truncating;
+mod waiting;
+mod wild;
 
 use std::cell::Cell;
 use std::rc::Rc;

@@ -8,18 +8,18 @@ use crate::tests::sim::script::Reaction;
 use crate::tests::sim::site::{Mode::Binding, SOURCE_URL};
 use crate::tests::sim::stage::{MINUTE, SECOND, Stage, numbered, play};
 
-const STREAMS: &str = r#"{
+pub(super) const STREAMS: &str = r#"{
     "orders": { "queue": ["o", "o-dead"], "keyPath": "/order/id", "seqPath": "/version" },
     "chat": { "queue": "c", "keyPath": "/from", "idPath": "/id" },
     "files": { "queue": "f", "keyPath": "/a~1b/0/m~0n" },
     "rows": { "queue": "r", "keyPath": "/0" }
 }"#;
 
-fn with_streams(test: impl AsyncFnOnce(&Stage)) {
+pub(super) fn with_streams(test: impl AsyncFnOnce(&Stage)) {
     play(Binding, &[("INORDER_STREAMS", STREAMS)], test);
 }
 
-fn order(id: impl Into<Value>, version: impl Into<Value>) -> Value {
+pub(super) fn order(id: impl Into<Value>, version: impl Into<Value>) -> Value {
     json!({ "order": { "id": id.into() }, "version": version.into() })
 }
 
@@ -131,37 +131,6 @@ fn events_that_came_before_their_stream_existed_can_be_retried() {
         stage.sleep(SECOND).await;
         assert_eq!(stage.delivered("orders:k"), [1, 2]);
     });
-}
-
-#[test]
-fn a_misconfigured_stream_loses_nothing_and_rejects_nothing() {
-    for (right, wrong) in [
-        ("/order/id", "order.id"),
-        ("/version", "version"),
-        ("seqPath", "sequencePath"),
-        ("keyPath\": \"/order", "keyPat\": \"/order"),
-        ("\"orders\": {", "\"orders\": { \"turnQuiet\": \"soon\","),
-        ("\"orders\": {", "\"orders\" {"),
-    ] {
-        with_streams(async |stage| {
-            stage.deploy(&[("INORDER_STREAMS", &STREAMS.replace(right, wrong))]);
-            // More than one step reads back.
-            stage.take("o", (1..=150).rev().map(|version| order("k", version))).await;
-            stage.sleep(5 * MINUTE).await;
-            assert_eq!(stage.rows_in("rejects"), 0, "{wrong}");
-
-            stage.deploy(&[("INORDER_STREAMS", STREAMS)]);
-            stage.sleep(MINUTE).await;
-            let bodies = stage
-                .handler
-                .calls()
-                .into_iter()
-                .map(|call| call.data["messages"][0]["body"].clone());
-            assert_eq!(Vec::from_iter(bodies)[0], order("k", 1), "{wrong}");
-            assert_eq!(stage.delivered("orders:k"), Vec::from_iter(1..=150), "{wrong}");
-            assert_eq!(stage.rows_in("postponed"), 0);
-        });
-    }
 }
 
 #[test]

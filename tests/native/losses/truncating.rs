@@ -107,7 +107,16 @@ fn many_messages_go_in_steps() {
     play(Binding, &[], async |stage| {
         stage.arrive_all("c", [1].into_iter().chain(5_001..=8_500)).await;
         stage.sleep(MINUTE).await;
-        let largest = stage.largest_write(async { stage.truncate(1).await.ok() }).await;
+        let largest = stage
+            .largest_write(async {
+                stage
+                    .post(
+                        "/v1/conversations/c/truncate",
+                        json!({ "afterSeq": 1, "maxCount": 3_500 }),
+                    )
+                    .await
+            })
+            .await;
         assert_eq!([stage.rows_in("rejects"), stage.rows_in("messages")], [3_500, 1]);
         assert!(largest < 2_100, "{largest}");
         assert_eq!(stage.conversation("c").await["state"], "idle");
@@ -136,5 +145,26 @@ fn retrying_all_rejects_undoes_a_truncate_only_if_it_names_the_conversation() {
         assert_eq!(stage.post("/v1/rejects/retry", json!({})).await["count"], 0);
         let named = json!({ "conversationId": "c" });
         assert_eq!(stage.post("/v1/rejects/retry", named).await["count"], 1);
+    });
+}
+
+#[test]
+fn it_is_refused_if_it_would_take_more_than_the_operator_saw() {
+    play(Binding, &[], async |stage| {
+        let truncate = async |stage: &Stage, after: i64| {
+            let fields = json!({ "afterSeq": after, "maxCount": 1 });
+            stage.api().post("/v1/conversations/c/truncate", fields).await
+        };
+        stage.arrive("c", &[1, 2, 90_000]).await;
+        stage.sleep(SECOND).await;
+        // 4 arrives between the request's read and its write.
+        stage.main.hold.set(Some(("INSERT INTO inorder_rejects", 2 * SECOND)));
+        let slow = stage.meanwhile(async move |it| truncate(it, 2).await);
+        stage.sleep(SECOND).await;
+        stage.arrive("c", &[4]).await;
+        assert_eq!(slow.await.code(), "conversation_changed");
+        assert_eq!(truncate(stage, 2).await.code(), "conversation_changed");
+        assert_eq!(stage.rows_in("rejects"), 0);
+        assert_eq!(truncate(stage, 4).await.ok()["headSeq"], 4);
     });
 }

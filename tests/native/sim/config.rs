@@ -27,11 +27,18 @@ pub struct Config {
     pub asks_producer: bool,
     pub variables: BTreeMap<&'static str, String>,
     pub bounds: Bounds,
+    /// The streams that the [shop](super::shop) has functions for.
+    pub code: BTreeMap<&'static str, StreamCode>,
+    pub hears_alerts: bool,
+    /// Tells this Worker from another.
+    pub worker_id: Option<&'static str>,
 }
 
 /// What a deployment has besides its variables.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub struct Handlers {
+    pub code: BTreeMap<&'static str, StreamCode>,
+    pub hears_alerts: bool,
     pub rust: bool,
     pub binding: bool,
     pub producer: bool,
@@ -46,8 +53,14 @@ impl Deployment for Handlers {
         }
     }
 
-    fn code_for(&self, _: &str) -> StreamCode {
-        StreamCode { handler: self.rust.then_some(Delivery::Rust), ..StreamCode::default() }
+    fn hears_alerts(&self) -> bool {
+        self.hears_alerts
+    }
+
+    fn code_for(&self, stream: &str) -> StreamCode {
+        let plain =
+            StreamCode { handler: self.rust.then_some(Delivery::Rust), ..StreamCode::default() };
+        self.code.get(stream).copied().unwrap_or(plain)
     }
 }
 
@@ -56,15 +69,24 @@ impl Config {
     pub fn new(mode: Mode, settings: &[(&'static str, &str)]) -> Self {
         let settings = [("CANARY_INTERVAL", "0")].iter().chain(settings);
         let variables = settings.map(|&(name, value)| (name, value.into())).collect();
-        Self { mode, is_apart: false, asks_producer: false, variables, bounds: Bounds::default() }
+        Self {
+            mode,
+            is_apart: false,
+            asks_producer: false,
+            variables,
+            bounds: Bounds::default(),
+            code: BTreeMap::new(),
+            hears_alerts: false,
+            worker_id: None,
+        }
     }
 
-    /// As the Durable Objects of the deployment that delivers read them.
+    /// Those of the deployment that delivers.
     pub fn settings(&self) -> Settings {
-        self.read(false, true)
+        self.read(false)
     }
 
-    pub fn read(&self, is_producer: bool, is_object: bool) -> Settings {
+    pub fn read(&self, is_producer: bool) -> Settings {
         let variable = |name: &str| match name {
             _ if self.variables.contains_key(name) => self.variables.get(name).cloned(),
             "API_TOKEN" => Some(TOKEN.into()),
@@ -74,7 +96,9 @@ impl Config {
             _ => None,
         };
         let deployment = Handlers {
-            rust: is_object && self.mode == Mode::Rust,
+            code: self.code.clone(),
+            hears_alerts: self.hears_alerts,
+            rust: self.mode == Mode::Rust,
             binding: self.mode == Mode::Binding,
             producer: self.asks_producer && !is_producer,
         };

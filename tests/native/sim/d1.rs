@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use super::database::{Database, REFUSAL};
+use super::database::{Database, REFUSAL, UserSql};
 use super::world::World;
 use crate::store::{Rows, Statement, StoreError};
 
@@ -20,6 +20,7 @@ pub struct D1 {
 
 impl D1 {
     pub fn new(database: Database) -> Rc<Self> {
+        database.connection.execute_batch(super::shop::TABLE).unwrap();
         Rc::new(Self {
             database,
             is_down: Cell::new(false),
@@ -49,10 +50,21 @@ impl D1 {
             let names = Vec::from_iter(statements.iter().map(name));
             world.trace(format_args!("batch in {binding}: {}", names.join(" ")));
         }
+        if statements.iter().any(is_odd) {
+            return Err("D1_ERROR: an error of a kind that inorder has never heard of".into());
+        }
         let changes = self.database.connection.total_changes();
         let rows = self.database.batch(statements).inspect_err(|error| judge(world, error))?;
         Ok((rows, self.database.connection.total_changes() > changes))
     }
+}
+
+/// D1 refuses a batch with this statement, in words that are not SQLite's.
+pub const ODD_STATEMENT: &str = "BEGIN";
+
+fn is_odd(statement: &Statement) -> bool {
+    let Statement::Foreign(foreign) = statement else { return false };
+    foreign.downcast_ref().is_some_and(|UserSql(sql)| sql == ODD_STATEMENT)
 }
 
 fn name(statement: &Statement) -> &str {
@@ -71,6 +83,8 @@ fn judge(world: &World, error: &str) {
     match StoreError::new(error.to_owned(), &[]) {
         StoreError::Stale => world.see("a guard aborts a batch"),
         StoreError::Full => world.see("the database is full"),
+        StoreError::OtherWorker => {}
+        _ if error.contains("shop.n") => world.see("the shop's SQL is bad"),
         _ if error.contains(REFUSAL) => world.see("SQL refuses a batch"),
         _ => world.require(error.contains("effects"), error),
     }

@@ -124,7 +124,16 @@ impl Database {
             }
             _ => format!("D1_ERROR: {error}: SQLITE_ERROR"),
         })?;
-        Ok(Rows { by_statement, database_bytes: 0 })
+        Ok(Rows { by_statement, database_bytes: self.bytes() })
+    }
+
+    /// As workerd measures it: without the pages that deleting has freed.
+    pub fn bytes(&self) -> i64 {
+        let ask = |sql| {
+            let mut pragma = self.connection.prepare_cached(sql).unwrap();
+            pragma.query_row([], |row| row.get::<_, i64>(0)).unwrap()
+        };
+        (ask("PRAGMA page_count") - ask("PRAGMA freelist_count")) * 4_096
     }
 
     pub fn would_write(&self, statements: &[Statement]) -> bool {

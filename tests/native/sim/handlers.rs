@@ -150,7 +150,7 @@ pub async fn rust(world: &Rc<World>, turn: &str) -> Result<Handled, Failure> {
     let effect = UserSql(format!("INSERT INTO effects VALUES ('{id}', {number}, {lease})"));
     let mut handled = Handled {
         reply: Some(serde_json::from_str(&lease.to_string()).unwrap()),
-        statements: Vec::new(),
+        ..Handled::default()
     };
     if !work.run_pushed().await {
         if !world.strikes("handler's SQL is bad", 0.3) {

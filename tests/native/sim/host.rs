@@ -15,10 +15,11 @@ use super::script::Reaction;
 use super::site::{ALERT_URL, SOURCE_URL, Site};
 use super::world::World;
 use super::{handlers, queue, source};
-use crate::config::{Settings, Target};
-use crate::host::{Answer, Call, Chunks, Failure, Handled, Host, OwnCode, Post};
+use crate::config::{Level, Settings, Target};
+use crate::host::{Answer, Call, Chunks, Failure, Handled, Host, OwnCode, Post, Unanswered};
+use crate::model::ids::{Seq, SeqRange};
 use crate::model::time::{Span, Time};
-use crate::store::{Rows, Statement, Store, UNBOUND};
+use crate::store::{Rows, Statement, Store, StoreError};
 
 /// A batch counts as one.
 const QUERIES_PER_INVOCATION: usize = 1_000;
@@ -108,21 +109,25 @@ impl Drop for OpenCall<'_> {
 }
 
 impl Store for SimHost {
-    fn batch<'a>(&'a self, statements: &'a [Statement]) -> Call<'a, Rows> {
+    fn batch<'a>(
+        &'a self,
+        statements: &'a [Statement],
+    ) -> LocalBoxFuture<'a, Result<Rows, StoreError>> {
         self.count_batch();
         let Some(binding) = self.settings.databases.get(self.database).cloned() else {
-            return Box::pin(async { Err(format!("{UNBOUND} for this database.")) });
+            return Box::pin(async { Err(StoreError::Unbound("No binding.".into())) });
         };
-        let (host, statements) = (self.clone(), statements.to_vec());
-        Box::pin(self.world.call("D1", self.world.platform().d1, async move |world| {
+        let (host, sent) = (self.clone(), statements.to_vec());
+        let call = self.world.call("D1", self.world.platform().d1, async move |world| {
             let d1 = host.site.d1(&binding);
-            let (rows, has_written) = d1.run(world, &binding, &statements).await?;
+            let (rows, has_written) = d1.run(world, &binding, &sent).await?;
             if has_written {
                 host.instance.fruitless.take();
                 host.record(d1.database.take_writes());
             }
             Ok(rows)
-        }))
+        });
+        Box::pin(async { call.await.map_err(|message| StoreError::new(message, statements)) })
     }
 }
 
@@ -133,6 +138,10 @@ impl Host for SimHost {
 
     fn on_database(&self, database: usize) -> Rc<dyn Host> {
         Rc::new(Self { database, ..self.clone() })
+    }
+
+    fn worker_id(&self) -> Option<String> {
+        self.site.config.borrow().worker_id.map(String::from)
     }
 
     fn now(&self) -> Time {
@@ -151,7 +160,7 @@ impl Host for SimHost {
         self.world.executor.spawn(&self.instance.process, task);
     }
 
-    fn log(&self, line: &str) {
+    fn log(&self, _: Level, line: &str) {
         let world = &self.world;
         world.trace(format_args!("log {line}"));
         let event = serde_json::from_str::<Value>(line).unwrap()["event"].take();
@@ -159,6 +168,9 @@ impl Host for SimHost {
             let is_documented = LOG_EVENTS.contains(&format!("`{}`", text(&event)));
             world
                 .require(is_documented, &format!("docs/monitoring.md lacks the log event {event}"));
+        }
+        if event == "alert" {
+            return world.logged_alerts.borrow_mut().push(serde_json::from_str(line).unwrap());
         }
         // Small bounds turn requests away even where all is sound.
         let is_error = line.contains(r#""level":"error""#) && !line.contains("turned away");
@@ -220,7 +232,7 @@ impl Host for SimHost {
         Box::pin(async { Ok(self.seat().remembered.get()) })
     }
 
-    fn call_dispatcher(&self, request: String) -> Call<'_, String> {
+    fn call_dispatcher(&self, request: String) -> LocalBoxFuture<'_, Result<String, Unanswered>> {
         let (site, database) = (self.site.clone(), self.database);
         let call =
             self.world.call("dispatcher", self.world.platform().objects, async move |world| {
@@ -233,7 +245,7 @@ impl Host for SimHost {
             });
         Box::pin(async move {
             self.instance.heard_by.borrow_mut().insert(database, false);
-            let answer = call.await?;
+            let answer = call.await.map_err(Unanswered::Lost)?;
             self.instance.heard_by.borrow_mut().insert(database, answer.starts_with(r#"{"Ok""#));
             Ok(answer)
         })
@@ -258,10 +270,52 @@ impl Host for SimHost {
 }
 
 impl OwnCode for SimHost {
-    fn handle(&self, _: &str, turn: String) -> LocalBoxFuture<'_, Result<Handled, Failure>> {
+    fn apply(&self, stream: &str, event: &crate::host::Event) -> Result<Handled, String> {
+        let body = serde_json::from_str(event.body.as_str()).unwrap();
+        self.world.shop.apply(stream, event.key, &body, event.is_stale)
+    }
+
+    fn reset(&self, stream: &str, key: &str, _: &str) -> Result<Handled, String> {
+        Ok(self.world.shop.reset(stream, key))
+    }
+
+    fn fetch_missing(&self, _: &str, _: &str, _: SeqRange) -> Call<'_, String> {
+        unreachable!("sources are posted to")
+    }
+
+    fn start_after(&self, _: &str, key: &str) -> Call<'_, Option<Seq>> {
+        let answer = self.world.shop.start_after(key);
+        Box::pin(async {
+            self.world.pause(1..=5).await;
+            answer
+        })
+    }
+
+    fn locate(&self, _: &str, _: &str) -> Result<String, String> {
+        unreachable!("keys are found by paths")
+    }
+
+    fn on_alert(&self, alert: String) -> Call<'_, ()> {
+        Box::pin(async move {
+            let (world, alert) = (&self.world, serde_json::from_str(&alert).unwrap());
+            let reaction =
+                world.on_alert.react(world, Target::Url(String::new()), Vec::new(), alert).await;
+            reaction.is_success().then_some(()).ok_or_else(|| "it threw".into())
+        })
+    }
+
+    fn handle(&self, stream: &str, turn: String) -> LocalBoxFuture<'_, Result<Handled, Failure>> {
+        let is_the_shops = self.site.config.borrow().code.contains_key(stream);
         Box::pin(async move {
             let _call = self.open_call();
-            handlers::rust(&self.world, &turn).await
+            if is_the_shops {
+                self.world.pause(0..=20).await;
+                return self.world.shop.handle(&serde_json::from_str(&turn).unwrap());
+            }
+            match self.world.handler.is_set() {
+                true => self.world.handler.handle(&self.world, &self.instance, &turn).await,
+                false => handlers::rust(&self.world, &turn).await,
+            }
         })
     }
 }

@@ -23,10 +23,11 @@ mod rules;
 pub mod run;
 mod scenario;
 pub mod script;
+pub mod shop;
 pub mod site;
 mod source;
 pub mod stage;
-mod storm;
+pub mod storm;
 pub mod world;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -128,4 +129,9 @@ fn parse_seeds(text: &str) -> Range<u64> {
         Some((from, to)) => parse(from)..parse(to),
         None => parse(text)..parse(text) + 1,
     }
+}
+
+/// The seeds that `INORDER_SEEDS` names, or else the first `count`.
+pub fn seeds(count: u64) -> Range<u64> {
+    std::env::var("INORDER_SEEDS").map_or(0..count, |text| parse_seeds(&text))
 }

@@ -20,9 +20,12 @@ pub struct Queue {
     /// Copies of envelopes that are still to be acknowledged. The product's notices do not count.
     pub unacknowledged: Cell<usize>,
     pub metrics: Cell<Metrics>,
+    /// Unless it is inorder's own.
+    pub name: Cell<Option<&'static str>>,
     /// While it runs behind, each message takes between half of this and all of it.
     pub lag: Cell<i64>,
     sent: Cell<u64>,
+    in_flight: Cell<usize>,
     visible: RefCell<Vec<Message>>,
     /// When each copy was sent that is neither acknowledged nor put off.
     listed: RefCell<BTreeMap<u64, i64>>,
@@ -102,6 +105,13 @@ pub async fn oldest(world: &Rc<World>) -> Result<Option<Time>, String> {
     Ok(world.queue.listed.borrow().values().min().copied().map(Time))
 }
 
+impl Queue {
+    /// Whether every message has been acknowledged.
+    pub fn is_empty(&self) -> bool {
+        self.in_flight.get() == 0
+    }
+}
+
 impl Message {
     fn new(world: &World, text: String) -> Self {
         world.queue.sent.update(|count| count + 1);
@@ -119,6 +129,7 @@ impl Message {
 
 fn enqueue(world: &Rc<World>, message: Message, delay: i64) {
     world.queue.unacknowledged.update(|count| count + message.envelopes.len());
+    world.queue.in_flight.update(|count| count + 1);
     world.queue.listed.borrow_mut().insert(message.copy, message.sent_at);
     message.record(world, |seq| Event::Queued(message.copy, seq));
     offer(world, message, delay);
@@ -158,7 +169,11 @@ async fn consume(world: &Rc<World>, batch: Vec<Message>) {
     let messages = batch.into_iter().map(offered).collect();
     let oldest = world.queue.listed.borrow().values().min().copied().map(Time);
     let oldest_in_queue = oldest.filter(|_| world.queue.metrics.get() != Metrics::Absent);
-    let offers = Rc::new(QueueBatch { queue: "inorder".into(), oldest_in_queue, messages });
+    let offers = Rc::new(QueueBatch {
+        queue: world.queue.name.get().unwrap_or("inorder").into(),
+        oldest_in_queue,
+        messages,
+    });
     let batch = offers.clone();
     let instance = Instance::new(world);
     let invocation = world.main.invoke_in(world, &instance, async move |invocation| {
@@ -188,6 +203,7 @@ async fn consume(world: &Rc<World>, batch: Vec<Message>) {
             // The acks of an invocation that dies may be forgotten.
             Some(Verdict::Ack) if !has_died || world.chance(0.5) => {
                 world.queue.unacknowledged.update(|count| count - message.envelopes.len());
+                world.queue.in_flight.update(|count| count - 1);
                 world.queue.listed.borrow_mut().remove(&message.copy);
                 message.record(world, |_| Event::Dequeued(message.copy));
             }

@@ -80,6 +80,7 @@ impl Scenario {
                 .map(|(name, it)| (name, one_of(rng, name, it, later_databases).into()))
                 .collect(),
             bounds: if rng.u8(..3) == 0 { small_bounds(rng) } else { Bounds::default() },
+            ..Config::new(Pull, &[])
         };
         if rng.u8(..3) == 0 {
             config.variables.insert("INORDER_STREAMS", streams(rng, later_databases));

@@ -6,11 +6,13 @@ use std::rc::Rc;
 use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
+use super::database::UserSql;
 use super::history::Seq;
 use super::http::{content, list, number};
+use super::objects::Instance;
 use super::world::World;
 use crate::config::Target;
-use crate::host::{Answer, Content, Post};
+use crate::host::{Answer, Content, Failure, Handled, Post};
 
 /// Until it is given a rule, the calls go to the simulation's own handler or source.
 #[derive(Default)]
@@ -39,6 +41,9 @@ pub struct Reaction {
     retry_after: Option<String>,
     body: String,
     is_cut_off: bool,
+    /// These two are for a handler in process.
+    statements: Vec<&'static str>,
+    crashes: bool,
 }
 
 /// Notes the end of a call, however it comes.
@@ -82,6 +87,41 @@ impl Script {
     pub async fn answer(&self, world: &World, post: Post) -> Result<Answer, String> {
         let Post { target, headers, body } = post;
         let data = serde_json::from_str::<Value>(&body).unwrap()["data"].take();
+        self.react(world, target, headers, data).await.into_answer()
+    }
+
+    /// As a handler in process, which throws where a webhook would not answer 2xx.
+    pub async fn handle(
+        &self,
+        world: &World,
+        runner: &Instance,
+        turn: &str,
+    ) -> Result<Handled, Failure> {
+        let turn = serde_json::from_str(turn).unwrap();
+        let reaction = self.react(world, Target::Url(String::new()), Vec::new(), turn).await;
+        if reaction.crashes {
+            runner.process.doom(0);
+            world.sleep(1).await;
+        }
+        let (body, is_permanent) = (reaction.fields(), reaction.is_permanent());
+        if !reaction.is_success() {
+            return Err(Failure { permanent: is_permanent, ..Failure::new("broken") });
+        }
+        let statement = |sql: &str| Rc::new(UserSql(sql.into())) as _;
+        Ok(Handled {
+            reply: body.get("reply").map(|it| serde_json::from_str(&it.to_string()).unwrap()),
+            statements: reaction.statements.into_iter().map(statement).collect(),
+            emitted: Vec::new(),
+        })
+    }
+
+    pub async fn react(
+        &self,
+        world: &World,
+        target: Target,
+        headers: Vec<(&'static str, String)>,
+        data: Value,
+    ) -> Reaction {
         world.trace(format_args!("call to {target:?}: {:.300}", data.to_string()));
         let rule = self.rule.borrow().clone().unwrap();
         let reaction = rule(&data);
@@ -92,7 +132,7 @@ impl Script {
         let _open = Open(self, world, index);
         world.sleep(reaction.after).await;
         self.calls.borrow_mut()[index].is_answered = true;
-        reaction.into_answer()
+        reaction
     }
 }
 
@@ -124,11 +164,17 @@ impl Reaction {
             retry_after: None,
             body: body.into(),
             is_cut_off: false,
+            statements: Vec::new(),
+            crashes: false,
         }
     }
 
     pub fn status(status: u16) -> Self {
-        Self { status: Some(status), ..Self::text("") }
+        Self::text("").with_status(status)
+    }
+
+    pub fn with_status(self, status: u16) -> Self {
+        Self { status: Some(status), ..self }
     }
 
     pub fn unreachable() -> Self {
@@ -150,6 +196,31 @@ impl Reaction {
     /// The connection breaks before the end of the body.
     pub fn cut_off(self) -> Self {
         Self { is_cut_off: true, ..self }
+    }
+
+    pub fn permanent_failure() -> Self {
+        Self { status: Some(500), ..Self::json(json!({ "permanent": true })) }
+    }
+
+    pub fn with_statements(self, statements: &[&'static str]) -> Self {
+        Self { statements: statements.to_vec(), ..self }
+    }
+
+    /// Takes the runner down, with every call in it.
+    pub fn crash() -> Self {
+        Self { crashes: true, ..Self::ok() }
+    }
+
+    pub fn is_success(&self) -> bool {
+        self.status == Some(200)
+    }
+
+    pub fn is_permanent(&self) -> bool {
+        self.fields()["permanent"] == true
+    }
+
+    pub fn fields(&self) -> Value {
+        serde_json::from_str(&self.body).unwrap_or_default()
     }
 
     pub fn into_answer(self) -> Result<Answer, String> {

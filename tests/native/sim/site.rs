@@ -25,24 +25,20 @@ pub struct Site {
     first: Rc<D1>,
     /// By binding. Each but `DB` is made when it is first named.
     pub databases: RefCell<BTreeMap<String, Rc<D1>>>,
-    config: RefCell<Config>,
+    pub config: RefCell<Config>,
     /// The newest last. There are two while a deploy rolls out.
     versions: RefCell<Vec<Rc<Version>>>,
 }
 
 struct Version {
-    for_objects: Rc<Settings>,
-    /// The Worker knows of no Rust handler.
-    for_worker: Rc<Settings>,
+    settings: Rc<Settings>,
     /// What the Worker's invocations share, so that what it remembers can go stale.
     isolate: Rc<Isolate>,
 }
 
 impl Version {
     fn new(config: &Config, is_producer: bool) -> Rc<Self> {
-        let [for_objects, for_worker] =
-            [true, false].map(|it| Rc::new(config.read(is_producer, it)));
-        Rc::new(Self { for_objects, for_worker, isolate: Rc::default() })
+        Rc::new(Self { settings: Rc::new(config.read(is_producer)), isolate: Rc::default() })
     }
 }
 
@@ -57,7 +53,7 @@ impl Deref for Site {
 impl Site {
     pub fn new(config: &Config, database: Database, is_producer: bool) -> Self {
         let (version, first) = (Version::new(config, is_producer), D1::new(database));
-        version.for_objects.check().unwrap();
+        version.settings.check().unwrap();
         Self {
             is_producer,
             objects: Objects::default(),
@@ -68,9 +64,9 @@ impl Site {
         }
     }
 
-    /// The newest, as the Durable Objects read them.
+    /// The newest.
     pub fn settings(&self) -> Rc<Settings> {
-        self.versions.borrow().last().unwrap().for_objects.clone()
+        self.versions.borrow().last().unwrap().settings.clone()
     }
 
     pub fn d1(&self, binding: &str) -> Rc<D1> {
@@ -134,9 +130,11 @@ impl Site {
             instance.process.doom(world.between(0..=6) as u32);
         }
         let version = self.any_version(world);
-        let settings = version.for_worker.clone();
-        // With one database, a Worker remembers nothing of a conversation.
-        let is_warm = settings.databases.len() > 1 && world.chance(0.8);
+        let settings = version.settings.clone();
+        // Otherwise a Worker remembers nothing that could go stale.
+        let remembers = settings.databases.len() > 1
+            || settings.streams.iter().any(|it| it.is_written_directly());
+        let is_warm = remembers && world.chance(0.8);
         let isolate = if is_warm { &version.isolate } else { &instance.isolate };
         let host = SimHost::new(world, self, instance, &settings, 0);
         let invocation = Invocation::new(host, settings, isolate.clone());
@@ -161,7 +159,7 @@ impl Site {
 
     /// What an object that starts now is given.
     pub fn object_settings(&self, world: &World) -> Rc<Settings> {
-        self.any_version(world).for_objects.clone()
+        self.any_version(world).settings.clone()
     }
 
     pub fn dispatcher(&self, world: &World, database: usize) -> Rc<Object<Dispatcher>> {

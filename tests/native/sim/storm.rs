@@ -71,7 +71,7 @@ async fn deploy(world: &Rc<World>, changes: &[(&'static str, String)], rollout: 
     world.sites().iter().for_each(|site| site.finish_rollout(world));
 }
 
-fn strike_objects(world: &Rc<World>) {
+pub fn strike_objects(world: &Rc<World>) {
     let (faults, sites) = (world.platform(), world.sites());
     let site = world.choose(&sites).unwrap();
     let database = world.between(1..=site.settings().databases.len() as i64) as usize - 1;

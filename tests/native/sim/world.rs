@@ -29,6 +29,10 @@ pub struct World {
     pub stamping: Rc<Site>,
     pub handler: Script,
     pub source: Script,
+    pub shop: super::shop::Shop,
+    /// The user's `onAlert`, once it is given a rule.
+    pub on_alert: Script,
+    pub logged_alerts: RefCell<Vec<Value>>,
     pub is_handler_down: Cell<bool>,
     /// The table of the producers that number their own messages.
     pub produced: RefCell<BTreeMap<(String, Seq), Value>>,
@@ -67,6 +71,9 @@ impl Sim {
             main,
             handler: Script::default(),
             source: Script::default(),
+            shop: Default::default(),
+            on_alert: Script::default(),
+            logged_alerts: RefCell::default(),
             is_handler_down: Cell::new(false),
             produced: RefCell::default(),
             forgetful: RefCell::default(),

@@ -13,7 +13,10 @@ use sha2::{Digest, Sha256};
 
 use super::sim::database::Database;
 use super::sim::http::{list, text};
+use super::sim::script::{Reaction, seqs};
+use super::sim::shop::APPLIES;
 use super::sim::site::{Config, Mode};
+use super::sim::stage::numbered;
 use super::sim::world::Sim;
 
 const SETTINGS: &[(&str, &str)] = &[
@@ -48,7 +51,12 @@ fn no_released_migration_has_changed() {
 fn every_answer_is_still_given() {
     for (release, world) in opened() {
         for (target, then) in &release.answers {
-            let now = world.executor.block_on(world.api().get(target)).ok();
+            let mut now = world.executor.block_on(world.api().get(target)).ok();
+            // The event that waits for a setting, and its alert, came after the answers were taken.
+            if ["/v1/rejects", "/v1/alerts"].contains(&&**target) {
+                let ids: Vec<_> = list(&then["items"]).iter().map(|it| &it["id"]).collect();
+                now["items"].as_array_mut().unwrap().retain(|it| ids.contains(&&it["id"]));
+            }
             assert!(contains(&now, then), "{target} was {then:#}, and is {now:#}");
         }
     }
@@ -80,6 +88,50 @@ fn the_work_goes_on() {
             assert!(contains(&claimed["turns"], &turns), "{claimed:#}");
         });
     }
+}
+
+#[test]
+fn what_was_stuck_under_the_second_release_is_still_stuck_and_can_be_mended() {
+    let (release, dump) = read(&root().join("0.2.0"));
+    let mut streams: Value = serde_json::from_str(&release.streams).unwrap();
+    streams["events"] = json!({ "queue": "inorder", "keyPath": "/order" });
+    let mut config = config(&streams.to_string());
+    config.hears_alerts = true;
+    let world = Sim::new(0, &config, Database::restore(&dump, release.migrations.len()));
+    world.on_alert.always(Reaction::ok());
+    let api = world.api();
+    world.executor.block_on(async {
+        world.sleep(writer::DURATION).await;
+        let stats = api.get("/v1/stats").await.ok();
+        let stuck =
+            json!({ "openGaps": 1, "failedTurns": 2, "rejects": 2, "undeliveredMessages": 1 });
+        assert!(contains(&stats, &stuck), "{stats:#}");
+
+        let failed = api.get("/v1/turns?status=failed&conversationId=failed").await.ok();
+        api.post(&format!("/v1/turns/{}/retry", text(&failed["items"][0]["id"])), json!({}))
+            .await
+            .ok();
+        api.append_all(json!([1, 2].map(|seq| numbered("blocked", seq)))).await;
+        api.post("/v1/conversations/paused/resume", json!({})).await.ok();
+        world.sleep(1_000).await;
+
+        let claimed = api.post("/v1/turns/claim", json!({ "max": 9 })).await.ok();
+        let turns = list(&claimed["turns"]).iter();
+        let turns = BTreeMap::from_iter(turns.map(|it| (text(&it["conversationId"]), seqs(it))));
+        let expected = [
+            ("blocked", vec![1, 2, 3]),
+            ("events:1", vec![1]),
+            ("failed", vec![1]),
+            ("paused", vec![1]),
+        ];
+        assert_eq!(turns, expected.into());
+        assert_eq!(api.get("/v1/stats").await.ok()["rejects"], 1);
+    });
+
+    // Its nine alerts are told to nobody again.
+    let is_new = |alert: &Value| text(&alert["id"]).parse::<i64>().unwrap() > 9;
+    assert!(world.logged_alerts.borrow().iter().all(is_new));
+    assert!(world.on_alert.calls().iter().all(|call| is_new(&call.data)));
 }
 
 fn root() -> PathBuf {
@@ -114,7 +166,8 @@ fn opened() -> impl Iterator<Item = (Release, Sim)> {
 }
 
 fn config(streams: &str) -> Config {
-    Config::new(Mode::Pull, &[SETTINGS, &[("INORDER_STREAMS", streams)]].concat())
+    let config = Config::new(Mode::Pull, &[SETTINGS, &[("INORDER_STREAMS", streams)]].concat());
+    Config { code: [("shop", APPLIES)].into(), ..config }
 }
 
 fn checksums() -> Vec<String> {
@@ -122,10 +175,12 @@ fn checksums() -> Vec<String> {
     crate::MIGRATIONS.iter().map(checksum).collect()
 }
 
-/// A later version may add fields.
+/// A later version may add fields, and word a `reason` in another way.
 fn contains(whole: &Value, part: &Value) -> bool {
     match part {
-        Value::Object(fields) => fields.iter().all(|(name, it)| contains(&whole[name], it)),
+        Value::Object(fields) => {
+            fields.iter().all(|(name, it)| name == "reason" || contains(&whole[name], it))
+        }
         Value::Array(items) => {
             let pairs = || list(whole).iter().zip(items);
             list(whole).len() == items.len() && pairs().all(|(whole, part)| contains(whole, part))

@@ -18,6 +18,10 @@ pub const DURATION: i64 = 20_000;
 
 const STREAMS: &str = r#"{
   "sms": {"onNewMessage": "restart"},
+  "shop": {},
+  "counted": {"keyPath": "/k", "seqPath": "/n"},
+  "held": {"keyPath": "/k", "orderByPath": "/t", "reorderWindow": "1h"},
+  "stale": {"keyPath": "/k", "orderByPath": "/t", "reorderWindow": "0", "onStale": "deliver"},
   "hook": {"handlerUrl": "https://handler.example/", "retryDelays": "0,forever"}
 }"#;
 
@@ -41,15 +45,29 @@ fn write_fixture() {
 /// What this version would leave, and the dump of its database.
 pub fn fixture() -> (Release, String) {
     play_under(&config(STREAMS), 0, async |stage| {
+        fill_orders(stage).await;
         fill_streams(stage).await;
         let running = fill(stage).await;
         stage.sleep(EPOCH + DURATION - stage.now()).await;
         let answers = answers(stage).await;
-        postpone_an_event(stage).await;
+        hold_an_event(stage).await;
         let release =
             Release { migrations: checksums(), streams: STREAMS.into(), running, answers };
         (release, dump(&stage.main.database))
     })
+}
+
+/// A delayed follow-up, a rebuild, a stopped key, and a held and a stale event.
+async fn fill_orders(stage: &Stage) {
+    let body = json!({ "n": 1, "emit": ["shop", "k", { "n": 2 }, "1h"] });
+    stage.post("/v1/messages", json!({ "conversationId": "shop:k", "body": body })).await;
+    stage.post("/v1/streams/shop/rebuild", json!({})).await;
+    stage.post("/v1/streams/stale/pause", json!({})).await;
+    for (stream, t) in [("counted", 0), ("held", 1), ("stale", 2), ("stale", 1)] {
+        stage
+            .post(&format!("/v1/streams/{stream}/messages"), json!({ "k": "k", "n": 0, "t": t }))
+            .await;
+    }
 }
 
 /// Leaves both streams paused, so that nothing in them moves when the fixture is opened.
@@ -83,7 +101,7 @@ async fn fill_streams(stage: &Stage) {
 }
 
 /// An event waits whole while its stream's settings cannot be read.
-async fn postpone_an_event(stage: &Stage) {
+async fn hold_an_event(stage: &Stage) {
     let mut streams: Value = serde_json::from_str(STREAMS).unwrap();
     streams["events"] = json!({ "queue": "inorder", "keyPath": "not a pointer" });
     stage.deploy(&[("INORDER_STREAMS", &streams.to_string())]);

@@ -1,4 +1,9 @@
--- The dispatcher's checks of the database.
+-- Checks of the database itself.
+
+-- name: claim_database
+-- The first Worker to come has it.
+UPDATE inorder_upkeep SET owning_worker = iif(owning_worker IS NULL, :worker, '')
+WHERE owning_worker IS NOT :worker;
 
 -- name: try_for_room
 -- The value is longer than a page, so it needs a new one. No stream has this name.

@@ -1,0 +1,61 @@
+//! Moving a queue that is already live, with `startAfter`.
+
+use super::{events, shop};
+use crate::config::StreamCode;
+use crate::tests::sim::shop::{APPLIES, HANDLES};
+use crate::tests::sim::stage::{HOUR, MINUTE};
+
+#[test]
+fn an_old_key_goes_on_where_it_was_and_a_lost_event_is_still_seen() {
+    for code in [APPLIES, HANDLES] {
+        shop(&[("o", StreamCode { finds_start: true, ..code })], &[], async |stage| {
+            stage.shop.starts.replace(Some([("old".into(), 500_000), ("lossy".into(), 7)].into()));
+            stage.send(events("old", [500_002, 500_000])).await;
+            stage
+                .send(
+                    [events("old", [499_999, 500_001]), events("lossy", [9]), events("new", [2])]
+                        .concat(),
+                )
+                .await;
+            stage.sleep(MINUTE).await;
+            assert_eq!(stage.rows("o", "old"), [500_001, 500_002]);
+            assert_eq!(stage.gaps().await, [(8, 8), (1, 1)]);
+            assert_eq!(stage.get("/v1/stats").await["rejects"], 0);
+        });
+    }
+}
+
+#[test]
+fn while_it_fails_the_event_waits_on_the_queue_and_then_in_sight() {
+    shop(&[("o", StreamCode { finds_start: true, ..APPLIES })], &[], async |stage| {
+        stage.expect_errors();
+        stage.send(events("k", [4])).await;
+        assert!(!stage.queue.is_empty());
+        stage.sleep(HOUR).await;
+        assert!(stage.queue.is_empty());
+        assert!(stage.list("/v1/rejects").await[0]["message"].to_string().contains("startAfter"));
+
+        stage.shop.starts.replace(Some([("k".into(), 3)].into()));
+        stage.sleep(MINUTE).await;
+        assert_eq!((stage.rows("o", "k"), stage.list("/v1/rejects").await.len()), (vec![4], 0));
+    });
+}
+
+#[test]
+fn a_queue_with_only_some_of_each_keys_events_gets_one_alert_that_names_order_by() {
+    shop(&[("o", APPLIES)], &[], async |stage| {
+        stage
+            .send(Vec::from_iter(
+                ["a", "b", "c", "d"].into_iter().flat_map(|key| events(key, [1, 4, 9])),
+            ))
+            .await;
+        stage.sleep(MINUTE).await;
+        stage.send(events("e", [1, 4])).await;
+        stage.sleep(MINUTE).await;
+        let alerts = stage.list("/v1/alerts?kind=numbering").await;
+        assert!(
+            alerts.len() == 1 && alerts[0]["text"].to_string().contains("`orderBy`"),
+            "{alerts:?}"
+        );
+    });
+}
