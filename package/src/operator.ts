@@ -47,6 +47,11 @@ export class Operator<Reply> {
     return this.#act(itemPath('streams', name, '/resume'), { signal });
   }
 
+  /** Starts to rebuild a stream that has `reset`, or one key of it. `streams` shows how far it has got. */
+  async rebuild(name: string, options: CallOptions & Api.RebuildRequest = {}): Promise<Api.Stream> {
+    return this.#act(itemPath('streams', name, '/rebuild'), options);
+  }
+
   /** What became of each seq of a conversation, in ranges. */
   fates(id: string, { signal, ...query }: CallOptions & { fromSeq?: number; toSeq?: number } = {}): Listing<Api.Fate> {
     return this.#transport.list(conversationPath(id, '/fates'), query, signal);
@@ -58,8 +63,12 @@ export class Operator<Reply> {
   }
 
   /** Undoes a wild seq: waiting messages above `afterSeq` become rejects, and the head comes down. */
-  async truncate(id: string, afterSeq: number, { signal }: CallOptions = {}): Promise<Api.Conversation> {
-    return this.#act(conversationPath(id, '/truncate'), { afterSeq, signal });
+  async truncate(
+    id: string,
+    afterSeq: number,
+    options: CallOptions & { maxCount?: number } = {},
+  ): Promise<Api.Conversation> {
+    return this.#act(conversationPath(id, '/truncate'), { ...options, afterSeq });
   }
 
   /** Erases a conversation and forgets its seqs and keys, so that the next message starts a new one. */

@@ -73,7 +73,7 @@ function failed(turn: Turn, error: unknown): Response {
   if (error instanceof TurnFailure && error.permanent) {
     return Response.json({ error: describe(error), permanent: true }, { status: 422 });
   }
-const waitMs = error instanceof TurnFailure ? error.retryAfterMs : undefined;
+  const waitMs = error instanceof TurnFailure ? error.retryAfterMs : undefined;
   if (waitMs === undefined) return new Response(describe(error), { status: 500 });
   const headers = { 'retry-after': String(Math.max(0, Math.ceil(waitMs / 1000))) };
   return new Response(describe(error), { status: 503, headers });

@@ -45,6 +45,10 @@ pub struct Gap {
     /// True once somebody has seen this loss and accepted it.
     #[serde(deserialize_with = "bit")]
     dismissed: bool,
+    /// True if it is open, and so wide beside what waits above it that a seq is likely to be a mistake.
+    /// Truncate the conversation then, since skipping would make every real message late.
+    #[serde(deserialize_with = "bit")]
+    looks_wild: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

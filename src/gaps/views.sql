@@ -6,6 +6,8 @@ json_object(
   'position', g.position, 'conversationId', g.conversation, 'fromSeq', g.from_seq,
   'toSeq', g.to_seq, 'status', g.status, 'flaggedAt', g.flagged_at, 'late', g.late,
   'missing', g.awaited + g.given_up, 'dismissed', g.dismissed,
+  -- A gap at the very start is more likely a queue that was live before inorder came.
+  'looksWild', g.status = 'open' AND g.from_seq > c.start_seq AND g.awaited > 100 * max(c.backlog, 1),
   'awaiting', (SELECT {{ranges_json}} FROM ({{gap_awaiting(g, c)}} LIMIT :ranges)),
   'undelivered', (SELECT {{ranges_json}} FROM ({{gap_undelivered(g, c)}} LIMIT :ranges)),
   'lost', (SELECT {{ranges_json}} FROM ({{gap_lost(g, c)}} LIMIT :ranges))

@@ -274,8 +274,11 @@ impl Rebuild<'_> {
                 LeftAlone::Incomplete
             }));
         }
-        if change.lease_end().is_some() {
-            parking::hold_still(batch, [id], now);
+        if let Some(lease_end) = change.lease_end() {
+            // A key that is held still is passed over, so one whose lease has lapsed would never end its turn.
+            if lease_end > now {
+                parking::hold_still(batch, [id], now);
+            }
             return Ok(Queued::NotYet);
         }
         let passed = SeqRange::new(key.start, change.conversation.cursor);

@@ -3,24 +3,21 @@
 import fs from 'node:fs';
 import path from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { type Addition, type Format, type Table, withAdditions } from './additions.ts';
+import { type Edit, type Format, type Table, withEdits } from './edits.ts';
 import { Failure } from './failure.ts';
 import { JSONC } from './jsonc.ts';
 import { TOML } from './toml.ts';
+import { TYPESCRIPT_CONFIG } from './typescript-config.ts';
 
 /** In the order in which Wrangler prefers them. */
-const NAMES = ['wrangler.json', 'wrangler.jsonc', 'wrangler.toml'];
+const NAMES = ['wrangler.json', 'wrangler.jsonc', 'wrangler.toml', TYPESCRIPT_CONFIG];
 
 /** The nearest configuration. The search ends at a package.json, since anything above that is another project. */
-export function findConfig(folder: string): string {
+export function findConfig(folder: string): string | undefined {
   const has = (name: string) => fs.existsSync(path.join(folder, name));
   const name = NAMES.find(has);
   if (name) return path.relative('.', path.join(folder, name));
-  if (has('package.json') || path.dirname(folder) === folder) {
-    throw new Failure(
-      `There is no ${NAMES.join(' or ')} here. Run this in your Worker's folder, or pass --config FILE.`,
-    );
-  }
+  if (has('package.json') || path.dirname(folder) === folder) return undefined;
   return findConfig(path.dirname(folder));
 }
 
@@ -48,37 +45,21 @@ export class ConfigFile {
     }
   }
 
-  /** Makes all the additions and gives the new text, or changes nothing and throws the reason. */
-  save(additions: Addition[]): string {
+  /** Makes all the edits and gives the new text, or changes nothing and throws the reason. */
+  save(edits: Edit[]): string {
     const original = this.#bytes.toString();
     if (!this.#bytes.equals(Buffer.from(original))) throw new Error('it is not valid UTF-8');
-    const text = additions.reduce((text, addition) => this.#add(text, addition), this.text);
+    const text = edits.reduce((text, edit) => this.#add(text, edit), this.text);
     const mark = original.startsWith('\uFEFF') ? '\uFEFF' : '';
     fs.writeFileSync(this.#file, mark + (original.includes('\r\n') ? text.replaceAll('\n', '\r\n') : text));
     return text;
   }
 
-  /** An edit counts only if it reads back as intended, and has kept all that was there. */
-  #add(text: string, addition: Addition): string {
-    const intended = withAdditions(this.format.parse(text), [addition]);
-    for (const edit of this.format.edits) {
-      try {
-        const edited = edit(text, addition);
-        if (keeps(text, edited) && isDeepStrictEqual(structuredClone(this.format.parse(edited)), intended))
-          return edited;
-      } catch {
-        // The next way may suit this file's layout.
-      }
-    }
-    throw new Error(`${addition.path.join('.')} is laid out in a way that init cannot add to`);
+  /** An edit counts only if it reads back as intended. */
+  #add(text: string, edit: Edit): string {
+    const intended = withEdits(this.format.parse(text), [edit]);
+    const edited = this.format.edit(text, edit);
+    if (isDeepStrictEqual(structuredClone(this.format.parse(edited)), intended)) return edited;
+    throw new Error(`${edit.path.join('.')} is laid out in a way that init cannot add to`);
   }
-}
-
-/** Whether all of `before` but its spacing is in `after`, in order. */
-function keeps(before: string, after: string): boolean {
-  let from = 0;
-  return Array.from(before.replace(/\s/g, '')).every((char) => {
-    from = after.indexOf(char, from) + 1;
-    return from > 0;
-  });
 }

@@ -1,10 +1,10 @@
 // Reads and adds to wrangler.json and wrangler.jsonc.
 import jsonc, { type Node, type ParseError } from 'jsonc-parser';
-import { type Addition, type Format, nest, type Table } from './additions.ts';
+import { type Edit, type Format, nest, type Table } from './edits.ts';
 
 const LENIENT = { allowTrailingComma: true };
 
-export const JSONC: Format = { parse, stringify: (config) => JSON.stringify(config, null, 2), edits: [add] };
+export const JSONC: Format = { parse, stringify: (config) => JSON.stringify(config, null, 2), edit: add };
 
 function parse(text: string): Table {
   const errors: ParseError[] = [];
@@ -16,11 +16,12 @@ function parse(text: string): Table {
   );
 }
 
-function add(text: string, { path, value, toList }: Addition): string {
+function add(text: string, { path, value, toList }: Edit): string {
   const root = jsonc.parseTree(text, [], LENIENT) as Node;
   for (let depth = path.length; ; depth--) {
     const container = jsonc.findNodeAtLocation(root, path.slice(0, depth));
     if (!container) continue;
+    if (depth === path.length && !toList) return jsonc.applyEdits(text, jsonc.modify(text, path, value, {}));
     if (depth === path.length) return insertLast(text, container, '', value);
     const [key, ...rest] = path.slice(depth);
     return insertLast(text, container, `${JSON.stringify(key)}: `, nest(rest, toList ? [value] : value));

@@ -1,6 +1,6 @@
 // Decides what a Wrangler configuration lacks for inorder to run inside its Worker.
 import { CRON, DEAD_LETTER_SUFFIX, OWN_QUEUE_SUFFIX, SPARE_QUEUE_BINDING } from '../wiring.ts';
-import type { Addition, Path, Table } from './additions.ts';
+import type { Edit, Path, Table } from './edits.ts';
 import { Failure } from './failure.ts';
 
 export interface Database {
@@ -12,7 +12,7 @@ export interface Database {
 }
 
 /** The part of a Worker's configuration, at the top level or in an environment, that init reads. */
-interface Worker {
+export interface Worker {
   name?: string;
   compatibility_date?: string | Date;
   compatibility_flags?: string[];
@@ -38,16 +38,18 @@ export interface Wishes {
 const OBJECTS = { INORDER_DISPATCHER: 'InorderDispatcher', INORDER_RUNNER: 'InorderRunner' };
 
 /** As in the standalone Worker's wrangler.toml, which gives the reasons. */
-const CONSUMER = { max_batch_size: 100, max_batch_timeout: 0, max_retries: 100, max_concurrency: 10 };
+export const CONSUMER = { max_batch_size: 100, max_batch_timeout: 0, max_retries: 100, max_concurrency: 10 };
 
 const QUEUE_NAME_LENGTH = 63;
 /** Keeps an object alive for its background work. It is the default from this date on. */
 const KEEP_ALIVE = { flag: 'durable_object_io_tasks_prevent_eviction', date: '2026-10-01' };
+/** Lets a long poll notice that its caller has gone. */
+const REQUEST_SIGNAL = 'enable_request_signal';
 const PUBLIC_FETCH = 'global_fetch_strictly_public';
 
 export class Plan {
-  readonly additions: Addition[] = [];
-  /** What init leaves to the user's judgement. */
+  readonly edits: Edit[] = [];
+  /** What init has changed of the user's own, and what it leaves to their judgement. */
   readonly notes: string[] = [];
   /** Queues that the configuration did not name before, and so may not exist yet. */
   readonly newQueues: string[] = [];
@@ -100,6 +102,7 @@ export class Plan {
     if (day < KEEP_ALIVE.date && !flags.some((flag) => flag.startsWith('durable_object_io_tasks_'))) {
       wanted.push(KEEP_ALIVE.flag);
     }
+    if (!flags.includes(REQUEST_SIGNAL) && !flags.includes('disable_request_signal')) wanted.push(REQUEST_SIGNAL);
     if (!flags.includes(PUBLIC_FETCH) && !flags.includes('global_fetch_private_origin')) {
       // A Worker on a route may fetch its zone's origin server, and the flag would send that call back to the Worker.
       if (route || routes?.length || workers_dev === false) {
@@ -167,7 +170,9 @@ export class Plan {
     }
     this.#consume(own, own.slice(0, -OWN_QUEUE_SUFFIX.length) + DEAD_LETTER_SUFFIX);
 
-    for (const queue of sources.filter((queue) => queue !== own)) {
+    const isSetUp = (consumer: Table): boolean => consumer.dead_letter_queue === consumer.queue + DEAD_LETTER_SUFFIX;
+    const known = (this.#worker.queues?.consumers ?? []).filter(isSetUp).map(({ queue }) => queue);
+    for (const queue of new Set([...sources, ...known].filter((queue) => queue !== own))) {
       if (!/^[\w-]+$/.test(queue)) throw new Failure(`"${queue}" is not a queue's name. Give --queue once for each.`);
       const producer = producers.find(({ binding }) => binding === queue);
       if (producer?.queue && producer.queue !== queue) {
@@ -180,7 +185,7 @@ export class Plan {
     }
   }
 
-  /** Adds a consumer, or the settings that one lacks. What the user has set stays. */
+  /** Adds a consumer, or the settings that one lacks. What the user has set stays, unless it could strand events. */
   #consume(queue: string, deadLetters?: string): void {
     const consumers = this.#worker.queues?.consumers ?? [];
     const index = consumers.findIndex((consumer) => consumer.queue === queue);
@@ -196,11 +201,18 @@ export class Plan {
       if (Number(existing.max_batch_timeout) > 0)
         advise('waits to fill a batch. For less delay, set max_batch_timeout to 0.');
       if (Number(existing.max_retries) < CONSUMER.max_retries) {
-        advise(`gives up on an event early in a D1 outage. Set max_retries to ${CONSUMER.max_retries}.`);
+        this.#set(['queues', 'consumers', index, 'max_retries'], CONSUMER.max_retries);
+        advise(
+          `now has max_retries ${CONSUMER.max_retries}, raised from ${existing.max_retries}, to outlast an outage ` +
+            'of D1. A bad event uses none of them: inorder keeps it, and goes on.',
+        );
       }
       if (deadLetters && (existing.dead_letter_queue ?? deadLetters) !== deadLetters) {
-        advise(`keeps its dead-letter queue ${existing.dead_letter_queue}, which inorder does not read.`);
-        return;
+        this.#set(['queues', 'consumers', index, 'dead_letter_queue'], deadLetters);
+        advise(
+          `now has the dead-letter queue ${deadLetters}, which inorder reads, in place of ` +
+            `${existing.dead_letter_queue}. What is in that one stays there.`,
+        );
       }
     }
     if (deadLetters) this.#consume(deadLetters);
@@ -244,11 +256,11 @@ export class Plan {
   }
 
   #append(path: Path, value: unknown): void {
-    this.additions.push({ path: [...this.scope, ...path], value, toList: true });
+    this.edits.push({ path: [...this.scope, ...path], value, toList: true });
   }
 
   #set(path: Path, value: unknown): void {
-    this.additions.push({ path: [...this.scope, ...path], value, toList: false });
+    this.edits.push({ path: [...this.scope, ...path], value, toList: false });
   }
 }
 

@@ -24,11 +24,7 @@ const FORGOTTEN =
   'This turn was not applied, because its conversation has been forgotten and begun again. ' +
   'If that is because of a restore, delete its rows in inorder_handled, and retry the turn.';
 
-/** A message can be dated before its conversation began, if its writer was slow or had another clock. */
-const WRITER_LAG_MS = 60_000;
-
-const latestOf = (rows: string) =>
-  `(SELECT max(applied_seq) FROM inorder_handled WHERE conversation_id = ?1 AND replay_id IN (${rows}))`;
+const BEGAN = "(SELECT applied_seq FROM inorder_handled WHERE conversation_id = ?1 AND replay_id = 'began')";
 
 // The conversation's mark is a seq and not a turn id, because a split gives the same messages new
 // turn ids. A replay also leaves a row of its own, which is judged first: it tells a repeat of a
@@ -37,24 +33,23 @@ const latestOf = (rows: string) =>
 //
 // A conversation that inorder has forgotten counts from 1 again. So the row 'began' keeps when the
 // marked conversation began, and a turn of a later one starts the mark afresh. It is written last.
-// Release 0.1.0's turns do not say when that was. They raise the row 'began by', the latest that it can be.
 //
 // -1 breaks the table's CHECK, which means "already applied". Refusing messages that were never
 // applied must not look like that. SQLite has no RAISE outside triggers, but it quotes a bad
 // JSON path in its error.
 const GUARD = `
 INSERT INTO inorder_handled (conversation_id, replay_id, applied_seq)
-SELECT ?1, replay_id, iif(replay_id = ?9, ?10, ?4) FROM (SELECT '' AS replay_id UNION SELECT ?2 UNION SELECT ?9)
-WHERE replay_id <> ?9 OR ?10 > coalesce(${latestOf('?9')}, -1)
-ORDER BY replay_id = ?9, replay_id DESC
+SELECT ?1, replay_id, iif(replay_id = 'began', ?7, ?4)
+FROM (SELECT '' AS replay_id UNION SELECT ?2 UNION SELECT 'began')
+WHERE replay_id <> 'began' OR ?7 > coalesce(${BEGAN}, -1)
+ORDER BY replay_id = 'began', replay_id DESC
 ON CONFLICT DO UPDATE SET applied_seq = CASE
-  WHEN replay_id = ?9 THEN ?10
+  WHEN replay_id = 'began' THEN ?7
   WHEN replay_id <> '' THEN -1
-  WHEN ${latestOf("'began'")} > ?10 THEN json_extract('{}', ?8)
-  WHEN applied_seq < ?3 OR ${latestOf("'began', 'began by'")} < ?7 THEN ?4
-  WHEN ?2 = '' AND (applied_seq >= ?4 OR ?6 IS NULL) THEN -1
-  WHEN ?2 = '' THEN json_extract('{}', ?6)
-  WHEN ?5 = 'apply' THEN max(applied_seq, ?4)
+  WHEN ${BEGAN} > ?7 THEN json_extract('{}', ?8)
+  WHEN applied_seq < ?3 OR ${BEGAN} < ?7 THEN ?4
+  WHEN ?2 = '' AND applied_seq >= ?4 THEN -1
+  WHEN ?2 <> '' AND ?5 = 'apply' THEN max(applied_seq, ?4)
   ELSE json_extract('{}', ?6)
 END`;
 
@@ -69,16 +64,10 @@ export function guard<Statement>(
 ): Statement {
   const [first, last] = [turn.messages[0], turn.messages.at(-1)];
   if (!first || !last) throw new TypeError('A turn with no messages has nothing to guard.');
-  const replayId = turn.replay ? turn.id : '';
-  // A turn with no `stream` is from a release with no restarts, where only a stale attempt is partly applied.
-  const refusal = turn.replay ? REPLAY_REFUSED : turn.stream ? PARTLY_APPLIED : null;
-  // Nor does that release say when a conversation began.
-  const began = turn.conversationBeganAt ? Date.parse(turn.conversationBeganAt) : turn.stream ? 0 : null;
-  const beganBy = (Date.parse(first.receivedAt) || Date.now()) + WRITER_LAG_MS;
-  const timeRow = began === null ? ['began by', beganBy] : ['began', began];
-  return db
-    .prepare(GUARD)
-    .bind(turn.conversationId, replayId, first.seq, last.seq, replays, refusal, began, FORGOTTEN, ...timeRow);
+  const [replayId, refusal] = turn.outOfOrder ? [turn.id, REPLAY_REFUSED] : ['', PARTLY_APPLIED];
+  // A conversation that release 0.1.0 stored has no such time.
+  const began = turn.conversationBeganAt ? Date.parse(turn.conversationBeganAt) : 0;
+  return db.prepare(GUARD).bind(turn.conversationId, replayId, first.seq, last.seq, replays, refusal, began, FORGOTTEN);
 }
 
 /**

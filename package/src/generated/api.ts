@@ -829,6 +829,10 @@ export interface Gap {
    */
   late: number;
   /**
+   * True if it is open, and so wide beside what waits above it that a seq is likely to be a mistake. Truncate the conversation then, since skipping would make every real message late.
+   */
+  looksWild: boolean;
+  /**
    * The seqs that were given up, and never came.
    */
   lost: SeqRange[];

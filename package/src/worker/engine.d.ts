@@ -38,7 +38,7 @@ export interface Refusal {
 export class EmbeddedWorker {
   /** The same object for as long as the Wasm instance lives. */
   static instance(): object;
-constructor(setup: Setup);
+  constructor(setup: Setup);
   /** What is wrong with the settings, as far as it shows without `env`. */
   faults(): string[];
   /** A request from outside, which needs a token. */

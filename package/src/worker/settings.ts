@@ -22,7 +22,7 @@ export interface StreamSettings {
   onStale?: 'keep' | 'deliver';
   /** Lets an operator run applied events again. Off by default where the handler is `apply` or `handle`. */
   allowReplay?: boolean;
-/** What a known idempotency key with another body is. Default `conflict`. */
+  /** What a known idempotency key with another body is. Default `conflict`. */
   onKeyReuse?: 'conflict' | 'duplicate';
   /** Turns are posted here, where the stream has no `handle`. */
   handlerUrl?: string;

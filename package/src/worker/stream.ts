@@ -60,7 +60,7 @@ export interface StreamOptions<Event = unknown, Env = Cloudflare.Env, Reply = un
   seq?: (event: Event) => number | bigint;
   /** In place of `seq`: what the events of a key are sorted by, such as a time. A list breaks ties. */
   orderBy?: (event: Event) => OrderValue | readonly OrderValue[];
-/** Where there is no `seq`: events with the same id are duplicates. */
+  /** Where there is no `seq`: events with the same id are duplicates. */
   id?: (event: Event) => string | number | bigint;
   /** A JSON Pointer, in place of `key`. */
   keyPath?: string;
@@ -73,7 +73,7 @@ export interface StreamOptions<Event = unknown, Env = Cloudflare.Env, Reply = un
   /** For events that only become SQL. */
   apply?: Apply<Event>;
   /** In place of `apply`, for work that must be awaited. */
-handle?: Handler<Event, Env, Reply>;
+  handle?: Handler<Event, Env, Reply>;
   /** Gives the statements that remove what the stream has written for a key. A stream with it can be rebuilt. */
   reset?: (key: string, context: { db: D1Database }) => OneOrMany<Statement>;
   /** For a queue that is already live: the last seq that your own tables hold for a key, or nothing if it is new. */

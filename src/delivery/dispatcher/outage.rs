@@ -15,7 +15,9 @@ const CONVERSATIONS: usize = 3;
 /// Or it is failures with no success for this long, which is less than the default ladder takes. So a
 /// quiet stream is held before its few keys have spent their attempts.
 const LONGEST_WITHOUT_SUCCESS: Span = Span::minutes(30);
+const EARLY_ATTEMPTS: Lease = Lease(3);
 const PROBE_INTERVAL: Span = Span::seconds(1);
+const SLOWEST_PROBES: Span = Span::minutes(1);
 /// A handler that is only overloaded goes down and up by turns. It gets this many alerts this often.
 const MOST_ALERTS: (usize, Span) = (3, Span::minutes(10));
 
@@ -30,7 +32,7 @@ pub struct Outage {
     saved: Record,
     saved_at: Time,
     probe_interval: Span,
-    next_probe: Time,
+    probed_at: Time,
     began_at: Vec<Time>,
 }
 
@@ -47,7 +49,7 @@ pub struct Record {
 struct Suspects {
     failures: usize,
     attempts: Vec<Attempt>,
-    /// When the first of them came, counted or not.
+    /// When the first of them came.
     since: Option<Time>,
 }
 
@@ -82,7 +84,11 @@ impl Outage {
             *last_error = error;
             return Vec::new();
         }
-        let since = *suspects.since.get_or_insert(now);
+        // A turn that has gone on failing while others succeeded must not start one hold after another.
+        if failure.shows_outage() || attempt.lease <= EARLY_ATTEMPTS {
+            suspects.since.get_or_insert(now);
+        }
+        let since = suspects.since.unwrap_or(now);
         let earlier =
             suspects.attempts.iter().position(|it| it.id.conversation == attempt.id.conversation);
         // A turn that was failing before the last success is failing for reasons of its own.
@@ -103,12 +109,15 @@ impl Outage {
         std::mem::take(&mut self.current.suspects).attempts
     }
 
-    pub fn next_probe(&self) -> Time {
-        self.next_probe
+    /// Turns that have failed are tried less often as the outage goes on. One that has not been tried
+    /// may show that the handler is fine, so it does not wait for long.
+    pub fn next_probe(&self, has_untried: bool) -> Time {
+        let lasted = self.since().filter(|_| !has_untried).map(|since| self.probed_at - since);
+        self.probed_at + (lasted.unwrap_or(Span::ZERO) / 60).min(SLOWEST_PROBES).max(self.probe_interval)
     }
 
     pub fn note_probe(&mut self, now: Time) {
-        self.next_probe = now + self.probe_interval;
+        self.probed_at = now;
     }
 
     /// Takes on what D1 said at `read_at`, which another dispatcher may have written.

@@ -13,7 +13,11 @@ const worker = await workerFrom('app', path.join(import.meta.dirname, 'd1-worker
   d1Databases: { DB: 'app' },
   queueProducers: { QUEUE: { queueName: 'inorder' } },
 });
-const inorder = await startInorder({ delivery: 'pull', settings: { ON_GAP: 'skip', GAP_TIMEOUT: '2s' }, workers: [worker] });
+const inorder = await startInorder({
+  delivery: 'pull',
+  settings: { ON_GAP: 'skip', GAP_TIMEOUT: '2s' },
+  workers: [worker],
+});
 after(() => inorder.stop());
 const client = clientOf(inorder);
 const app = inorder.apiOf('app');

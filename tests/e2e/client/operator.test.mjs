@@ -13,7 +13,8 @@ const streams = {
 };
 const settings = {
   INORDER_STREAMS: JSON.stringify(streams),
-  ON_GAP: 'skip', GAP_TIMEOUT: '500ms',
+  ON_GAP: 'skip',
+  GAP_TIMEOUT: '500ms',
   GAP_PATIENCE: '0',
   RETRY_DELAYS: 'none',
 };

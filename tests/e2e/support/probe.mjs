@@ -92,6 +92,14 @@ export class Probe {
     return this.#control('counts');
   }
 
+  /**
+   * Terminates the Wasm instance just before the next `fetch`, `queue`, `scheduled` or `alarm` event, or call to
+   * the `dispatcher` or a `runner`. With `anything` it does so now, and a timer may be the first to find out.
+   */
+  terminateWasmBefore(kind) {
+    return this.#control('terminateBefore', kind);
+  }
+
   collectGarbage() {
     return this.#control('collect');
   }

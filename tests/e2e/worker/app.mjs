@@ -9,15 +9,15 @@ import { globalsAtStart, readGlobals } from './globals.mjs';
 /** What the user's own code has seen. Locally a Worker and its objects share one isolate. */
 const seen = [];
 
-const insert = (env, key, value) => env.APP_DB.prepare('INSERT INTO rows (key, value) VALUES (?, ?)').bind(key, value);
-const record = (turn, env) => turn.messages.map(({ body }) => insert(env, turn.key, body.n));
+const insert = (db, key, value) => db.prepare('INSERT INTO rows (key, value) VALUES (?, ?)').bind(key, value);
+const record = (turn, db) => turn.messages.map(({ body }) => insert(db, turn.key, body.n));
 
 /** What a handler does is named by its turn's last message. */
 const scripts = {
-  reply: (turn, { env }) => ({ statements: record(turn, env), reply: { ...turn, token: undefined } }),
+  reply: (turn, { db }) => ({ statements: record(turn, db), reply: { ...turn, token: undefined } }),
   nothing: () => {},
-  'bad SQL at first': (turn, { env }) => ({
-    statements: [...record(turn, env), ...(turn.attempt === 1 ? [insert(env, turn.key, null)] : [])],
+  'bad SQL at first': (turn, { db }) => ({
+    statements: [...record(turn, db), ...(turn.attempt === 1 ? [insert(db, turn.key, null)] : [])],
   }),
   'give up': () => {
     throw new TurnFailure('no such customer', { permanent: true });
@@ -26,14 +26,14 @@ const scripts = {
     throw new TurnFailure('busy', { retryAfterMs: 3_600_000 });
   },
   'throw what has no text': () => Promise.reject(Object.create(null)),
-  'return a list': (turn, { env }) => record(turn, env),
+  'return a list': (turn, { db }) => record(turn, db),
   'return a promise': (_, { env }) => ({ statements: [env.APP_DB.prepare('SELECT 1').run()] }),
   'reply too much': () => ({ reply: 'x'.repeat(200_000) }),
-  async hang(turn, { env, signal }) {
+  async hang(turn, { db, signal }) {
     seen.push(`started ${turn.key}`);
     await new Promise((resolve) => signal.addEventListener('abort', resolve));
     seen.push(`aborted ${turn.key}`);
-    return { statements: [insert(env, turn.key, -1)], reply: 'stale' };
+    return { statements: [insert(db, turn.key, -1)], reply: 'stale' };
   },
 };
 const scripted = (turn, context) => scripts[turn.messages.at(-1).body.do](turn, context);
@@ -46,15 +46,15 @@ const ordered = createInorder({
       queue: 'numbered',
       key: (event) => event.order.id,
       seq: (event) => (event.n === 'throw' ? event.missing.field : event.n),
-      handle: (turn, { env }) => ({ statements: record(turn, env) }),
+      onGap: 'block',
+      handle: (turn, { db }) => ({ statements: record(turn, db) }),
     }),
     repaired: stream({
       queue: 'repaired',
       key: (event) => event.id,
       seq: (event) => BigInt(event.n),
       gapTimeout: '100ms',
-      onGap: 'skip',
-      handle: (turn, { env }) => ({ statements: record(turn, env) }),
+      handle: (turn, { db }) => ({ statements: record(turn, db) }),
       fetchMissing(id, { fromSeq, toSeq }, env) {
         if (id === 'broken') throw new Error('the source is down');
         seen.push(`asked for ${id} ${fromSeq}-${toSeq} ${'APP_DB' in env}`);
@@ -65,7 +65,7 @@ const ordered = createInorder({
       queue: ['stamped', 'stamped-too'],
       key: (event) => event.user,
       id: (event) => event.eventId,
-      handle: (turn, { env }) => ({ statements: record(turn, env) }),
+      handle: (turn, { db }) => ({ statements: record(turn, db) }),
     }),
     chat: stream({ prefix: 'sms/', handle: scripted }),
     restarting: stream({ onNewMessage: 'restart', handle: scripted }),
@@ -75,11 +75,10 @@ const ordered = createInorder({
       turnMaxMessages: 1,
       async handle({ key, messages: [{ body }] }, { env }) {
         if (body.n < 100) await ordered.streams.chain.append(env, key, { n: body.n + 1 });
-        return { statements: [insert(env, key, body.n)] };
+        return { statements: [insert(env.APP_DB, key, body.n)] };
       },
     }),
     pulled: stream({ pull: true }),
-    misspelt: stream({ turnQuiet: 'soon', handle: scripted }),
   },
 });
 
@@ -90,8 +89,8 @@ const globalsOnceLoaded = readGlobals();
 const actions = {
   seen: () => seen,
   globals: () => ({ before: globalsAtStart, after: globalsOnceLoaded }),
-  append(env, name, key, event, { rows = [], ...options } = {}) {
-    const statements = rows.map((value) => insert(env, `${key} own`, value));
+  append(env, name, key, event, { rows = [], on = 'APP_DB', ...options } = {}) {
+    const statements = rows.map((value) => insert(env[on], `${key} own`, value));
     return ordered.streams[name].append(env, key, event, { ...options, statements });
   },
   reply: (env, name, ...args) => ordered.streams[name].reply(env, ...args),

@@ -5,21 +5,22 @@ import { bundle, run, SHELL_ENV } from '../client/support.mjs';
 import { Probe } from '../support/probe.mjs';
 import { ROOT, readMigrations, readProbe } from '../support/project.mjs';
 import { startRuntime } from '../support/runtime.mjs';
-import { pack, scratchDir } from './package.mjs';
+import { lend, pack, scratchDir } from './package.mjs';
 
 const project = scratchDir();
 const installed = path.join(project, 'node_modules/inorder');
 fs.writeFileSync(path.join(project, 'package.json'), '{}');
 await run('npm', ['install', await pack()], { cwd: project, env: SHELL_ENV });
 
+lend(project, 'hono', 'drizzle-orm', 'kysely');
+for (const file of fs.globSync('*.{mjs,ts}', { cwd: import.meta.dirname })) {
+  fs.copyFileSync(path.join(import.meta.dirname, file), path.join(project, file));
+}
 const wasm = new Uint8Array(fs.readFileSync(path.join(installed, 'dist/worker/index_bg.wasm')));
 
 /** `bindings` are the Worker's variables. */
 export async function startApp(bindings = {}, entry = 'app.mjs') {
-  const script = await bundle(path.join(import.meta.dirname, entry), {
-    nodePaths: [path.dirname(installed)],
-    // The folder's tsconfig.json would lead to the package's sources.
-    tsconfigRaw: {},
+  const script = await bundle(path.join(project, entry), {
     external: ['cloudflare:*', '*.wasm'],
   });
   const object = (className) => ({ className, useSQLite: true });
@@ -40,7 +41,11 @@ export async function startApp(bindings = {}, entry = 'app.mjs') {
     serviceBindings: { HANDLER: () => new Response('not a handler of turns') },
     durableObjects: { INORDER_DISPATCHER: object('InorderDispatcher'), INORDER_RUNNER: object('InorderRunner') },
   };
-  const onLog = ({ message }) => process.env.E2E_LOGS && console.log(message);
+  const logLines = [];
+  const onLog = ({ message }) => {
+    if (process.env.E2E_LOGS) console.log(message);
+    logLines.push(message);
+  };
   const { miniflare, origins } = await startRuntime({ workers: [worker], stateDir: scratchDir(), onLog });
   const schema = [
     ...readMigrations(path.join(installed, 'migrations/producer')),
@@ -58,6 +63,7 @@ export async function startApp(bindings = {}, entry = 'app.mjs') {
   return {
     probe: new Probe({ act: post }),
     url: origins.app,
+    logLines,
     /** For sending `queue` and `scheduled` events. */
     events: await miniflare.getWorker('app'),
     stop: () => miniflare.dispose(),

@@ -1,6 +1,7 @@
 // `inorder/worker` from the packed package, on workerd: streams whose code runs in the user's Worker.
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
+import { assertSurvivesResets, QUICK_RECOVERY } from '../support/resets.mjs';
 import { numbered, pick, range, until } from '../support/util.mjs';
 import { startApp } from './start.mjs';
 
@@ -239,13 +240,11 @@ describe("the user's Worker", () => {
     assert.equal((await replyTo('pulled', 'p', 1)).reply, 'hi');
   });
 
-  test('is told of a bad setting, with its stream', async () => {
-    const faults = (await get('/v1/streams')).items.filter(({ fault }) => fault);
-    assert.deepEqual(
-      faults.map(({ name }) => name),
-      ['misspelt'],
-    );
-    assert.match(faults[0].fault, /turnQuiet/);
+  test('is told at run time of a bad setting that comes from a variable', async (t) => {
+    const faulty = await startApp({ INORDER_TURN_QUIET: 'soon' });
+    t.after(() => faulty.stop());
+    const { items } = await faulty.do('client', 'request', 'GET', '/v1/streams');
+    for (const { fault } of items) assert.match(fault, /TURN_QUIET/);
   });
 
   test('is told of a missing binding or migration, with the remedy', async () => {
@@ -291,7 +290,7 @@ test("with several databases, statements run in the key's own, which the turn an
   for (const key of range(1, 8).map(String)) {
     const home = await spread.do('database', 'chat', key);
     homes.add(home);
-    await spread.do('append', 'chat', key, { do: 'reply', n: 1 }, { rows: [2] });
+    await spread.do('append', 'chat', key, { do: 'reply', n: 1 }, { rows: [2], on: home });
     assert.equal((await spread.do('reply', 'chat', key, 1)).reply.database, home);
     assert.deepEqual([await spread.rows(key, home), await spread.rows(`${key} own`, home)], [[1], [2]]);
   }
@@ -310,4 +309,19 @@ test('the pieces work without `wrap`, under Hono and in a WorkerEntrypoint', asy
     (await stats.json()).databases.map(({ binding }) => binding),
     ['APP_DB', 'APP_DB_1'],
   );
+});
+
+test('after a reset of the Wasm instance, the next request, batch and alarm work, and nothing is lost', async (t) => {
+  const variables = Object.entries(QUICK_RECOVERY).map(([name, value]) => [`INORDER_${name}`, value]);
+  const reset = await startApp(Object.fromEntries(variables));
+  t.after(() => reset.stop());
+  const event = (n) => ({ order: { id: 'o' }, n });
+  await assertSurvivesResets(reset.probe, {
+    request: (n) => reset.do('append', 'numbered', 'o', event(n)),
+    async queue(n) {
+      const message = { id: `m${n}`, timestamp: new Date(), attempts: 1, body: event(n) };
+      assert.deepEqual((await reset.events.queue('numbered', [message])).explicitAcks, [message.id]);
+    },
+    applied: () => reset.rows('o'),
+  });
 });

@@ -38,7 +38,7 @@ fn a_lone_key_outlasts_an_outage_of_a_day() {
         stage.say("c").await;
         stage.sleep(24 * HOUR).await;
         let calls = stage.handler.calls().len();
-        assert!(calls < 24 * 60 + 5, "a lone key is tried once a minute, not {calls} times");
+        assert!(calls < 28 * 60, "a lone key is tried about once a minute, not {calls} times");
 
         stage.handler.follow(echo);
         stage.sleep(2 * MINUTE).await;

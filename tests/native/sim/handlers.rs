@@ -203,7 +203,7 @@ fn delivery(turn: &Value, is_pushed: bool) -> Delivery {
     Delivery {
         attempt: Attempt(turn_number(&turn["id"]), lease.parse().unwrap()),
         messages: list(&turn["messages"]).iter().map(message).collect(),
-        is_replay: turn["replay"] == true,
+        is_replay: turn["outOfOrder"] == true,
         skipped: list(&turn["skipped"]).iter().flat_map(seqs).collect(),
         is_pushed,
     }

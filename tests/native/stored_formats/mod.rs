@@ -104,7 +104,7 @@ fn what_was_stuck_under_the_second_release_is_still_stuck_and_can_be_mended() {
         world.sleep(writer::DURATION).await;
         let stats = api.get("/v1/stats").await.ok();
         let stuck =
-            json!({ "openGaps": 1, "failedTurns": 2, "rejects": 2, "undeliveredMessages": 1 });
+            json!({ "openGaps": 1, "failedTurns": 1, "rejects": 2, "undeliveredMessages": 1 });
         assert!(contains(&stats, &stuck), "{stats:#}");
 
         let failed = api.get("/v1/turns?status=failed&conversationId=failed").await.ok();

@@ -4,7 +4,7 @@
 import { deeper, wrapEnv, wrapQueueBatch } from './bindings.mjs';
 import { clock, setClock, shiftAlarms } from './clock.mjs';
 import { conditions, heal, inject } from './faults.mjs';
-import { memoryBytes } from './heap.mjs';
+import { instancesMade, memoryBytes, terminateInstance } from './heap.mjs';
 // After heap.mjs, which watches for the Wasm that this instantiates.
 import * as built from './index.js';
 import { counts, Meter, resetCounts } from './meter.mjs';
@@ -15,13 +15,26 @@ globalThis.fetch = (...args) => {
   return meter.call(() => realFetch(deeper(meter, ...args)));
 };
 
+/** The kind of event just before which the Wasm instance is to be terminated. */
+let doomed;
+
+function terminateIfDoomed(kind) {
+  if (kind !== doomed) return;
+  doomed = undefined;
+  terminateInstance();
+}
+
 const CONTROLS = {
   inject,
   heal,
   collect: () => globalThis.gc(),
   reset: resetCounts,
   conditions: (changes) => Object.assign(conditions, changes),
-  counts: () => ({ ...counts, memoryBytes: memoryBytes() }),
+  counts: () => ({ ...counts, memoryBytes: memoryBytes(), instancesMade }),
+  terminateBefore(kind) {
+    doomed = kind;
+    terminateIfDoomed('anything');
+  },
   clock(changes) {
     setClock(changes);
     return clock;
@@ -34,6 +47,7 @@ async function control(action, request) {
 
 /** A Rust build exports a class, and a TypeScript Worker an object. */
 function invoke(handler, event, realEnv, ctx) {
+  terminateIfDoomed(handler);
   const meter = new Meter();
   const env = wrapEnv(realEnv, meter);
   const worker = typeof built.default === 'function' ? new built.default(ctx, env) : built.default;
@@ -52,7 +66,7 @@ export default {
   scheduled: (event, env, ctx) => invoke('scheduled', event, env, ctx),
 };
 
-const wrapObject = (Built) =>
+const wrapObject = (Built, kind) =>
   class {
     #meter = new Meter();
     #object;
@@ -64,11 +78,13 @@ const wrapObject = (Built) =>
     }
 
     fetch(request) {
+      terminateIfDoomed(kind);
       counts.objectRequests++;
       return this.#meter.invoke(request, () => this.#object.fetch(request));
     }
 
     alarm(info) {
+      terminateIfDoomed('alarm');
       counts.alarms++;
       if (this.#countedIn !== counts) counts.objectsAlarmed++;
       this.#countedIn = counts;
@@ -76,5 +92,5 @@ const wrapObject = (Built) =>
     }
   };
 
-export const InorderDispatcher = wrapObject(built.InorderDispatcher);
-export const InorderRunner = wrapObject(built.InorderRunner);
+export const InorderDispatcher = wrapObject(built.InorderDispatcher, 'dispatcher');
+export const InorderRunner = wrapObject(built.InorderRunner, 'runner');

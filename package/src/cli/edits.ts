@@ -1,19 +1,19 @@
-// A change to a configuration, whatever its format. init only ever adds.
+// A change to a configuration, whatever its format.
 
 export type Table = Record<string, unknown>;
 export type Path = (string | number)[];
 
-export interface Addition {
+export interface Edit {
   path: Path;
   value: unknown;
-  /** True to add `value` to the list at `path`, which is made if it is missing. Otherwise `path` is a new key. */
+  /** True to add `value` to the list at `path`, which is made if it is missing. Otherwise it is the value at `path`. */
   toList: boolean;
 }
 
-/** A copy of the configuration with the additions made. */
-export function withAdditions(config: Table, additions: Addition[]): Table {
+/** A copy of the configuration with the edits made. */
+export function withEdits(config: Table, edits: Edit[]): Table {
   const result = structuredClone(config);
-  for (const { path, value, toList } of additions) {
+  for (const { path, value, toList } of edits) {
     let parent = result;
     for (const key of path.slice(0, -1)) {
       parent[key] ??= {};
@@ -35,6 +35,6 @@ export interface Format {
   /** Throws an error that names the line. */
   parse(text: string): Table;
   stringify(config: Table): string;
-  /** Ways to make the addition, best first. One may throw or be wrong, so the caller checks the result. */
-  edits: ((text: string, addition: Addition) => string)[];
+  /** It may throw or be wrong, so the caller checks the result. */
+  edit(text: string, edit: Edit): string;
 }
