@@ -1,4 +1,4 @@
-// Builds workers/inorder-in-process.ts as a user's project would, around this checkout's Wasm.
+// Builds a file of workers/ as a user's project would, around this checkout's Wasm.
 import fs from 'node:fs';
 import path from 'node:path';
 import { build, type Plugin } from 'esbuild';
@@ -14,10 +14,10 @@ const engineFromBuild: Plugin = {
 };
 
 /** Gives a folder that is laid out like `build/`. */
-export async function buildInProcess(): Promise<string> {
+export async function buildInProcess(entry = 'inorder-in-process.ts'): Promise<string> {
   const dir = emptyStateDir('in-process-build');
   await build({
-    entryPoints: [path.join(import.meta.dirname, 'workers/inorder-in-process.ts')],
+    entryPoints: [path.join(import.meta.dirname, 'workers', entry)],
     outfile: path.join(dir, 'index.js'),
     bundle: true,
     format: 'esm',

@@ -1,9 +1,11 @@
-// npm run bench [-- --runs 3 --only bulk,fresh SYSTEM...], npm run bench -- --cost [--only lone,ten],
-// or npm run bench -- --storage or --databases. See bench/README.md.
+// npm run bench [-- --runs 3 --rebuild SYSTEM...] times the queue path. With --webhook, --cost, --storage or
+// --databases it measures something else. See bench/README.md.
 import { parseArgs } from 'node:util';
 import { compare, DEFAULT_SYSTEMS, OPT_IN_SYSTEMS } from '../bench/compare.ts';
 import { cases, countCosts } from '../bench/cost.ts';
 import { compareDatabases } from '../bench/databases.ts';
+import { compareConsumers } from '../bench/queue.ts';
+import { QUEUE_SYSTEMS } from '../bench/queue-system.ts';
 import { scenarios } from '../bench/scenarios.ts';
 import { countStorage } from '../bench/storage.ts';
 import { Failure, main } from './lib/shell.mjs';
@@ -15,6 +17,8 @@ await main(async () => {
     options: {
       runs: { type: 'string', default: '3' },
       only: { type: 'string' },
+      rebuild: { type: 'boolean', default: false },
+      webhook: { type: 'boolean' },
       cost: { type: 'boolean' },
       storage: { type: 'boolean' },
       databases: { type: 'boolean' },
@@ -34,6 +38,11 @@ await main(async () => {
 
   const runs = Number(values.runs);
   if (!Number.isInteger(runs) || runs < 1) throw new Failure('--runs takes a whole number from 1 up.');
+  if (!values.webhook) {
+    const consumers = choose('system', QUEUE_SYSTEMS, positionals[0] ? positionals : undefined);
+    await buildWorker();
+    return compareConsumers(consumers, runs, values.rebuild);
+  }
   const systems = choose(
     'system',
     [...DEFAULT_SYSTEMS, ...OPT_IN_SYSTEMS],

@@ -6,8 +6,12 @@ export default defineConfig({
     cloudflareTest({
       wrangler: { configPath: './wrangler.jsonc' },
       miniflare: {
-        // A test that drops an event would otherwise wait 30 s for it.
-        bindings: { MIGRATIONS: await readD1Migrations('./migrations'), INORDER_GAP_TIMEOUT: '200ms' },
+        // The tests would otherwise wait 30 s for a lost event, and 30 minutes for a payment.
+        bindings: {
+          MIGRATIONS: await readD1Migrations('./migrations'),
+          INORDER_GAP_TIMEOUT: '200ms',
+          PAYMENT_TIME: '300ms',
+        },
       },
     }),
   ],

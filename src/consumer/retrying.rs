@@ -55,9 +55,15 @@ pub async fn resubmit(
     invocation: &Invocation,
     id: i64,
     corrected: Option<&RawValue>,
+    allow_gap: bool,
 ) -> Result<Appended> {
     let mut envelopes = read(invocation, id).await?.envelopes(invocation, corrected)?;
     let homes = placement::homes_of(invocation, envelopes.iter().map(|it| &it.conversation)).await;
+    if !allow_gap {
+        for (home, share) in share_out(envelopes.clone(), &homes)? {
+            log::require_no_new_hole(&invocation.on(home), &share.envelopes).await?;
+        }
+    }
     if !homes.values().all(|home| home.as_ref().is_ok_and(|&home| home == invocation.database)) {
         cover_with_key(&mut envelopes, &format!("reject {id}"))?;
         let appended = append_shares(invocation, share_out(envelopes, &homes)?).await?;

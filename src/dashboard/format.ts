@@ -37,12 +37,10 @@ export function intersect(these: SeqRange[], those: SeqRange[]): SeqRange[] {
   );
 }
 
-const RANGES_NAMED = 4;
-
-/** Such as `seqs 2, 4–5`. Of a long list it names only the start. */
-export function seqList(ranges: SeqRange[]): string {
-  const named = ranges.slice(0, RANGES_NAMED).map(range).join(', ');
-  return `${sizeOf(ranges) === 1 ? 'seq' : 'seqs'} ${named}${ranges.length > RANGES_NAMED ? ' and others' : ''}`;
+/** Such as `seqs 2, 4–5`. Of a long list it names only the `most` first ranges, and counts the rest. */
+export function seqList(ranges: SeqRange[], most = 4): string {
+  const [named, rest] = [ranges.slice(0, most).map(range).join(', '), sizeOf(ranges.slice(most))];
+  return `${sizeOf(ranges) === 1 ? 'seq' : 'seqs'} ${named}${rest > 0 ? ` and ${count(rest)} more` : ''}`;
 }
 
 /** Counts a list of which `shown` are on screen. `total` is the server's count, where it has one. */

@@ -104,14 +104,16 @@ impl Outcome {
 }
 
 fn failure(status: u16, wait: Option<&str>, body: &[u8], now: Time) -> Failure {
-    let error = match (status, String::from_utf8_lossy(body).trim()) {
-        (300..400, _) => format!("HTTP {status}: redirects are not followed"),
-        (_, "") => format!("HTTP {status}"),
-        (_, text) => format!("HTTP {status}: {}", excerpt(text, 500)),
-    };
-    let retry_after = wait.and_then(|header| retry_after(header.trim(), now));
     let fields = serde_json::from_slice::<Fields>(body).unwrap_or_default();
     let permanent = matches!(fields.optional("permanent", Field::boolean), Ok(Some(true)));
+    let stated = fields.optional("error", Field::string).ok().flatten().filter(|_| permanent);
+    let error =
+        match (status, stated.unwrap_or_else(|| String::from_utf8_lossy(body).into()).trim()) {
+            (300..400, _) => format!("HTTP {status}: redirects are not followed"),
+            (_, "") => format!("HTTP {status}"),
+            (_, text) => format!("HTTP {status}: {}", excerpt(text, 500)),
+        };
+    let retry_after = wait.and_then(|header| retry_after(header.trim(), now));
     Failure { retry_after, permanent, ..Failure::of(Cause::Status(status), error) }
 }
 

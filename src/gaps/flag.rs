@@ -40,19 +40,24 @@ impl Change {
                 "The gap was skipped, and it has gone on."
             }
         };
+        let is_skipped = self.conversation.skip_through >= gap.to_seq;
         let advice = match gap.from_seq {
             Seq(limits::IMPLAUSIBLE_SEQ..) => {
-                " If its seqs are timestamps or ids that jump, use `orderBy` in place of `seq`."
+                "If its seqs are timestamps or ids that jump, use `orderBy` in place of `seq`."
             }
             first if first == self.conversation.start => {
-                " If its earlier events were applied before inorder read this queue, give the stream `startAfter`."
+                "If its earlier events were applied before inorder read this queue, give the stream `startAfter`."
+            }
+            // At least the message that showed the hole waits above it.
+            _ if !is_skipped && super::looks_wild(gap, self.conversation.start, 1) => {
+                super::WILD_ADVICE
             }
             _ => "",
         };
         let alert = self.alert_at(
             gap.from_seq,
             AlertKind::Gap,
-            &format!("is missing {gap}. {sequel}{advice}"),
+            format!("is missing {gap}. {sequel} {advice}").trim_end(),
         );
         let gap_id = Some(GapId::new(&self.conversation.id, gap.to_seq.0).to_string());
         self.effects.alerts.push(NewAlert { gap_id, ..alert });

@@ -47,8 +47,17 @@ pub struct Gap {
     dismissed: bool,
     /// True if it is open, and so wide beside what waits above it that a seq is likely to be a mistake.
     /// Truncate the conversation then, since skipping would make every real message late.
-    #[serde(deserialize_with = "bit")]
+    #[serde(default)]
     looks_wild: bool,
+    /// While it is open: how many later seqs of its conversation are missing too, and wait to be flagged.
+    #[serde(default)]
+    missing_behind: i64,
+    /// What has become of a replay of its late messages that has not gone through.
+    #[cfg_attr(test, schemars(extend("enum" = ["waiting", "failed", null])))]
+    replay: Option<String>,
+    /// Its conversation's first seq, and how many messages above the cursor are stored and missing.
+    #[serde(skip_serializing)]
+    around: (Seq, i64, i64),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -128,6 +137,11 @@ impl Gap {
     fn named(mut self, invocation: &Invocation) -> Self {
         self.id = GapId::new(&self.conversation_id, self.to_seq.0).to_string();
         self.stream.clone_from(&invocation.settings.streams.of(&self.conversation_id).name);
+        if self.status == GapStatus::Open {
+            let ((start, stored, missing), last) = (self.around, self.awaiting.last());
+            self.looks_wild = last.is_some_and(|&hole| super::looks_wild(hole, start, stored));
+            self.missing_behind = (missing - self.missing).max(0);
+        }
         self
     }
 }

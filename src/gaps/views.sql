@@ -6,8 +6,13 @@ json_object(
   'position', g.position, 'conversationId', g.conversation, 'fromSeq', g.from_seq,
   'toSeq', g.to_seq, 'status', g.status, 'flaggedAt', g.flagged_at, 'late', g.late,
   'missing', g.awaited + g.given_up, 'dismissed', g.dismissed,
-  -- A gap at the very start is more likely a queue that was live before inorder came.
-  'looksWild', g.status = 'open' AND g.from_seq > c.start_seq AND g.awaited > 100 * max(c.backlog, 1),
+  'around', json_array(c.start_seq, c.backlog, c.head_seq - c.applied_seq - c.backlog),
+  'replay', iif(g.late = 0, NULL, coalesce((
+    SELECT iif(status = 'failed', 'failed', 'waiting') FROM inorder_turns INDEXED BY inorder_turns_unsettled
+    WHERE status IN ('retrying', 'failed') AND conversation = g.conversation AND replay
+      AND from_seq <= g.to_seq AND to_seq >= g.from_seq
+    ORDER BY status LIMIT 1
+  ), iif(c.turn_replay AND c.turn_from <= g.to_seq AND c.turn_to >= g.from_seq, 'waiting', NULL))),
   'awaiting', (SELECT {{ranges_json}} FROM ({{gap_awaiting(g, c)}} LIMIT :ranges)),
   'undelivered', (SELECT {{ranges_json}} FROM ({{gap_undelivered(g, c)}} LIMIT :ranges)),
   'lost', (SELECT {{ranges_json}} FROM ({{gap_lost(g, c)}} LIMIT :ranges))

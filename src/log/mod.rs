@@ -17,14 +17,16 @@ pub mod stops;
 pub mod views;
 mod write;
 
+use std::collections::BTreeSet;
+
 pub use self::apply::Applied;
 pub use self::facts::Facts;
 pub use self::plan::{Plan, Receipt, Status};
 pub use self::room::{is_at_storage_limit, require_room};
 pub use self::write::{ClaimedAtOnce, LoneMessage, Written};
 use crate::invocation::Invocation;
-use crate::model::envelope::Envelope;
-use crate::model::problem::Result;
+use crate::model::envelope::{Content, Envelope};
+use crate::model::problem::{Code, Problem, Result};
 use crate::store::{Batch, StoreError, retry_while_stale};
 
 /// A write that has lost this many races only stores its events, and a turn applies them.
@@ -127,6 +129,26 @@ pub async fn check(invocation: &Invocation, envelopes: &[Envelope]) -> Result<()
         invocation.run(batch).await?;
     }
     verdict.map(drop)
+}
+
+/// Fails if one of `envelopes` would wait behind seqs that nothing waits for yet.
+pub async fn require_no_new_hole(invocation: &Invocation, envelopes: &[Envelope]) -> Result<()> {
+    let facts = Facts::read(invocation, Sender::Operator, envelopes.iter()).await?;
+    let seq_of = |envelope: &Envelope| match &envelope.content {
+        Content::Stamped(message) => Some((envelope.conversation.clone(), message.seq)),
+        _ => None,
+    };
+    let brought: BTreeSet<_> = envelopes.iter().filter_map(seq_of).collect();
+    for (id, seq) in &brought {
+        let head = facts.of(id).head;
+        if *seq > head + 1 && !brought.contains(&(id.clone(), *seq - 1)) {
+            let detail = format!(
+                "Seq {seq} would wait for the seqs before it, since its conversation has reached only {head}."
+            );
+            return Err(Problem::new(Code::SeqTooFar, detail));
+        }
+    }
+    Ok(())
 }
 
 /// Whether a write of `envelopes` may hold statements that `apply` has given.

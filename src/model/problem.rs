@@ -119,6 +119,14 @@ impl Problem {
         Self::new(Code::NotFound, format!("There is no such {what}. Check the id."))
     }
 
+    /// For an action that was asked for on the strength of an older state.
+    pub fn has_changed(what: &str) -> Self {
+        Self::new(
+            Code::ConversationChanged,
+            format!("{what} since you looked, so nothing was done."),
+        )
+    }
+
     pub fn wrong_state(detail: impl Into<String>) -> Self {
         Self::new(Code::WrongState, detail)
     }

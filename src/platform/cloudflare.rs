@@ -64,6 +64,7 @@ pub trait WorkerCode: OwnCode {
 impl Cloudflare {
     /// `lifetime` is an execution context, or a Durable Object's state.
     pub fn new(env: JsValue, lifetime: JsValue) -> Self {
+        d1::mark_databases(&env);
         let names = Rc::new(BindingNames {
             database: "DB".into(),
             queue: "QUEUE".into(),
@@ -177,13 +178,7 @@ impl Store for Cloudflare {
                 )
             };
             let name = name.ok_or_else(unlisted)?;
-            d1::batch(
-                &self.env,
-                name,
-                &self.binding(name).map_err(StoreError::Unbound)?,
-                statements,
-            )
-            .await
+            d1::batch(&self.binding(name).map_err(StoreError::Unbound)?, statements).await
         })
     }
 }

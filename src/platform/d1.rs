@@ -3,27 +3,30 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
+use wasm_bindgen::prelude::wasm_bindgen;
 use wasm_bindgen::{JsCast, JsValue};
 use worker::D1PreparedStatement;
-use worker::js_sys::{Array, Object};
+use worker::js_sys::Array;
 
 use super::js;
 use crate::store::{Parameter, Query, Rows, Statement, StoreError};
+
+#[wasm_bindgen(module = "/src/platform/origins.js")]
+extern "C" {
+    #[wasm_bindgen(js_name = markDatabases)]
+    pub fn mark_databases(env: &JsValue);
+    #[wasm_bindgen(js_name = originOf)]
+    fn origin_of(statement: &JsValue) -> Option<String>;
+}
 
 thread_local! {
     /// Each statement's text crosses into JavaScript once.
     static TEXTS: RefCell<BTreeMap<&'static str, JsValue>> = RefCell::default();
 }
 
-/// `name` is the binding of `database` in `env`.
-pub async fn batch(
-    env: &JsValue,
-    name: &str,
-    database: &js::Database,
-    statements: &[Statement],
-) -> Result<Rows, StoreError> {
+pub async fn batch(database: &js::Database, statements: &[Statement]) -> Result<Rows, StoreError> {
     let (prepared, failed) = (Array::new(), |message| StoreError::new(message, statements));
-    let mut own_connection = None;
+    let mut own_origin = None;
     for statement in statements {
         prepared.push(&match statement {
             Statement::Own(query) => {
@@ -33,8 +36,8 @@ pub async fn batch(
                 let foreign = foreign.downcast_ref::<D1PreparedStatement>();
                 let foreign: JsValue =
                     foreign.ok_or(StoreError::Refused("not a D1 statement".into()))?.inner().into();
-                let own = own_connection.get_or_insert_with(|| connection_of_binding(database));
-                require_same_database(env, name, own, &foreign)?;
+                let own = own_origin.get_or_insert_with(|| origin_of_binding(database));
+                require_same_origin(own.as_deref(), origin_of(&foreign))?;
                 foreign
             }
         });
@@ -47,39 +50,18 @@ pub async fn batch(
     })
 }
 
-/// D1 runs any statement on whichever database its batch is sent to, and says nothing.
-fn require_same_database(
-    env: &JsValue,
-    name: &str,
-    own: &JsValue,
-    statement: &JsValue,
-) -> Result<(), StoreError> {
-    let theirs = connection_of(statement);
-    if !own.is_object() || !theirs.is_object() || Object::is(own, &theirs) {
-        return Ok(());
+fn require_same_origin(own: Option<&str>, theirs: Option<String>) -> Result<(), StoreError> {
+    match own.zip(theirs) {
+        Some((own, theirs)) if own != theirs => Err(StoreError::Refused(format!(
+            "A statement was prepared on {theirs}, but its key's database is {own}. Prepare it on `db`."
+        ))),
+        _ => Ok(()),
     }
-    let is_theirs = |binding: &String| {
-        let value = js::property(env, binding);
-        // A service binding seems to have every method, and must not be called.
-        let is_database =
-            js::property(&js::property(&value, "constructor"), "name") == "D1Database";
-        is_database && Object::is(&connection_of_binding(value.unchecked_ref()), &theirs)
-    };
-    let mut names =
-        Object::keys(env.unchecked_ref::<Object>()).into_iter().filter_map(|it| it.as_string());
-    let other = names.find(is_theirs).unwrap_or_else(|| "another binding".into());
-    Err(StoreError::Refused(format!(
-        "A statement was prepared on {other}, but its key's database is {name}. Prepare it on `db`."
-    )))
 }
 
-/// The runtime has no public way to tell. Where this finds nothing, no statement is refused.
-fn connection_of(statement: &JsValue) -> JsValue {
-    js::property(&js::property(statement, "dbSession"), "fetcher")
-}
-
-fn connection_of_binding(database: &js::Database) -> JsValue {
-    database.prepare(&"SELECT 1".into()).map(|it| connection_of(&it)).unwrap_or_default()
+/// Asked of a statement, since the user may have wrapped the binding.
+fn origin_of_binding(database: &js::Database) -> Option<String> {
+    origin_of(&database.prepare(&"SELECT 1".into()).ok()?.into())
 }
 
 fn prepare(database: &js::Database, query: &Query) -> Result<JsValue, JsValue> {

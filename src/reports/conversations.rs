@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::streams::Conditions;
 use crate::config::{Role, Stream};
-use crate::gaps::clock::GapClock;
+use crate::gaps::{self, clock::GapClock};
 use crate::invocation::Invocation;
 use crate::log::stops::Stop;
 use crate::model::ids::{ConversationId, GapId, Seq, SeqRange};
@@ -108,7 +108,7 @@ pub struct ConversationView {
     #[cfg_attr(test, schemars(range(min = -1)))]
     applied_seq: Seq,
     /// Stored messages above the cursor.
-    backlog: i64,
+    pub backlog: i64,
     state: State,
     /// The ranges that are missing above the cursor: the first 1,000, or 20 in a list.
     missing: Vec<MissingRange>,
@@ -122,6 +122,8 @@ pub struct ConversationView {
     reason: Option<String>,
     /// Its open gap.
     gap_id: Option<String>,
+    /// True if that gap is so wide that a seq is likely to be a mistake, which a truncate undoes.
+    looks_wild: bool,
     /// The turn that holds it.
     turn: Option<TurnRecord>,
     /// False for a plain log.
@@ -179,6 +181,7 @@ impl ConversationView {
             blocking_seq: None,
             reason: None,
             gap_id: None,
+            looks_wild: false,
             turn: None,
             deliver: true,
             paused: false,
@@ -201,7 +204,12 @@ impl Row {
             (None, Some(hole)) if hole.range.from_seq == next.from_seq => hole.range,
             _ => next,
         };
+        let looks_wild = self.open_gap.is_some()
+            && missing
+                .first()
+                .is_some_and(|hole| gaps::looks_wild(hole.range, self.start, self.backlog));
         let obstacle = match state {
+            State::Gap if looks_wild => Some(gaps::WILD_ADVICE),
             State::Paused => self.stop.map(Stop::reason),
             State::Idle | State::Gap | State::Failed => None,
             _ if self.parked_until.is_some_and(|until| until > now) => Some(
@@ -236,6 +244,7 @@ impl Row {
             blocking_seq: has_work.then_some(held_up_by.from_seq),
             reason: waits_for.map(|first| obstacle.into_iter().fold(first, |a, b| a + " " + b)),
             gap_id: self.open_gap.map(|end| GapId::new(&self.id, end).to_string()),
+            looks_wild,
             turn,
             deliver: self.deliver,
             paused: self.paused,

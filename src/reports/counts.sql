@@ -28,7 +28,10 @@ SELECT json_object(
   'messages', coalesce(sum(missing * is_closed), 0)
 ) AS json
 FROM (
-  SELECT iif({{in_stream(g.conversation)}}, awaited + given_up - late, 0) AS missing,
+  SELECT iif({{in_stream(g.conversation)}}, max(awaited + given_up, iif(status <> 'open', 0, (
+    -- The holes behind an open gap are not flagged until the cursor comes to them.
+    SELECT head_seq - applied_seq - backlog FROM inorder_conversations WHERE id = g.conversation
+  ))) - late, 0) AS missing,
     status <> 'open' AS is_closed
   FROM inorder_gaps AS g INDEXED BY inorder_gaps_missing
   WHERE {{gap_is_missing(g)}} LIMIT :most

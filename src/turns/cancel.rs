@@ -19,11 +19,20 @@ pub struct Cancelled {
     pub dropped: i64,
 }
 
+/// What the caller saw. If it no longer holds, nothing is done.
+#[derive(Default)]
+pub struct Seen {
+    pub turn_id: Option<String>,
+    /// The most messages that may be dropped.
+    pub most_dropped: Option<i64>,
+}
+
 /// The messages stay in the log, and their turns can still be retried by id.
 pub async fn cancel(
     invocation: &Invocation,
     id: &ConversationId,
     drop_backlog: bool,
+    seen: &Seen,
 ) -> Result<Cancelled> {
     let rule = async |change: &mut Change, _: &mut Batch| {
         let current = change.conversation.turn.clone();
@@ -39,10 +48,16 @@ pub async fn cancel(
         }
         let current = current.filter(|_| !is_sending);
         let turn_id = current.as_ref().map(|turn| turn.id(id));
+        if seen.turn_id.is_some() && seen.turn_id != turn_id.as_ref().map(TurnId::to_string) {
+            return Err(Problem::has_changed("That turn has ended"));
+        }
         if let Some(turn) = current {
             change.dismiss(turn, Ending::Cancelled);
         }
         let dropped = if drop_backlog { drop_waiting(invocation, change).await? } else { 0 };
+        if seen.most_dropped.is_some_and(|most| dropped > most) {
+            return Err(Problem::has_changed("More messages have come"));
+        }
         Ok(Cancelled { turn_id, dropped })
     };
     Ok(change(invocation, id, None, rule).await?.0)

@@ -3,6 +3,6 @@ declare namespace Cloudflare {
   interface Env {
     SHOP_DB: D1Database;
     ORDER_EVENTS: Queue;
-    EMAILS: Queue;
+    PAYMENT_TIME: `${number}${'ms' | 's' | 'm'}`;
   }
 }

@@ -1,40 +1,52 @@
-import { createInorder, type Handler, stream } from 'inorder/worker';
+import { env } from 'cloudflare:workers';
+import { eq, sql } from 'drizzle-orm';
+import { drizzle } from 'drizzle-orm/d1';
+import { createInorder, stream } from 'inorder/worker';
+import { expiries, history, orders, sentEmails } from './schema.ts';
 
-/** The sender numbers each order's events from 1. The shop sends the first, and the warehouse the rest. */
+/** The sender numbers each order's events from 1. */
 export interface OrderEvent {
   orderId: string;
   version: number;
   status: string;
 }
 
-export interface Email {
-  orderId: string;
-}
-
-export const applyEvents: Handler<OrderEvent> = async (turn, { env }) => {
-  const db = env.SHOP_DB;
-  // What a handler does itself can happen twice, so the mailer ignores a second email for an order.
-  if (turn.messages.some(({ body }) => body.status === 'shipped')) {
-    await env.EMAILS.send({ orderId: turn.key } satisfies Email);
-  }
-  // These commit together with inorder's cursor, so they happen exactly once.
-  const statements = turn.messages.flatMap(({ body: { version, status } }) => [
-    db
-      .prepare('INSERT INTO order_history (order_id, version, status) VALUES (?, ?, ?)')
-      .bind(turn.key, version, status),
-    db.prepare('UPDATE orders SET status = ? WHERE id = ?').bind(status, turn.key),
-  ]);
-  return { statements };
+/** Two streams read this queue. Each gets every event, and a failure in one does not hold up the other. */
+const fromTheQueue = {
+  queue: 'order-events',
+  key: (event: OrderEvent): string => event.orderId,
+  seq: (event: OrderEvent): number => event.version,
 };
 
-export const ordered = createInorder({
-  bindings: { db: 'SHOP_DB' },
-  streams: {
-    orders: stream<OrderEvent>({
-      queue: 'order-events',
-      key: (event) => event.orderId,
-      seq: (event) => event.version,
-      handle: applyEvents,
-    }),
+const projection = stream<OrderEvent>({
+  ...fromTheQueue,
+  apply({ status }, { db, key, emit }) {
+    const shop = drizzle(db);
+    return [
+      shop.insert(orders).values({ id: key, status }).onConflictDoUpdate({ target: orders.id, set: { status } }),
+      shop.insert(history).values({ orderId: key, status }),
+      ...(status === 'placed' ? [emit('timeouts', key, { check: 'unpaid' }, { delay: env.PAYMENT_TIME })] : []),
+    ];
+  },
+  reset: (key, { db }) => [
+    drizzle(db).delete(orders).where(eq(orders.id, key)),
+    drizzle(db).delete(history).where(eq(history.orderId, key)),
+  ],
+});
+
+/** The condition is in the SQL, so a payment that comes just before this is never overruled. */
+const timeouts = stream<{ check: 'unpaid' }>({
+  apply: (_, { key }) => sql`INSERT INTO ${expiries} SELECT id FROM ${orders} WHERE id = ${key} AND status = 'placed'`,
+});
+
+/** Sending has to be awaited, so this is `handle`. It can run twice, so the provider must ignore a repeat. */
+const mailer = stream<OrderEvent>({
+  ...fromTheQueue,
+  async handle({ key, messages }, { db }) {
+    if (messages.some(({ body }) => body.status === 'shipped')) {
+      await drizzle(db).insert(sentEmails).values({ orderId: key }).onConflictDoNothing();
+    }
   },
 });
+
+export const ordered = createInorder({ bindings: { db: 'SHOP_DB' }, streams: { projection, timeouts, mailer } });

@@ -36,8 +36,10 @@ export function init(options: Wishes & { config?: string }): boolean {
 }
 
 function initWithoutEditing(file: string, wishes: Wishes): boolean {
-  const name = /\bname\s*:\s*['"`]([\w-]+)['"`]/.exec(fs.readFileSync(file, 'utf8'))?.[1] ?? 'worker';
-  const plan = new Plan({ name }, { ...wishes, env: undefined }, () => false);
+  const text = fs.readFileSync(file, 'utf8');
+  const settingIn = (key: string): string | undefined => new RegExp(`\\b${key}\\s*:\\s*['"\`]([\\w-]+)`).exec(text)?.[1];
+  const [name, compatibility_date] = [settingIn('name') ?? 'worker', settingIn('compatibilityDate') ?? ''];
+  const plan = new Plan({ name, compatibility_date }, { ...wishes, env: undefined }, () => false);
   addMigrations(file, migrationsFor(file, plan));
   console.log(whatToAdd(plan, name));
   console.log(`\nThen create these queues, and apply the migrations: ${plan.newQueues.join(', ')}.`);

@@ -41,10 +41,13 @@ const OBJECTS = { INORDER_DISPATCHER: 'InorderDispatcher', INORDER_RUNNER: 'Inor
 export const CONSUMER = { max_batch_size: 100, max_batch_timeout: 0, max_retries: 100, max_concurrency: 10 };
 
 const QUEUE_NAME_LENGTH = 63;
-/** Keeps an object alive for its background work. It is the default from this date on. */
-const KEEP_ALIVE = { flag: 'durable_object_io_tasks_prevent_eviction', date: '2026-10-01' };
-/** Lets a long poll notice that its caller has gone. */
-const REQUEST_SIGNAL = 'enable_request_signal';
+/** Each is the default from its date on. A Worker that has a flag with `sign` in it has made its own choice. */
+const DATED_FLAGS = [
+  // Keeps an object alive for its background work.
+  { flag: 'durable_object_io_tasks_prevent_eviction', sign: 'durable_object_io_tasks_', date: '2026-10-01' },
+  // Lets a long poll notice that its caller has gone.
+  { flag: 'enable_request_signal', sign: 'able_request_signal', date: '2026-11-17' },
+];
 const PUBLIC_FETCH = 'global_fetch_strictly_public';
 
 export class Plan {
@@ -97,12 +100,9 @@ export class Plan {
       routes,
       workers_dev,
     } = this.#inForce;
-    const wanted: string[] = [];
     const day = date instanceof Date ? date.toISOString() : date;
-    if (day < KEEP_ALIVE.date && !flags.some((flag) => flag.startsWith('durable_object_io_tasks_'))) {
-      wanted.push(KEEP_ALIVE.flag);
-    }
-    if (!flags.includes(REQUEST_SIGNAL) && !flags.includes('disable_request_signal')) wanted.push(REQUEST_SIGNAL);
+    const lacking = DATED_FLAGS.filter((it) => day < it.date && !flags.some((flag) => flag.includes(it.sign)));
+    const wanted = lacking.map(({ flag }) => flag);
     if (!flags.includes(PUBLIC_FETCH) && !flags.includes('global_fetch_private_origin')) {
       // A Worker on a route may fetch its zone's origin server, and the flag would send that call back to the Worker.
       if (route || routes?.length || workers_dev === false) {

@@ -358,6 +358,14 @@ export interface CancelRequest {
    * Also give up the messages that wait behind the current turn.
    */
   dropBacklog?: boolean;
+  /**
+   * How many messages you saw behind it. If more would be dropped, the answer is the same.
+   */
+  maxDropped?: number;
+  /**
+   * The turn that you saw. If it is no longer the current one, the answer is `conversation_changed`.
+   */
+  turnId?: string;
 }
 /**
  * One check of a diagnosis.
@@ -573,6 +581,10 @@ export interface Conversation {
    * When a writer's lock lapses.
    */
   lockedUntil: string | null;
+  /**
+   * True if that gap is so wide that a seq is likely to be a mistake, which a truncate undoes.
+   */
+  looksWild: boolean;
   /**
    * The ranges that are missing above the cursor: the first 1,000, or 20 in a list.
    */
@@ -840,6 +852,14 @@ export interface Gap {
    * How many of its seqs never arrived before it closed, or are still awaited.
    */
   missing: number;
+  /**
+   * While it is open: how many later seqs of its conversation are missing too, and wait to be flagged.
+   */
+  missingBehind: number;
+  /**
+   * What has become of a replay of its late messages that has not gone through.
+   */
+  replay: "waiting" | "failed" | null;
   /**
    * `open` still blocks its conversation.
    */
@@ -1256,6 +1276,10 @@ export interface RetryAllRequest {
  * A correction for a reject.
  */
 export interface RetryRejectRequest {
+  /**
+   * With `false`, a seq that would open a new gap is refused, as `seq_too_far`.
+   */
+  allowGap?: boolean;
   /**
    * What to append in place of its payload: an envelope, or several.
    */

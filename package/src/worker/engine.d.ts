@@ -39,8 +39,10 @@ export class EmbeddedWorker {
   /** The same object for as long as the Wasm instance lives. */
   static instance(): object;
   constructor(setup: Setup);
+  /** From then on, a statement tells which of these bindings prepared it. */
+  static markDatabases(env: unknown): void;
   /** What is wrong with the settings, as far as it shows without `env`. */
-  faults(): string[];
+  static faults(setup: Setup): string[];
   /** A request from outside, which needs a token. */
   fetch(request: Request, env: unknown): Promise<Response>;
   /** A request from this Worker's own code, which needs none. */

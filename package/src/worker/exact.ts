@@ -63,5 +63,10 @@ export function takingLongNumbers(db: D1Database): D1Database {
     const bind = statement.bind.bind(statement);
     return Object.assign(statement, { bind: (...values: unknown[]) => bind(...values.map(asParameter)) });
   };
-  return Object.assign(Object.create(db), { prepare });
+  return new Proxy(db, {
+    get(_, name) {
+      const member = name === 'prepare' ? prepare : Reflect.get(db, name);
+      return typeof member === 'function' && name !== 'constructor' ? member.bind(db) : member;
+    },
+  });
 }

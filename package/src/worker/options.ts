@@ -39,8 +39,10 @@ function bindingFaults(bindings: unknown): string[] {
   if (!isObject(bindings)) return ['`bindings` must be an object.'];
   return given(bindings).flatMap(([name, value]) => {
     if (name !== 'db' && name !== 'queue') return `\`bindings\` has \`db\` and \`queue\`, and no \`${name}\`.`;
-    const isSound = isNames(value) && (name === 'db' ? [value].flat().length > 0 : !Array.isArray(value));
-    return isSound ? [] : `\`bindings.${name}\` must be the name of a binding.`;
+    const names = [value].flat();
+    const fits = name === 'db' ? names.length > 0 && new Set(names).size === names.length : !Array.isArray(value);
+    const form = name === 'db' ? 'a binding, or a list of different ones' : 'a binding';
+    return isNames(value) && fits ? [] : `\`bindings.${name}\` must be the name of ${form}.`;
   });
 }
 
@@ -51,6 +53,8 @@ function streamFaults(stream: unknown): string[] {
     if (typeof value === 'function') {
       return `\`${name}\` takes no function. The options that do are ${STREAM_FUNCTIONS.join(', ')}.`;
     }
+    // The engine reads a setting's name in any spelling, and this package does not.
+    if (!/^[a-z][A-Za-z]*$/.test(name)) return `\`${name}\` is not an option. Options are in camelCase.`;
     if (name === 'queue' && !isNames(value)) return '`queue` must be a name or a list of names.';
     return Number.isNaN(value) ? `\`${name}\` must be a number, and is NaN.` : [];
   });
@@ -66,7 +70,7 @@ export function checkSettings(options: object, setup: Setup): void {
     asked.set(name, optionFor(name));
     return setup.setting(env, name);
   };
-  const faults = new EmbeddedWorker({ ...setup, setting }).faults();
+  const faults = EmbeddedWorker.faults({ ...setup, setting });
   const known = [...NOT_SETTINGS, ...asked.values()];
   refuse([
     ...given(options).flatMap(([name, value]) => {

@@ -1,5 +1,5 @@
 // One installation of inorder, and how it shares a Worker's events with the user's own handlers.
-import type { DurableObject } from 'cloudflare:workers';
+import { type DurableObject, env as importedEnv } from 'cloudflare:workers';
 import type { Inorder } from '../client.ts';
 import type { Alert } from '../generated/api.ts';
 import { CRON } from '../wiring.ts';
@@ -14,6 +14,9 @@ import { checkForm, checkSettings } from './options.ts';
 import { normalized, readSetting, type Settings } from './settings.ts';
 import type { Stream, StreamOptions } from './stream.ts';
 import { inSpan } from './tracing.ts';
+
+// As this module loads, since the user's own may prepare statements before any event comes.
+EmbeddedWorker.markDatabases(importedEnv);
 
 // biome-ignore lint/suspicious/noExplicitAny: events go both into a stream's functions and out of them.
 type AnyStreams = Record<string, StreamOptions<any, any, any>>;

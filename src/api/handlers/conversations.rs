@@ -13,7 +13,7 @@ use crate::log;
 use crate::log::views::{self as messages, Leaf, Message};
 use crate::model::ids::{ConversationId, Seq, SeqRange};
 use crate::model::news::News;
-use crate::model::problem::{Code, Result};
+use crate::model::problem::{Code, Problem, Result};
 use crate::model::time::Span;
 use crate::model::{limits, order};
 use crate::reports::conversation_lists;
@@ -74,6 +74,8 @@ input! {
         /// Also forget its id, seqs, keys, gaps and alerts, so that the next message starts a new
         /// conversation.
         "forget" forget: bool = false,
+        /// How many waiting messages you saw. If there are more, the answer is `conversation_changed`.
+        "maxBacklog" most_waiting: Option<Whole<0>>,
     }
 
     /// A range at or below the cursor, of at most 100,000 seqs and 10,000 turns.
@@ -88,6 +90,10 @@ input! {
     struct CancelRequest {
         /// Also give up the messages that wait behind the current turn.
         "dropBacklog" drop_backlog: bool = false,
+        /// The turn that you saw. If it is no longer the current one, the answer is `conversation_changed`.
+        "turnId" turn_id: Option<String>,
+        /// How many messages you saw behind it. If more would be dropped, the answer is the same.
+        "maxDropped" most_dropped: Option<Whole<0>>,
     }
 
     /// Where to cut a conversation off.
@@ -218,7 +224,9 @@ pub async fn cancel_conversation(
     body: CancelRequest,
 ) -> Result<CancelOutcome> {
     // Users cancel, and often, so this leaves the kept counts alone.
-    let result = cancel::cancel(request.invocation(), &id, body.drop_backlog).await;
+    let seen =
+        cancel::Seen { turn_id: body.turn_id, most_dropped: body.most_dropped.map(|it| it.0) };
+    let result = cancel::cancel(request.invocation(), &id, body.drop_backlog, &seen).await;
     link::wake_soon(request.invocation(), News::about(&id));
     let cancelled = result?;
     Ok(CancelOutcome {
@@ -284,6 +292,11 @@ pub async fn erase_conversation(
     query: EraseQuery,
 ) -> Result<Erased> {
     let invocation = request.invocation();
+    if let Some(Whole(most)) = query.most_waiting
+        && one(invocation, &id).await?.backlog > most
+    {
+        return Err(Problem::has_changed("More messages have come"));
+    }
     if query.forget {
         after_action(request.invocation(), News::about(&id), erase::forget(invocation, &id).await)
             .await?;

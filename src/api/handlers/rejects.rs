@@ -38,6 +38,8 @@ input! {
         /// What to append in place of its payload: an envelope, or several.
         #[cfg_attr(test, schemars(with = "Option<crate::api::openapi::Correction>"))]
         "envelope" envelope: Option<Box<RawValue>>,
+        /// With `false`, a seq that would open a new gap is refused, as `seq_too_far`.
+        "allowGap" allow_gap: bool = true,
     }
 
     /// Which rejects to act on.
@@ -90,7 +92,9 @@ pub async fn retry_reject(
     id: RejectId,
     body: RetryRejectRequest,
 ) -> Result<RetriedReject> {
-    let appended = rejects::resubmit(request.invocation(), id.0, body.envelope.as_deref()).await?;
+    let appended =
+        rejects::resubmit(request.invocation(), id.0, body.envelope.as_deref(), body.allow_gap)
+            .await?;
     let results = link::announce(request.invocation(), appended)?;
     wake_the_others(request.invocation());
     counts::discard_kept(request.invocation()).await;

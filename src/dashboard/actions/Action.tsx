@@ -27,6 +27,10 @@ export function Action({ label, run, look }: Props): VNode | null {
     notice.value = report;
     await refreshAll();
     busy.value = false;
+    // The action may have taken its own button off the page, and the keyboard's place with it.
+    requestAnimationFrame(() => {
+      if (document.activeElement === document.body) document.querySelector('main')?.focus({ preventScroll: true });
+    });
   }
 
   async function start(click: MouseEvent): Promise<void> {

@@ -4,7 +4,7 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { refreshAll } from '../state/live.ts';
 import { Sentence } from '../ui/Sentence.tsx';
 import { isRepeatClick } from './aim.ts';
-import { failure, type OpenQuestion, question } from './run.ts';
+import { failure, type OpenQuestion, question, Unanswered } from './run.ts';
 
 export function Dialog({ asked }: { asked: OpenQuestion }): VNode {
   const { title, body, confirm, danger, run, onDone } = asked;
@@ -30,6 +30,7 @@ export function Dialog({ asked }: { asked: OpenQuestion }): VNode {
       onDone(await run(new FormData(form)));
       dialog.current?.close();
     } catch (thrown) {
+      if (thrown instanceof Unanswered) dialog.current?.close();
       if (!dialog.current?.open) return onDone(failure(thrown));
       setProblem(failure(thrown).text);
       // A refusal often means that what is on screen is out of date.
@@ -38,9 +39,12 @@ export function Dialog({ asked }: { asked: OpenQuestion }): VNode {
     busy.value = false;
   }
 
-  /** A request that has been sent cannot be called back, so the dialog must not seem to cancel it. */
-  function stayWhileBusy(event: Event): void {
-    if (busy.value) event.preventDefault();
+  /** A request that has been sent cannot be called back, and an edit cannot be had back. */
+  function guardEscape(event: Event): void {
+    const text = dialog.current?.querySelector('textarea');
+    const isEdited = text && text.value !== text.defaultValue;
+    if (isEdited) setProblem('You have edited this. Press Cancel to discard your changes.');
+    if (busy.value || isEdited) event.preventDefault();
   }
 
   return (
@@ -48,9 +52,9 @@ export function Dialog({ asked }: { asked: OpenQuestion }): VNode {
       ref={dialog}
       aria-labelledby="question"
       onClose={dismiss}
-      onCancel={stayWhileBusy}
+      onCancel={guardEscape}
       // Browsers let a page refuse `cancel` only once in a row.
-      onKeyDown={(event) => event.key === 'Escape' && stayWhileBusy(event)}
+      onKeyDown={(event) => event.key === 'Escape' && guardEscape(event)}
     >
       <form
         onSubmit={(event) => {

@@ -1,17 +1,19 @@
 import type { VNode } from 'preact';
-import { path } from '../api/http.ts';
+import { path, withQuery } from '../api/http.ts';
 import type { Conversation, Count } from '../api/types.ts';
 import { plural, type SeqRange, seqs } from '../format.ts';
 import { Id } from '../ui/Id.tsx';
 import { Action } from './Action.tsx';
+import { useCurrent } from './current.ts';
 import { readGap, skipGap } from './gaps.tsx';
-import { post, type Question, type Report, remove } from './run.ts';
+import { inOwnWords, post, type Question, type Report, remove } from './run.ts';
 import { SeqField } from './SeqField.tsx';
+import { RemoveWildSeq } from './truncate.tsx';
 import { TurnActions } from './turns.tsx';
 
 export async function pause(id: string): Promise<Report> {
   await post(path`v1/conversations/${id}/pause`);
-  return { about: id, text: 'Paused. Messages are still stored; turns wait.' };
+  return { about: id, text: 'Paused. Messages are still stored, and wait.' };
 }
 
 async function resume(id: string): Promise<Report> {
@@ -38,6 +40,7 @@ export function replay(id: string, offered: SeqRange, allowed: SeqRange): Questi
     ),
     async run(form) {
       const span = { fromSeq: Number(form.get('from')), toSeq: Number(form.get('to')) };
+      if (span.fromSeq > span.toSeq) throw new Error('The range is backwards: “From seq” must not be above “To seq”.');
       const { count } = await post<Count>(path`v1/conversations/${id}/replay`, span);
       if (count === 0) throw new Error('No message is stored in that range.');
       return { about: id, text: `Replaying ${seqs(span)} in ${plural(count, 'turn')}.` };
@@ -45,13 +48,20 @@ export function replay(id: string, offered: SeqRange, allowed: SeqRange): Questi
   };
 }
 
-function Erasure({ conversationId, backlog }: Conversation): VNode {
+function Erasure(seen: Conversation): VNode {
+  const { conversationId, backlog } = useCurrent(seen);
   return (
     <p>
+      <input type="hidden" name="shown" value={backlog} />
       Every body, reply, error and reject of <Id id={conversationId} /> is deleted.
       {backlog > 0 && ` ${plural(backlog, 'waiting message')} will never be delivered.`} This cannot be undone.
     </p>
   );
+}
+
+function removeAsShown(id: string, form: FormData, forget: boolean): Promise<unknown> {
+  const query = { forget, maxBacklog: Number(form.get('shown')) };
+  return remove(withQuery(path`v1/conversations/${id}`, query)).catch(inOwnWords);
 }
 
 export function erase(conversation: Conversation): Question {
@@ -61,8 +71,8 @@ export function erase(conversation: Conversation): Question {
     confirm: 'Erase for good',
     danger: true,
     body: <Erasure {...conversation} />,
-    async run() {
-      await remove(path`v1/conversations/${id}`);
+    async run(form) {
+      await removeAsShown(id, form, false);
       return { about: id, text: 'Erased.' };
     },
   };
@@ -83,8 +93,8 @@ export function forget(conversation: Conversation): Question {
         </p>
       </>
     ),
-    async run() {
-      await remove(path`v1/conversations/${id}?forget=true`);
+    async run(form) {
+      await removeAsShown(id, form, true);
       return { about: id, text: 'Forgotten. Its next message starts a new conversation.' };
     },
   };
@@ -97,11 +107,12 @@ export function Remedies({ of, urgent }: { of: Conversation; urgent?: boolean })
   return (
     <>
       {of.paused && <Action label="Resume" look={look} run={() => resume(of.conversationId)} />}
+      {of.looksWild && <RemoveWildSeq id={of.conversationId} urgent={urgent && !of.paused} />}
       {gapId !== null && (
         <Action
           key={gapId}
           label="Skip gap"
-          look={of.paused ? undefined : look}
+          look={of.paused || of.looksWild ? undefined : look}
           run={() => readGap(gapId).then(skipGap)}
         />
       )}

@@ -1,16 +1,18 @@
 import type { VNode } from 'preact';
 import { readFates } from '../api/conversation.ts';
 import { tallyRanges } from '../api/gaps.ts';
-import { ApiError, path } from '../api/http.ts';
+import { path } from '../api/http.ts';
 import type { Count, Gap } from '../api/types.ts';
 import { intersect, plural, seqList, sizeOf } from '../format.ts';
 import { call } from '../state/session.ts';
+import { allowsReplay } from '../state/streams.ts';
 import { Id } from '../ui/Id.tsx';
 import type { Listing } from '../ui/PagedList.tsx';
 import { Action } from './Action.tsx';
 import { askAboutAll, exhaust, latest } from './bulk.tsx';
-import { type Outcome, post, type Question, type Report } from './run.ts';
+import { hasCode, type Outcome, post, type Question, type Report } from './run.ts';
 import { SeqField } from './SeqField.tsx';
+import { RemoveWildSeq } from './truncate.tsx';
 
 const SKIPPING = 'Whatever arrives later is stored as late, and is delivered only if you replay it.';
 const REPLAYING = 'out of order, marked as a replay. Nothing that was applied is sent again.';
@@ -18,7 +20,7 @@ const REPLAYING = 'out of order, marked as a replay. Nothing that was applied is
 /** A question states a gap as it is now, and whole: a list has only its first ranges. */
 export const readGap = (id: string): Promise<Gap> => call(path`v1/gaps/${id}`);
 
-export function skipGap({ id, conversationId, awaiting }: Gap): Outcome {
+export function skipGap({ id, conversationId, awaiting, looksWild }: Gap): Outcome {
   const [first, last] = [awaiting[0]?.fromSeq, awaiting.at(-1)?.toSeq];
   if (first === undefined || last === undefined) return { about: conversationId, text: 'That gap has closed already.' };
   return {
@@ -31,6 +33,12 @@ export function skipGap({ id, conversationId, awaiting }: Gap): Outcome {
           <Id id={conversationId} /> goes on without {plural(sizeOf(awaiting), 'missing message')}, and the handler is
           told so. {SKIPPING}
         </p>
+        {looksWild && (
+          <p class="banner bad">
+            The seq beyond this gap looks wild. If it is a mistake, skipping makes every real message late, for good.
+            Remove the wild seq instead.
+          </p>
+        )}
         {first < last && <SeqField label="Skip through seq" name="through" initial={last} min={first} max={last} />}
       </>
     ),
@@ -116,10 +124,17 @@ export function GapActions({ gap, urgent }: { gap: Gap; urgent?: boolean }): VNo
   const isLoss = !isOpen && !gap.dismissed && gap.lost.length + gap.undelivered.length > 0;
   return (
     <>
-      {gap.undelivered.length > 0 && <Action label="Replay" run={async () => replayGaps([await readGap(gap.id)])} />}
+      {gap.looksWild && <RemoveWildSeq id={gap.conversationId} urgent={urgent} />}
+      {gap.undelivered.length > 0 && allowsReplay(gap.stream) && (
+        <Action label="Replay" run={async () => replayGaps([await readGap(gap.id)])} />
+      )}
       {isLoss && <Action label="Dismiss" run={() => readGap(gap.id).then(dismissGap)} />}
       {isOpen && (
-        <Action label="Skip gap" look={urgent ? 'primary' : undefined} run={() => readGap(gap.id).then(skipGap)} />
+        <Action
+          label="Skip gap"
+          look={urgent && !gap.looksWild ? 'primary' : undefined}
+          run={() => readGap(gap.id).then(skipGap)}
+        />
       )}
     </>
   );
@@ -130,7 +145,7 @@ async function skipIfOpen({ id }: Gap): Promise<boolean> {
   try {
     return (await post<Gap>(path`v1/gaps/${id}/skip`)).status !== 'filled';
   } catch (thrown) {
-    if (thrown instanceof ApiError && thrown.code === 'wrong_state') return false;
+    if (hasCode(thrown, 'wrong_state')) return false;
     throw thrown;
   }
 }

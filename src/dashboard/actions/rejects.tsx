@@ -14,10 +14,12 @@ import { Ago } from '../ui/Time.tsx';
 import { Action } from './Action.tsx';
 import { askAboutAll, exhaust } from './bulk.tsx';
 import { gapsHolding, replayGaps } from './gaps.tsx';
-import { type Question, type Report, remove } from './run.ts';
+import { act, hasCode, post, type Question, type Report, remove } from './run.ts';
 
 const FATES: Record<Receipt['status'], string> = {
-  stored: 'stored, and will be delivered',
+  stored: 'stored, to be delivered in order',
+  held: 'held for its reorder window, and then delivered',
+  stale: 'stale, and kept as a reject',
   duplicate: 'known already, so nothing changed',
   late: 'late, and not delivered until you replay',
 };
@@ -27,7 +29,9 @@ function reportOn(receipts: Receipt[]): Report {
   const sentences = Object.entries(FATES).flatMap(([status, fate]) => {
     const [first, ...others] = receipts.filter((receipt) => receipt.status === status);
     if (!first) return [];
-    return others.length > 0 ? `${count(others.length + 1)} messages: ${fate}.` : `Seq ${first.seq}: ${fate}.`;
+    return others.length > 0
+      ? `${count(others.length + 1)} messages: ${fate}.`
+      : `${first.seq > 0 || status === 'stored' ? `Seq ${first.seq}` : 'The event'}: ${fate}.`;
   });
   const late = receipts.filter(({ status }) => status === 'late');
   const [about, another] = new Set(receipts.map(({ conversationId }) => conversationId));
@@ -40,9 +44,9 @@ function reportOn(receipts: Receipt[]): Report {
 }
 
 /** The envelope goes out as it was typed, so that its numbers keep their spelling. */
-async function resubmit({ id }: Reject, envelope?: JsonText): Promise<Report> {
-  const body = envelope === undefined ? '{}' : `{"envelope":${envelope}}`;
-  const { results, ...first } = await call<RetriedReject>(path`v1/rejects/${id}/retry`, { method: 'POST', body });
+async function resubmit({ id }: Reject, envelope?: JsonText, allowGap = true): Promise<Report> {
+  const body = envelope === undefined ? '{}' : `{"envelope":${envelope},"allowGap":${allowGap}}`;
+  const { results, ...first } = await act<RetriedReject>(path`v1/rejects/${id}/retry`, { method: 'POST', body });
   return reportOn(results ?? [first]);
 }
 
@@ -63,6 +67,7 @@ function readEnvelope(form: FormData): JsonText {
 function correct(reject: Reject): Question {
   const draft = draftOf(reject);
   const held = countEnvelopes(draft);
+  let warnedOf: JsonText | undefined;
   return {
     title: 'Correct and resubmit',
     confirm: 'Resubmit',
@@ -89,7 +94,11 @@ function correct(reject: Reject): Question {
       if (held > 1 && kept < held && !form.has('drop')) {
         throw new Error(`That is ${kept} of ${held}, and this is the only copy. Put the rest back, or tick the box.`);
       }
-      return resubmit(reject, envelope);
+      return resubmit(reject, envelope, envelope === warnedOf).catch((thrown) => {
+        if (!hasCode(thrown, 'seq_too_far') || envelope === warnedOf) throw thrown;
+        warnedOf = envelope;
+        throw new Error(`${asError(thrown).message} Nothing was stored. If you mean it, press Resubmit again.`);
+      });
     },
   };
 }
@@ -111,6 +120,29 @@ function retry(reject: Reject): Question | Promise<Report> {
       </>
     ),
     run: () => resubmit(reject),
+  };
+}
+
+/** A stale event sorts before its key's mark, so that has to come down first. */
+function deliverStale(reject: Reject, id: string): Question {
+  return {
+    title: 'Deliver the stale events of this key?',
+    confirm: 'Deliver',
+    danger: true,
+    body: (
+      <>
+        <Origin {...reject} />
+        <p>
+          The key forgets the newest value that it has had, and its stale events up to this one are delivered in their
+          order, over what is there. Do this if that value was a mistake. If they are just old, delete them.
+        </p>
+      </>
+    ),
+    async run() {
+      await post(path`v1/conversations/${id}/lower-mark`);
+      const request = { conversationId: id, code: 'stale', throughId: reject.id };
+      return { about: id, ...(await exhaust('v1/rejects/retry', request, (n) => `Took ${plural(n, 'stale event')}.`)) };
+    },
   };
 }
 
@@ -146,6 +178,15 @@ function discard(reject: Reject): Question {
 }
 
 export function RejectActions({ reject }: { reject: Reject }): VNode {
+  const { code, conversationId } = reject;
+  if (code === 'stale' && conversationId !== null) {
+    return (
+      <>
+        <Action label="Deliver anyway" run={() => deliverStale(reject, conversationId)} />
+        <Action label="Delete" look="danger" run={() => discard(reject)} />
+      </>
+    );
+  }
   return (
     <>
       <Action label="Correct and resubmit" run={() => correct(reject)} />

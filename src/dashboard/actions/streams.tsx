@@ -1,20 +1,19 @@
 import type { VNode } from 'preact';
 import { path } from '../api/http.ts';
 import type { Stream } from '../api/types.ts';
-import { plural } from '../format.ts';
 import { Id } from '../ui/Id.tsx';
 import { Action } from './Action.tsx';
 import { post, type Question, type Report } from './run.ts';
 
-function pause({ name, running }: Stream): Question {
+function pause({ name }: Stream): Question {
   return {
     title: 'Pause this stream?',
     confirm: 'Pause',
     danger: true,
     body: (
       <p>
-        No conversation of <Id id={name} /> starts a turn until you resume it. Messages are still stored.
-        {running > 0 && ` The ${plural(running, 'running turn')} may finish.`}
+        Nothing of <Id id={name} /> is delivered until you resume it, but for what is under way. Messages are still
+        stored.
       </p>
     ),
     async run() {
@@ -27,6 +26,30 @@ function pause({ name, running }: Stream): Question {
 async function resume({ name }: Stream): Promise<Report> {
   await post(path`v1/streams/${name}/resume`);
   return { text: `Resumed the stream \`${name}\`.` };
+}
+
+function rebuild({ name }: Stream): Question {
+  return {
+    title: 'Rebuild this stream?',
+    confirm: 'Rebuild',
+    danger: true,
+    body: (
+      <p>
+        For each key of <Id id={name} />, <code>reset</code> removes what the stream has written, and its events are
+        applied again. Nothing is emitted, and new events go on meanwhile.
+      </p>
+    ),
+    async run() {
+      await post(path`v1/streams/${name}/rebuild`);
+      return { text: `Rebuilding the stream \`${name}\`.` };
+    },
+  };
+}
+
+export function RebuildAction({ stream }: { stream: Stream }): VNode | false {
+  return (
+    stream.canRebuild && stream.rebuild?.state !== 'running' && <Action label="Rebuild" run={() => rebuild(stream)} />
+  );
 }
 
 export function StreamAction({ stream }: { stream: Stream }): VNode {

@@ -1,15 +1,16 @@
 import { Fragment, type VNode } from 'preact';
-import { findConversation } from '../api/conversation.ts';
 import { path } from '../api/http.ts';
-import type { CancelOutcome, Turn } from '../api/types.ts';
+import type { CancelOutcome, Conversation, Turn } from '../api/types.ts';
 import { count, plural, seqs, width } from '../format.ts';
 import { now } from '../state/clock.ts';
 import { call } from '../state/session.ts';
+import { unit } from '../state/streams.ts';
 import { Id } from '../ui/Id.tsx';
 import type { Listing } from '../ui/PagedList.tsx';
 import { Action } from './Action.tsx';
 import { askAboutAll, exhaust, latest } from './bulk.tsx';
-import { type Outcome, post, type Question, type Report } from './run.ts';
+import { useCurrent } from './current.ts';
+import { hasCode, inOwnWords, type Outcome, post, type Question, type Report } from './run.ts';
 
 const isGivenUp = (turn: Turn): boolean => turn.status === 'failed' && !turn.blocking;
 
@@ -26,8 +27,8 @@ function retry(turn: Turn, split: boolean): Outcome | Promise<Outcome> {
     confirm: split ? 'Split' : 'Retry',
     body: (
       <p>
-        <Id id={turn.conversationId} /> has gone on without this turn. The handler gets its{' '}
-        {plural(width(turn), 'message')} as a replay, after any later ones that it has already had.
+        <Id id={turn.conversationId} /> has gone on without {plural(width(turn), 'message')}. A retry applies that after
+        any later ones, and so perhaps over newer state.
       </p>
     ),
     run,
@@ -41,8 +42,8 @@ function skip(turn: Turn): Question {
     danger: true,
     body: (
       <p>
-        <Id id={turn.conversationId} /> goes on without this turn. It is listed as dismissed, and a later retry delivers
-        it out of order, as a replay.
+        <Id id={turn.conversationId} /> goes on without it. It is listed as dismissed, and a later retry delivers it out
+        of order.
         {width(turn) > 1 && ' If only one of its messages is bad, split the turn first.'}
       </p>
     ),
@@ -58,8 +59,19 @@ async function dismiss(turn: Turn): Promise<Report> {
   return { about: turn.conversationId, text: `Dismissed ${seqs(turn)}. It can still be retried.` };
 }
 
-function cancel(turn: Turn): Question {
+function Backlog({ of, behind }: { of: Conversation; behind: Turn }): VNode {
+  const waiting = Math.max(0, useCurrent(of).backlog - (behind.replay ? 0 : width(behind)));
+  return (
+    <label class="tick">
+      <input type="hidden" name="shown" value={waiting} />
+      <input name="drop" type="checkbox" /> Also give up every message that waits behind it ({count(waiting)})
+    </label>
+  );
+}
+
+async function cancel(turn: Turn): Promise<Question> {
   const id = turn.conversationId;
+  const readConversation = (): Promise<Conversation> => call(path`v1/conversations/${id}`);
   return {
     title: `Cancel the turn of ${seqs(turn)}?`,
     confirm: 'Cancel turn',
@@ -69,21 +81,20 @@ function cancel(turn: Turn): Question {
         <p>
           Its call is aborted, and <Id id={id} /> goes on without it. The next turn is told so.
         </p>
-        <label class="tick">
-          <input name="drop" type="checkbox" /> Also give up every message that waits behind it
-        </label>
+        <Backlog of={await readConversation()} behind={turn} />
       </>
     ),
     async run(form) {
-      // The API cancels whichever turn is current, and that may be the next one by now.
-      const isCurrent = (await findConversation(call, id))?.turn?.id === turn.id;
-      if (!isCurrent) return { about: id, text: 'That turn has ended, so nothing was cancelled.', tone: 'warn' };
-      const dropBacklog = form.has('drop');
-      const { turnId, dropped } = await post<CancelOutcome>(path`v1/conversations/${id}/cancel`, { dropBacklog });
-      const others = dropped > 0 ? ` Gave up ${plural(dropped, 'waiting message')}.` : '';
-      if (turnId === turn.id) return { about: id, text: `Cancelled ${seqs(turn)}.${others}` };
-      const instead = turnId === null ? 'No turn was cancelled.' : 'The turn after it was cancelled instead.';
-      return { about: id, text: `That turn had finished its work. ${instead}${others}`, tone: 'warn' };
+      const request = { turnId: turn.id, dropBacklog: form.has('drop'), maxDropped: Number(form.get('shown')) };
+      try {
+        const { dropped } = await post<CancelOutcome>(path`v1/conversations/${id}/cancel`, request);
+        const others = dropped > 0 ? ` Gave up ${plural(dropped, 'waiting message')}.` : '';
+        return { about: id, text: `Cancelled ${seqs(turn)}.${others}` };
+      } catch (thrown) {
+        const hasEnded = hasCode(thrown, 'conversation_changed') && (await readConversation()).turn?.id !== turn.id;
+        if (!hasEnded) inOwnWords(thrown);
+        return { about: id, text: 'That turn has ended, so nothing was cancelled.', tone: 'warn' };
+      }
     },
   };
 }
@@ -96,7 +107,7 @@ function seenThrough({ rows, more }: Listing<Turn>): string | undefined {
 export function retryAll(listing: Listing<Turn>, status: 'failed' | 'retrying'): Question {
   const givenUp = listing.rows.filter(isGivenUp).length;
   const which = listing.more ? 'Any that were given up' : `The ${count(givenUp)} that had been given up`;
-  const disorder = listing.more || givenUp > 0 ? ` ${which} will come out of order, as replays.` : '';
+  const disorder = listing.more || givenUp > 0 ? ` ${which} will come out of order.` : '';
   const updatedThrough = seenThrough(listing);
   return askAboutAll({
     title: `Retry ${listing.name}?`,
@@ -109,7 +120,7 @@ export function retryAll(listing: Listing<Turn>, status: 'failed' | 'retrying'):
       exhaust(
         'v1/turns/retry',
         { ...filters, status, queued: false, updatedThrough },
-        (n) => `Retrying ${plural(n, 'turn')}.`,
+        (n) => `Retrying ${plural(n, unit.value)}.`,
       ),
   });
 }
@@ -120,12 +131,13 @@ export function dismissAll(listing: Listing<Turn>): Question {
     title: `Give up ${listing.name}?`,
     confirm: 'Dismiss all',
     danger: true,
-    effect: 'Each conversation goes on without its turn. They are listed as dismissed, and can be retried one by one.',
+    effect:
+      'Each conversation goes on without what has failed. They are listed as dismissed, and can be retried one by one.',
     run: (filters) =>
       exhaust(
         'v1/turns/skip',
         { ...filters, status: 'failed', updatedThrough },
-        (n) => `Dismissed ${plural(n, 'turn')}.`,
+        (n) => `Dismissed ${plural(n, unit.value)}.`,
       ),
   });
 }
@@ -143,7 +155,7 @@ export function TurnActions({ turn, urgent }: { turn: Turn; urgent?: boolean }):
         <Action label="Retry" look={urgent ? 'primary' : undefined} run={() => retry(turn, false)} />
       )}
       {width(turn) > 1 && <Action label="Split" run={() => retry(turn, true)} />}
-      {turn.blocking && <Action label="Skip turn" run={() => skip(turn)} />}
+      {turn.blocking && <Action label={`Skip ${unit.value}`} run={() => skip(turn)} />}
       {isGivenUp(turn) && !turn.dismissed && <Action label="Dismiss" run={() => dismiss(turn)} />}
     </Fragment>
   );

@@ -11,10 +11,10 @@ export const GAP_LISTS = {
 } satisfies Record<string, Query>;
 
 /** A gap in a list has at most this many ranges of each kind. */
-const RANGES_LISTED = 20;
+export const RANGES_LISTED = 20;
 
 /** Counts in words the messages in lists of ranges, each from a listed gap. */
-export function tallyRanges(noun: string, lists: SeqRange[][], more: boolean, total?: number): string {
+export function tallyRanges(noun: string, lists: SeqRange[][], more: boolean, total?: number, unlisted = 0): string {
   const isCut = lists.some((ranges) => ranges.length >= RANGES_LISTED);
-  return tally(noun, sizeOf(lists.flat()), more || isCut, total);
+  return tally(noun, sizeOf(lists.flat()) + unlisted, more || isCut, total);
 }

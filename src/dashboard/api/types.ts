@@ -13,6 +13,7 @@ export type {
   Fate,
   Gap,
   ProblemCode,
+  Rebuild,
   Receipt,
   RetriedReject,
   Series,
@@ -25,4 +26,5 @@ export type Turn = Omit<Wire.TurnRecord, 'reply'> & { reply: JsonText };
 export type Reject = Omit<Wire.Reject, 'payload'> & { payload: JsonText };
 export type Conversation = Omit<Wire.Conversation, 'turn'> & { turn: Turn | null };
 export type Stream = Omit<Wire.Stream, 'settings'> & { settings: Record<string, unknown> };
+export type Upcoming = Omit<Wire.Upcoming, 'body'> & { body: JsonText };
 export type Page<Item> = Omit<Wire.MessagePage, 'items'> & { items: Item[] };

@@ -25,6 +25,7 @@ const KINDS: Alert['kind'][] = [
   'turn_failed',
   'reject',
   'stale',
+  'numbering',
   'parked',
   'outage',
   'backlog',
@@ -85,7 +86,7 @@ export function Alerts(): VNode {
         }
         empty={
           <Empty title={`No ${status} alerts${kind ? ' of this kind' : ''}`} tone={isNew ? 'good' : 'plain'}>
-            Alerts are also posted to <code>ALERT_URL</code>, if that is set.
+            Alerts also go to the log, and to <code>onAlert</code> or <code>ALERT_URL</code> where those are set.
           </Empty>
         }
       >

@@ -14,13 +14,20 @@ import { Empty, Loaded } from '../ui/States.tsx';
 import { Tabs } from '../ui/Tabs.tsx';
 import { ConversationTable } from './ConversationTable.tsx';
 
-const FILTERS = ['all', 'stuck', 'moving', 'idle', ...STUCK, ...MOVING] as const;
+const FILTERS = ['all', 'waiting', 'stuck', 'moving', 'idle', ...STUCK, ...MOVING] as const;
 
 const GROUPS = [
   { filter: 'stuck', title: 'Stuck', note: 'Longest waiting first', state: STUCK.join(), limit: 20 },
   { filter: 'moving', title: 'Moving', note: 'Longest waiting first', state: MOVING.join(), limit: 10 },
   { filter: 'idle', title: 'Idle', note: 'By id', state: 'idle', limit: 10 },
 ];
+
+const WAITING = [...STUCK, ...MOVING];
+
+function statesOf(filter: (typeof FILTERS)[number]): string {
+  if (filter === 'waiting') return WAITING.join();
+  return GROUPS.find((group) => group.filter === filter)?.state ?? filter;
+}
 
 function NoMatch({ prefix }: { prefix: string }): VNode {
   return (
@@ -77,7 +84,12 @@ export function Conversations(): VNode {
   // The counts are of all conversations, so they would mislead beside a search.
   const counts =
     stats && !prefix
-      ? { ...stats.conversations, stuck: countIn(stats, STUCK), moving: countIn(stats, MOVING) }
+      ? {
+          ...stats.conversations,
+          waiting: countIn(stats, WAITING),
+          stuck: countIn(stats, STUCK),
+          moving: countIn(stats, MOVING),
+        }
       : undefined;
   return (
     <>
@@ -97,7 +109,7 @@ export function Conversations(): VNode {
       ) : (
         <PagedList<Conversation>
           path="v1/conversations"
-          query={{ state: GROUPS.find((group) => group.filter === filter)?.state ?? filter, prefix }}
+          query={{ state: statesOf(filter), prefix }}
           empty={prefix ? <NoMatch prefix={prefix} /> : <Empty title="No conversation is in this state" />}
         >
           {(rows) => <ConversationTable rows={rows} />}

@@ -41,7 +41,7 @@ const COLUMNS: Column<Gap>[] = [
 const ACTIONS: Column<Gap> = { title: 'Actions', kind: 'actions', cell: (gap) => <GapActions gap={gap} /> };
 
 function SkipAll({ rows }: { rows: Gap[] }): VNode | null {
-  const open = rows.filter((gap) => gap.status === 'open');
+  const open = rows.filter((gap) => gap.status === 'open' && !gap.looksWild);
   return open.length > 0 ? <Action label="Skip all shown" run={() => skipShown(open)} /> : null;
 }
 
@@ -57,6 +57,7 @@ function bulkOf(status: Status, stats?: Stats): Bulk<Gap> | false {
             rows.flatMap((gap) => [gap.awaiting, gap.lost]),
             more,
             stats?.missingMessages,
+            rows.reduce((sum, gap) => sum + gap.missingBehind, 0),
           ),
         actions: (listing) => (
           <>

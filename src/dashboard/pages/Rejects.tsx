@@ -22,6 +22,8 @@ const CODES: ProblemCode[] = [
   'seq_before_start',
   'seq_too_far',
   'stamping_mismatch',
+  'stale',
+  'misconfigured',
 ];
 
 /** Where an alert's link lands, however many newer rejects there are. */
@@ -50,7 +52,7 @@ function AllRejects(): VNode {
   const total = useScopedStats()?.rejects;
   return (
     <>
-      <PageHead title="Rejects" note="Queue messages that could not be accepted, newest first." />
+      <PageHead title="Rejects" note="Events that could not be accepted, or were stale. The newest is first." />
       <Filters>
         <Picker name="code" all="All codes" values={CODES} />
       </Filters>
@@ -59,7 +61,7 @@ function AllRejects(): VNode {
         query={{ order: 'newest', code }}
         empty={
           <Empty title={code ? 'No rejects with this code' : 'No rejects'} tone={code ? 'plain' : 'good'}>
-            A queue message that is not a valid envelope is kept here, with the reason.
+            A queue message that cannot be used is kept here, with the reason.
           </Empty>
         }
         bulk={{

@@ -1,17 +1,30 @@
 import type { VNode } from 'preact';
-import { useContext, useEffect, useRef } from 'preact/hooks';
-import { StreamAction } from '../actions/streams.tsx';
+import { useEffect, useRef } from 'preact/hooks';
+import { RebuildAction, StreamAction } from '../actions/streams.tsx';
 import { withQuery } from '../api/http.ts';
-import type { Stream } from '../api/types.ts';
-import { age, count, DELIVERY } from '../format.ts';
+import type { Rebuild, Stream } from '../api/types.ts';
+import { age, count, DELIVERY, inWords, plural } from '../format.ts';
 import { route } from '../state/route.ts';
-import { StreamsContext } from '../state/streams.ts';
+import { loadedStreams } from '../state/streams.ts';
 import { Badge } from '../ui/Badge.tsx';
 import { Fact } from '../ui/Fact.tsx';
 import { Id } from '../ui/Id.tsx';
 import { PageHead } from '../ui/Layout.tsx';
 import { Loaded } from '../ui/States.tsx';
+import { Ago } from '../ui/Time.tsx';
 import { WhyStopped } from '../ui/WhyStopped.tsx';
+import { UpcomingList } from './UpcomingList.tsx';
+
+function Progress({ finishedAt, keysRebuilt, eventsApplied, keysLeftAlone, leftAlone }: Rebuild): VNode {
+  return (
+    <p role="status">
+      <b>{finishedAt ? 'Rebuilt' : 'Rebuilding'}</b> {finishedAt && <Ago at={finishedAt} />}:{' '}
+      {plural(keysRebuilt, 'key')}, {plural(eventsApplied, 'event')}.
+      {keysLeftAlone > 0 &&
+        ` ${plural(keysLeftAlone, 'key')} left alone: ${leftAlone.map(({ key, reason }) => `${key} (${inWords(reason)})`).join(', ')}.`}
+    </p>
+  );
+}
 
 function Settings({ settings }: Stream): VNode {
   return (
@@ -29,7 +42,20 @@ function Settings({ settings }: Stream): VNode {
 }
 
 function StreamCard({ stream }: { stream: Stream }): VNode {
-  const { name, prefix, state, backlog, oldestWaitingMs, running, delivery } = stream;
+  const {
+    name,
+    prefix,
+    state,
+    backlog,
+    oldestWaitingMs,
+    running,
+    retrying,
+    delivery,
+    applies,
+    heldEvents,
+    delayedEvents,
+    ties,
+  } = stream;
   const card = useRef<HTMLElement>(null);
   const isLinked = route.value.query.stream === name;
   useEffect(() => {
@@ -48,22 +74,36 @@ function StreamCard({ stream }: { stream: Stream }): VNode {
               {prefix ? 'Ids that start with ' : 'Ids that no other stream takes'}
               {prefix && <Id id={prefix} />}
             </span>
-            <span>{DELIVERY[delivery]}</span>
+            <span>{applies ? 'Events are applied as they come' : DELIVERY[delivery]}</span>
           </span>
           <div class="buttons">
             <a class="button" href={withQuery('#/conversations', { stream: name })}>
               Conversations
             </a>
+            <RebuildAction stream={stream} />
             <StreamAction stream={stream} />
           </div>
         </div>
         <WhyStopped stream={stream} />
+        {stream.rebuild && <Progress {...stream.rebuild} />}
+        {ties > 0 && (
+          <p>
+            {plural(ties, 'event')} had the same value as the one before, and kept the order of arrival. To break such
+            ties, have <code>orderBy</code> give a list, such as a time and then a rank.
+          </p>
+        )}
       </div>
       <dl class="facts">
         <Fact title="Backlog">{count(backlog)}</Fact>
         <Fact title="Oldest waiting">{backlog > 0 ? age(oldestWaitingMs) : '–'}</Fact>
-        <Fact title="Running turns">{count(running)}</Fact>
+        {!applies && <Fact title="Running turns">{count(running)}</Fact>}
+        <Fact title="Retrying">
+          <a href={withQuery('#/turns', { status: 'retrying', stream: name })}>{count(retrying)}</a>
+        </Fact>
+        {stream.orderedBy === 'value' && <Fact title="Held">{count(heldEvents)}</Fact>}
+        {delayedEvents > 0 && <Fact title="Delayed">{count(delayedEvents)}</Fact>}
       </dl>
+      {heldEvents + delayedEvents > 0 && <UpcomingList stream={name} />}
       <Settings {...stream} />
     </section>
   );
@@ -73,7 +113,7 @@ export function Streams(): VNode {
   return (
     <>
       <PageHead title="Streams" note="Each has its own settings and slots, and none delays another." />
-      <Loaded live={useContext(StreamsContext)}>
+      <Loaded live={loadedStreams.value}>
         {({ items }) => items.map((stream) => <StreamCard key={stream.name} stream={stream} />)}
       </Loaded>
     </>

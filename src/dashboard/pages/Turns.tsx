@@ -7,6 +7,7 @@ import { range } from '../format.ts';
 import { choice } from '../state/route.ts';
 import { useScopedStats } from '../state/scope.ts';
 import { canAct } from '../state/session.ts';
+import { unit } from '../state/streams.ts';
 import { Badge } from '../ui/Badge.tsx';
 import { ConversationLink } from '../ui/ConversationLink.tsx';
 import { Filters } from '../ui/Filters.tsx';
@@ -60,19 +61,23 @@ export function Turns(): VNode {
   const isTrouble = status === 'failed' || status === 'retrying';
   return (
     <>
-      <PageHead title="Turns" note="A turn hands consecutive messages of one conversation to the handler." />
+      {unit.value === 'turn' ? (
+        <PageHead title="Turns" note="A turn hands consecutive messages of one conversation to the handler." />
+      ) : (
+        <PageHead title="Failures" note="Events that could not be applied. Each holds up its own key alone." />
+      )}
       <Filters tabs={<Tabs name="status" values={STATUSES} counts={counts} />} />
       <PagedList<Turn>
         path="v1/turns"
         query={LISTS[status].query}
         empty={
-          <Empty title={`No ${status} turns`} tone={isTrouble ? 'good' : 'plain'}>
-            A turn is listed here {LISTS[status].when}.
+          <Empty title={`No ${status} ${unit.value}s`} tone={isTrouble ? 'good' : 'plain'}>
+            One is listed here {LISTS[status].when}.
           </Empty>
         }
         bulk={
           isTrouble && {
-            name: counted(`${status} turn`, counts[status]),
+            name: counted(`${status} ${unit.value}`, counts[status]),
             actions: (listing) => (
               <>
                 <Action label="Retry all" look="primary" run={() => retryAll(listing, status)} />

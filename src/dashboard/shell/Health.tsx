@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { ApiError } from '../api/http.ts';
 import { useGet } from '../state/live.ts';
 import { silentDatabases, useStats } from '../state/stats.ts';
+import { streams } from '../state/streams.ts';
 import { Sentence } from '../ui/Sentence.tsx';
 import { Problem } from '../ui/States.tsx';
 import { Ago } from '../ui/Time.tsx';
@@ -12,6 +13,7 @@ const TITLES = new Map([
   ['misconfigured', 'A bad setting has stopped delivery.'],
   ['not_migrated', 'The database is not set up.'],
   ['database_full', 'The database is full.'],
+  ['over_quota', 'The database has used up its quota for today.'],
   ['not_committing', 'Nothing can be written.'],
   ['canary_late', 'The canary is late.'],
 ]);
@@ -20,7 +22,9 @@ const TITLES = new Map([
 export function Health(): VNode | null {
   const stats = useStats();
   const { error } = useGet('healthz', HEALTH_EVERY_MS);
-  const isUnhealthy = error instanceof ApiError && error.status === 503;
+  // The banner of stopped streams says which they are, and why.
+  const isExplained = (code: string): boolean => code === 'misconfigured' && streams.value.some(({ fault }) => fault);
+  const isUnhealthy = error instanceof ApiError && error.status === 503 && !isExplained(error.code);
   const title = isUnhealthy && (TITLES.get(error.code) ?? 'Delivery has stopped.');
   if (stats.error) {
     return (

@@ -9,12 +9,12 @@ import { syncClock } from '../state/clock.ts';
 import { refreshAll, useGet, useLive } from '../state/live.ts';
 import { route } from '../state/route.ts';
 import { countIn, STUCK, StatsContext } from '../state/stats.ts';
-import { StreamsContext } from '../state/streams.ts';
+import { loadedStreams } from '../state/streams.ts';
 import { PageHead } from '../ui/Layout.tsx';
 import { Health } from './Health.tsx';
 import { Sidebar } from './Sidebar.tsx';
 import { StoppedStreams } from './StoppedStreams.tsx';
-import { SECTIONS } from './sections.ts';
+import { SECTIONS, titleOf } from './sections.ts';
 
 const STREAMS_EVERY_MS = 9000;
 
@@ -29,7 +29,7 @@ function CurrentPage(): VNode {
 /** The tab's title counts what is stuck. It names no conversation, to keep ids out of window lists. */
 function useTitle(stats?: Stats): void {
   const stuck = stats ? countIn(stats, STUCK) : 0;
-  const page = SECTIONS.find(({ path }) => path === route.value.section)?.title ?? 'Not found';
+  const page = titleOf(route.value.section);
   useEffect(() => {
     document.title = `${stuck > 0 ? `(${stuck}) ` : ''}${page} · inorder`;
     return () => {
@@ -48,6 +48,10 @@ export function Shell(): VNode {
   useTitle(stats.data);
   const streams = useGet<Page<Stream>>('v1/streams', route.value.section === 'streams' ? undefined : STREAMS_EVERY_MS);
 
+  useLayoutEffect(() => {
+    loadedStreams.value = streams;
+  }, [streams.data, streams.error]);
+
   // A hash change loads no document, so do what a load would: start from the top, with fresh counts.
   const { section, id, query } = route.value;
   useLayoutEffect(() => {
@@ -60,16 +64,14 @@ export function Shell(): VNode {
 
   return (
     <StatsContext.Provider value={stats}>
-      <StreamsContext.Provider value={streams}>
-        <Sidebar />
-        <main ref={main} class="page" tabIndex={-1}>
-          <Health />
-          {section !== 'streams' && <StoppedStreams />}
-          <CurrentPage />
-          <Notice />
-        </main>
-        {question.value && <Dialog key={question.value} asked={question.value} />}
-      </StreamsContext.Provider>
+      <Sidebar />
+      <main ref={main} class="page" tabIndex={-1}>
+        <Health />
+        {section !== 'streams' && <StoppedStreams />}
+        <CurrentPage />
+        <Notice />
+      </main>
+      {question.value && <Dialog key={question.value} asked={question.value} />}
     </StatsContext.Provider>
   );
 }

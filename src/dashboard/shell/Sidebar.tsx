@@ -3,29 +3,34 @@ import { compact } from '../format.ts';
 import { route } from '../state/route.ts';
 import { canAct, signOut } from '../state/session.ts';
 import { useStats } from '../state/stats.ts';
-import { useStreams } from '../state/streams.ts';
+import { streams } from '../state/streams.ts';
 import { theme, toggleTheme } from '../state/theme.ts';
 import { Icon } from '../ui/Icon.tsx';
 import { Brand } from './Brand.tsx';
-import { SECTIONS } from './sections.ts';
+import { SECTIONS, titleOf } from './sections.ts';
 
 export function Sidebar(): VNode {
   const { data: stats, error } = useStats();
   const [connection, tone] = error ? ['Offline', 'bad'] : stats ? ['Live', 'good'] : ['Connecting', 'plain'];
-  const hasStreams = useStreams().length > 1;
+  const hasStreams = streams.value.length > 1;
   const sections = SECTIONS.filter(({ path }) => path !== 'streams' || hasStreams);
   const otherTheme = theme.value === 'dark' ? 'light' : 'dark';
   return (
     <header class="sidebar">
       <Brand />
       <nav aria-label="Sections">
-        {sections.map(({ path, title, icon, badge }) => {
+        {sections.map(({ path, icon, badges }) => {
+          const badge = stats && badges?.find(({ count }) => count(stats) > 0);
           const total = stats && badge ? badge.count(stats) : 0;
           return (
-            <a key={path} href={`#/${path}`} aria-current={path === route.value.section ? 'page' : undefined}>
+            <a
+              key={path}
+              href={`#/${path}${badge?.query ?? ''}`}
+              aria-current={path === route.value.section ? 'page' : undefined}
+            >
               <Icon name={icon} />
-              <span>{title}</span>
-              {badge && total > 0 && (
+              <span>{titleOf(path)}</span>
+              {badge && (
                 <small class={badge.tone} title={`${total} ${badge.meaning}`}>
                   {compact(total)}
                   <span class="unseen"> {badge.meaning}</span>

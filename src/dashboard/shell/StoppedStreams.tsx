@@ -1,16 +1,12 @@
 import type { VNode } from 'preact';
-import type { Stream } from '../api/types.ts';
-import { isStopped, streamHref, useStreams } from '../state/streams.ts';
+import { isStopped, streamHref, streams } from '../state/streams.ts';
 import { Icon } from '../ui/Icon.tsx';
 import { WhyStopped } from '../ui/WhyStopped.tsx';
 
-const verdict = ({ state, fault }: Stream): string => (fault === null ? `is ${state}` : 'has a bad setting');
-
 /** A stopped stream leaves no conversation stuck, so nothing else would show it. */
 export function StoppedStreams(): VNode | null {
-  const streams = useStreams();
-  const stopped = streams.filter(isStopped);
-  const [first, second] = stopped;
+  const stopped = streams.value.filter(isStopped);
+  const [first] = stopped;
   if (!first) return null;
   return (
     <section class="banner warn" aria-label="Stopped streams">
@@ -18,10 +14,12 @@ export function StoppedStreams(): VNode | null {
       <div>
         {stopped.map((stream) => (
           <a key={stream.name} href={streamHref(stream.name)}>
-            {streams.length > 1 ? `The stream ${stream.name}` : 'Delivery'} {verdict(stream)}.
+            {streams.value.length > 1 ? `The stream ${stream.name}` : 'Delivery'} is {stream.state}.
           </a>
         ))}
-        {!second && <WhyStopped stream={first} />}
+        {stopped.every(({ fault }) => stopped.length === 1 || (fault && fault === first.fault)) && (
+          <WhyStopped stream={first} />
+        )}
       </div>
     </section>
   );

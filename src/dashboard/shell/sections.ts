@@ -8,6 +8,7 @@ import { Rejects } from '../pages/Rejects.tsx';
 import { Streams } from '../pages/Streams.tsx';
 import { Turns } from '../pages/Turns.tsx';
 import { countIn, STUCK } from '../state/stats.ts';
+import { unit } from '../state/streams.ts';
 import type { Tone } from '../ui/Badge.tsx';
 import type { IconName } from '../ui/Icon.tsx';
 
@@ -16,8 +17,8 @@ interface Section {
   title: string;
   icon: IconName;
   Page: FunctionComponent;
-  /** How many things in the section want attention. */
-  badge?: { tone: Tone; meaning: string; count: (stats: Stats) => number };
+  /** The things in the section that want attention. The first with a count is shown, and the link opens its list. */
+  badges?: { tone: Tone; meaning: string; count: (stats: Stats) => number; query?: string }[];
 }
 
 export const SECTIONS: Section[] = [
@@ -27,39 +28,43 @@ export const SECTIONS: Section[] = [
     title: 'Conversations',
     icon: 'conversations',
     Page: Conversations,
-    badge: { tone: 'warn', meaning: 'stuck', count: (stats) => countIn(stats, STUCK) },
+    badges: [{ tone: 'warn', meaning: 'stuck', count: (stats) => countIn(stats, STUCK), query: '?state=stuck' }],
   },
   {
     path: 'gaps',
     title: 'Gaps',
     icon: 'gaps',
     Page: Gaps,
-    badge: {
-      tone: 'bad',
-      meaning: 'missing or late',
-      count: (stats) => stats.missingMessages + stats.undeliveredMessages,
-    },
+    badges: [
+      { tone: 'bad', meaning: 'missing', count: (stats) => stats.missingMessages, query: '?status=missing' },
+      { tone: 'bad', meaning: 'late', count: (stats) => stats.undeliveredMessages, query: '?status=late' },
+    ],
   },
   {
     path: 'turns',
     title: 'Turns',
     icon: 'turns',
     Page: Turns,
-    badge: { tone: 'bad', meaning: 'failed', count: (stats) => stats.failedTurns },
+    badges: [{ tone: 'bad', meaning: 'failed', count: (stats) => stats.failedTurns }],
   },
   {
     path: 'rejects',
     title: 'Rejects',
     icon: 'rejects',
     Page: Rejects,
-    badge: { tone: 'warn', meaning: 'kept', count: (stats) => stats.rejects },
+    badges: [{ tone: 'warn', meaning: 'kept', count: (stats) => stats.rejects }],
   },
   {
     path: 'alerts',
     title: 'Alerts',
     icon: 'alerts',
     Page: Alerts,
-    badge: { tone: 'plain', meaning: 'new', count: (stats) => stats.unacknowledgedAlerts },
+    badges: [{ tone: 'plain', meaning: 'new', count: (stats) => stats.unacknowledgedAlerts }],
   },
   { path: 'streams', title: 'Streams', icon: 'streams', Page: Streams },
 ];
+
+export function titleOf(path: string): string {
+  if (path === 'turns' && unit.value === 'event') return 'Failures';
+  return SECTIONS.find((section) => section.path === path)?.title ?? 'Not found';
+}

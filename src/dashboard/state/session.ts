@@ -44,7 +44,11 @@ export async function signIn(token: string, lasting: boolean): Promise<void> {
     setTimeout(() => session.value === waiting && signIn(token, lasting), RETRY_MS);
   } else {
     if (isUnauthorized(result) && token === recall('token')) forget('token');
-    session.value = { status: 'out', problem: result.message };
+    // The server's own advice is for any caller, and names tokens that cannot sign in.
+    const problem = isUnauthorized(result)
+      ? 'That is neither this Worker’s `API_TOKEN` nor its `READ_TOKEN`.'
+      : result.message;
+    session.value = { status: 'out', problem };
   }
 }
 

@@ -29,6 +29,8 @@ const TONES = new Map<string, Tone>([
   ['parked', 'bad'],
   ['unhealthy', 'bad'],
   ['held', 'bad'],
+  ['stopped', 'bad'],
+  ['numbering', 'bad'],
   ['late', 'late'],
 ]);
 

@@ -1,7 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { inWords } from '../format.ts';
 import { replaceQuery, route } from '../state/route.ts';
-import { useStreams } from '../state/streams.ts';
+import { streams } from '../state/streams.ts';
 import { Search } from './Search.tsx';
 
 interface PickerProps {
@@ -33,7 +33,7 @@ export function Picker({ name, all, values, label = inWords }: PickerProps): VNo
 }
 
 export function StreamPicker(): VNode | null {
-  const names = useStreams().map(({ name }) => name);
+  const names = streams.value.map(({ name }) => name);
   return names.length > 1 || route.value.query.stream ? (
     <Picker name="stream" all="All streams" values={names} label={String} />
   ) : null;

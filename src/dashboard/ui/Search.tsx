@@ -1,22 +1,38 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
+import { withQuery } from '../api/http.ts';
+import type { Conversation, Page } from '../api/types.ts';
 import { hrefWith, replaceQuery, route } from '../state/route.ts';
+import { call } from '../state/session.ts';
 import { Icon } from './Icon.tsx';
 
 const TYPING_PAUSE_MS = 250;
 
-/** Keeps a query parameter in step with what is typed, less the spaces that come with a paste. */
+/** Spaces around an id mostly come with a paste. They are kept only if some id really has them. */
+async function asMeant(typed: string): Promise<string> {
+  if (typed === typed.trim()) return typed;
+  const url = withQuery('v1/conversations', { prefix: typed, limit: 1 });
+  const page = await call<Page<Conversation>>(url).catch(() => null);
+  return page?.items.length ? typed : typed.trim();
+}
+
+/** Keeps a query parameter in step with what is typed. */
 export function Search({ name, label }: { name: string; label: string }): VNode {
   const applied = route.value.query[name] ?? '';
   const [typed, setTyped] = useState(applied);
-  useEffect(() => setTyped((latest) => (latest.trim() === applied ? latest : applied)), [applied]);
+  useEffect(() => setTyped((latest) => (latest.trim() === applied.trim() ? latest : applied)), [applied]);
 
   const wanted = { [name]: typed.trim() };
   const isPending = typed !== applied && typed.trim() !== applied;
   useEffect(() => {
-    if (!isPending) return;
-    const timer = setTimeout(replaceQuery, TYPING_PAUSE_MS, wanted);
-    return () => clearTimeout(timer);
+    if (typed === applied) return;
+    let isWanted = true;
+    const apply = (meant: string): unknown => isWanted && replaceQuery({ [name]: meant });
+    const timer = setTimeout(() => asMeant(typed).then(apply), TYPING_PAUSE_MS);
+    return () => {
+      isWanted = false;
+      clearTimeout(timer);
+    };
   }, [typed]);
 
   return (

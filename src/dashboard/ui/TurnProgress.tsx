@@ -5,8 +5,8 @@ import { Id } from './Id.tsx';
 import { Age, Ago, Countdown } from './Time.tsx';
 
 /** The API calls a turn that has not run `retrying`, and one that was cancelled or dismissed `failed`. */
-export function statusOf({ status, attempt, cancelled, dismissed }: Turn): string {
-  if (status === 'retrying' && attempt === 0) return 'queued';
+export function statusOf({ status, attempt, cancelled, dismissed, lastError }: Turn): string {
+  if (status === 'retrying' && attempt === 0 && lastError === null) return 'queued';
   if (status !== 'failed') return status;
   return cancelled ? 'cancelled' : dismissed ? 'dismissed' : status;
 }
@@ -21,7 +21,7 @@ export function TurnProgress({ turn }: { turn: Turn }): VNode {
       {status === 'superseded' && <b>Restarted with a newer message</b>}
       {turn.replay && <b>Replay</b>}
       {attempt === 0 ? (
-        <span>Not run yet</span>
+        <span>{turn.lastError === null ? 'Not run yet' : 'Tried during an outage, which spends no attempt'}</span>
       ) : (
         <span>{running ? `Attempt ${attempt}` : plural(attempt, 'attempt')}</span>
       )}

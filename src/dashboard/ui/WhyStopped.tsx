@@ -4,7 +4,7 @@ import { Clipped } from './Json.tsx';
 import { Sentence } from './Sentence.tsx';
 import { Age } from './Time.tsx';
 
-/** Why a stream starts no turns, if it does not. */
+/** Why a stream delivers nothing, or what its handler fails with. */
 export function WhyStopped({ stream: { state, fault, heldSince, lastError } }: { stream: Stream }): VNode {
   return (
     <>
@@ -13,14 +13,14 @@ export function WhyStopped({ stream: { state, fault, heldSince, lastError } }: {
           <Sentence text={fault} />
         </p>
       )}
-      {state === 'paused' && <p>An operator has paused it. Messages are still stored; turns wait.</p>}
+      {state === 'paused' && <p>An operator has paused it. Messages are still stored, and wait.</p>}
       {state === 'held' && heldSince && (
         <p>
           Its handler has been down for <Age at={heldSince} />. No attempts are spent, and it resumes by itself.
-          {lastError && ' The last answer:'}
+          {lastError && ' The last failure:'}
         </p>
       )}
-      {state === 'held' && lastError && <Clipped class="error" text={lastError} />}
+      {lastError && <Clipped class="error" text={lastError} />}
     </>
   );
 }

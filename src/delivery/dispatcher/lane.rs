@@ -102,7 +102,11 @@ impl Lane {
     /// When its pace and its outage next let an attempt start.
     pub fn opens_at(&self, now: Time) -> Time {
         let paced = Time(self.next_start.ceil() as i64).max(now);
-        if self.is_held(now) { paced.max(self.outage.next_probe(self.due.first_attempts > 0)) } else { paced }
+        if self.is_held(now) {
+            paced.max(self.outage.next_probe(self.due.first_attempts > 0))
+        } else {
+            paced
+        }
     }
 
     /// How many attempts they let start now.

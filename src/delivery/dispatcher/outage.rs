@@ -113,7 +113,8 @@ impl Outage {
     /// may show that the handler is fine, so it does not wait for long.
     pub fn next_probe(&self, has_untried: bool) -> Time {
         let lasted = self.since().filter(|_| !has_untried).map(|since| self.probed_at - since);
-        self.probed_at + (lasted.unwrap_or(Span::ZERO) / 60).min(SLOWEST_PROBES).max(self.probe_interval)
+        self.probed_at
+            + (lasted.unwrap_or(Span::ZERO) / 60).min(SLOWEST_PROBES).max(self.probe_interval)
     }
 
     pub fn note_probe(&mut self, now: Time) {

@@ -104,8 +104,8 @@ impl Standing {
     fn cut(&self, after: Seq, most: Option<i64>) -> Result<Option<Seq>> {
         let Self { cursor, in_a_turn_through, above, .. } = *self;
         if most.is_some_and(|most| above > most || after < in_a_turn_through) {
-            let detail = "Messages have come or been applied since you looked, so nothing was removed. Look again.";
-            return Err(Problem::new(Code::ConversationChanged, detail).with_head(self.head, None));
+            return Err(Problem::has_changed("Messages have come or been applied")
+                .with_head(self.head, None));
         }
         if !self.is_numbered_by_producer {
             return Err(Problem::wrong_state(

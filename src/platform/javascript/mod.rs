@@ -47,8 +47,14 @@ impl EmbeddedWorker {
         INSTANCE.with(JsValue::clone)
     }
 
-    pub fn faults(&self) -> Vec<String> {
-        self.setup.faults()
+    #[wasm_bindgen(js_name = markDatabases)]
+    pub fn mark_databases(env: &JsValue) {
+        super::d1::mark_databases(env);
+    }
+
+    /// Not a method, since under Vitest the Worker's entry makes every method async.
+    pub fn faults(setup: &Setup) -> Vec<String> {
+        setup.faults()
     }
 
     /// The first invocation in an isolate wakes the dispatcher, and this is such an invocation.

@@ -7,6 +7,7 @@ use worker::js_sys::Function;
 
 use super::code::InJavaScript;
 use crate::config::{Deployment, Settings, StreamCode};
+use crate::model::limits;
 use crate::platform::cloudflare::{BindingNames, Cloudflare};
 use crate::platform::exports::Running;
 
@@ -47,7 +48,11 @@ impl Setup {
     pub fn faults(&self) -> Vec<String> {
         let host = self.host(JsValue::UNDEFINED, JsValue::UNDEFINED);
         let setting = |name: &str| {
-            let stand_in = (name == "SIGNING_SECRET").then(|| "whsec_AAAA".into());
+            let stand_in = match name {
+                "SIGNING_SECRET" => Some("whsec_AAAA".into()),
+                "CONCURRENCY" => Some(limits::DATABASES.to_string()),
+                _ => None,
+            };
             self.setting(&host.env, name).ok().flatten().or(stand_in)
         };
         Settings::read(&setting, &AllBound(&host)).faults()

@@ -31,6 +31,7 @@ const READING = [
   'GET /v1/gaps/{id}',
   'GET /v1/rejects/{id}',
   'GET /v1/streams',
+  'GET /v1/streams/{id}/upcoming',
   'GET /v1/turns',
   'GET /v1/turns/{id}',
   'GET /v1/gaps',
@@ -46,10 +47,12 @@ const PULLING = [
 ];
 const OPERATING = [
   ...['retry', 'skip'].flatMap((action) => [`POST /v1/turns/${action}`, `POST /v1/turns/{id}/${action}`]),
-  ...['replay', 'pause', 'resume', 'cancel', 'truncate'].map((action) => `POST /v1/conversations/{id}/${action}`),
+  ...['replay', 'pause', 'resume', 'cancel', 'truncate', 'lower-mark'].map(
+    (action) => `POST /v1/conversations/{id}/${action}`,
+  ),
   ...['replay', 'dismiss'].flatMap((action) => [`POST /v1/gaps/${action}`, `POST /v1/gaps/{id}/${action}`]),
   ...['retry', 'discard'].map((action) => `POST /v1/rejects/${action}`),
-  ...['pause', 'resume'].map((action) => `POST /v1/streams/{id}/${action}`),
+  ...['pause', 'resume', 'rebuild'].map((action) => `POST /v1/streams/{id}/${action}`),
   'GET /v1/diagnosis',
   'DELETE /v1/conversations/{id}',
   'POST /v1/gaps/{id}/skip',

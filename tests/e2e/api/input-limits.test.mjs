@@ -150,10 +150,16 @@ describe('an answer', () => {
   });
 
   test('a reply holds 120,000 bytes', async () => {
-    await api.append('reply');
-    const [turn] = (await claim()).body.turns;
-    assertProblem(await complete(turn, sized(120_001)), 413, 'too_large');
-    assert.equal((await complete(turn, sized(120_000))).status, 200);
+    for (const [bytes, isKept] of [
+      [120_001, false],
+      [120_000, true],
+    ]) {
+      await api.append('reply');
+      const [turn] = (await claim()).body.turns;
+      assert.equal((await complete(turn, sized(bytes))).status, 200);
+      const { reply, lastError } = await api.read(`/v1/turns/${turn.id}`);
+      assert.deepEqual([reply !== null, lastError === null], [isKept, isKept]);
+    }
   });
 
   test('a turn stops at 1 MB, and so does its history', async () => {

@@ -8,7 +8,10 @@ import { Contract } from '../client/contract.mjs';
 import { ROOT, run } from '../client/support.mjs';
 import { SIGNING_SECRET, startInorder, startInorderFor, TOKENS, until } from '../support/index.mjs';
 
-const INORDER_STREAMS = JSON.stringify({ orders: { keyPath: '/order' } });
+const INORDER_STREAMS = JSON.stringify({
+  orders: { keyPath: '/order' },
+  timed: { keyPath: '/key', orderByPath: '/at', reorderWindow: '1h' },
+});
 const settings = { GAP_TIMEOUT: '200ms', ON_GAP: 'block', RETRY_DELAYS: '1h', HISTORY_TURNS: '2', INORDER_STREAMS };
 const inorder = await startInorder({ delivery: 'pull', apart: true, settings });
 after(() => inorder.stop());
@@ -153,6 +156,10 @@ async function useStreams() {
   await call('appendEvents', 409, { id: 'default', body: { order: 7 } });
   await list('listStreams');
   await call('resumeStream', 200, { id: 'orders' });
+  await call('rebuildStream', 409, { id: 'orders' });
+  assert.equal((await call('appendEvents', 201, { id: 'timed', body: { key: 'k', at: 1 } })).status, 'held');
+  assert.equal((await list('listUpcoming', { id: 'timed', query: { key: 'k' } })).length, 1);
+  await call('lowerMark', 200, { id: 'timed:k' });
   assert.equal((await call('claimTurns', 200, { body: { stream: 'orders' } })).turns[0].stream, 'orders');
 }
 
@@ -181,13 +188,14 @@ async function watch() {
 test('every operation answers and refuses as the document says', async () => {
   for (const tour of [appendAndLock, handleTurns, dealWithLosses, useStreams, askTheProducer, watch]) await tour();
   const unseen = [...contract.operations.keys()].filter((id) => !contract.succeeded.has(id));
-  assert.deepEqual(unseen, []);
+  // It needs a handler in the same Worker: see ../worker/shop.test.mjs.
+  assert.deepEqual(unseen, ['rebuildStream']);
 
   for (const [id, { method, route, security, requestBody, parameters }] of contract.operations) {
     if (security?.length === 0) continue;
     await contract.call(inorder.api.as(), id, 401, { id: '1' });
     if (method !== 'GET') await contract.call(inorder.api.as(TOKENS.read), id, 403, { id: '1' });
-    if (requestBody) await call(id, 400, { id: contract.succeeded.get(id).id, raw: '{' });
+    if (requestBody) await call(id, 400, { id: contract.succeeded.get(id)?.id ?? 'orders', raw: '{' });
     if (parameters?.some(({ name }) => name === 'limit')) await call(id, 422, { id: 'c', query: { limit: 'x' } });
     if (route.includes('{') && !requestBody && id !== 'getReply') await call(id, 404, { id: '999999' });
   }

@@ -1,9 +1,11 @@
 // `inorder doctor` against a running installation, and against what a wrong URL or token leads to.
 import assert from 'node:assert/strict';
+import fs from 'node:fs';
+import path from 'node:path';
 import { after, test } from 'node:test';
 import { serve } from '../client/support.mjs';
 import { startInorder, startInorderFor, TOKENS } from '../support/index.mjs';
-import { installCommand } from './command.mjs';
+import { installCommand, scratch } from './command.mjs';
 
 const { run } = installCommand();
 const doctor = (url, INORDER_TOKEN = TOKENS.admin) => run(['doctor', url], { env: { INORDER_TOKEN } });
@@ -29,6 +31,24 @@ for (const [fault, options, shown] of [
     assert.equal(status, 1);
   });
 }
+
+test('a consumer that could strand events fails, until init has mended it', async (t) => {
+  const INORDER_STREAMS = JSON.stringify({ orders: { queue: 'orders', keyPath: '/id' } });
+  const { url } = await startInorderFor(t, { settings: { INORDER_STREAMS } });
+  const cwd = fs.mkdtempSync(path.join(scratch, 'project-'));
+  const queues = { consumers: [{ queue: 'orders', dead_letter_queue: 'failed' }] };
+  fs.writeFileSync(path.join(cwd, 'wrangler.json'), JSON.stringify({ name: 'shop', queues }));
+  const examine = () => run(['doctor', url, '--token', TOKENS.admin], { cwd });
+
+  const { status, output } = await examine();
+  assert.match(
+    output,
+    /^FAIL +queues .*after 3 retries.*to failed, which inorder does not read.*\n.*init --queue orders/m,
+  );
+  assert.equal(status, 1);
+  await run(['init', '--queue', 'orders'], { cwd });
+  assert.equal((await examine()).status, 0);
+});
 
 test('a missing, wrong or weaker token is named as the cause, and is not printed', async () => {
   for (const token of ['', 'wrong-4d1e', TOKENS.read]) {

@@ -142,6 +142,7 @@ for (const [kind, name, text] of [
     assert.deepEqual(config.compatibility_flags, [
       'nodejs_compat',
       'durable_object_io_tasks_prevent_eviction',
+      'enable_request_signal',
       'global_fetch_strictly_public',
     ]);
     assert.deepEqual(
@@ -286,7 +287,7 @@ test('classes are declared in `exports` where the Worker uses that', async () =>
   }
 });
 
-test("it leaves the user's own choices, and says what follows from them", async () => {
+test("it leaves the user's own choices, but for those that could strand events, and says so", async () => {
   const consumer = { queue: 'shop', max_retries: 3, max_batch_timeout: 5, dead_letter_queue: 'mine' };
   const long = 'q'.repeat(52);
   const shop = project(
@@ -295,21 +296,61 @@ test("it leaves the user's own choices, and says what follows from them", async 
   const output = await shop.init('--queue', 'shop', '--queue', long);
   const config = shop.read();
   assert.deepEqual([config.compatibility_flags, config.triggers.crons], [[], ['* * * * *']]);
-  assert.deepEqual(config.queues.consumers[0], { ...consumer, max_batch_size: 100, max_concurrency: 10 });
+  assert.deepEqual(config.queues.consumers[0], {
+    ...consumer,
+    max_retries: 100,
+    dead_letter_queue: 'shop-inorder-dlq',
+    max_batch_size: 100,
+    max_concurrency: 10,
+  });
   assert.deepEqual(consumersOf(config).slice(1), [
     ['shop-own-inorder', 'shop-own-inorder-dlq'],
     ['shop-own-inorder-dlq', undefined],
+    ['shop-inorder-dlq', undefined],
     [long, undefined],
   ]);
   for (const note of [
     /global_fetch_strictly_public/,
-    /max_retries to 100/,
+    /max_retries 100, raised from 3/,
     /max_batch_timeout to 0/,
-    /queue mine/,
+    /in place of mine/,
     /too long/,
   ]) {
     assert.match(output, note);
   }
+});
+
+test('in TOML too, it raises the retries and keeps the comment beside them', async () => {
+  const consumer = '[[queues.consumers]]\nqueue = "orders"\nmax_retries = 5 # ours\ndead_letter_queue = "failed"\n';
+  const shop = project({ 'wrangler.toml': `name = "shop"\ncompatibility_date = "2026-12-01"\n\n${consumer}` });
+  await shop.init('--queue', 'orders');
+  assert.match(shop.text(), /max_retries = 100 # ours\ndead_letter_queue = "orders-inorder-dlq"/);
+});
+
+test("drizzle-kit's next migration is numbered after inorder's, whether or not it has made one before", async () => {
+  const journal = JSON.stringify({ entries: [{ idx: 0, tag: '0000_start', when: 1 }] });
+  const used = { 'migrations/0000_start.sql': '', 'migrations/meta/_journal.json': journal };
+  for (const files of [used, { 'drizzle.config.ts': "export default { out: './migrations' };" }]) {
+    const shop = project({ ...json(), ...files });
+    await shop.init();
+    const { idx, tag } = JSON.parse(fs.readFileSync(shop.at('migrations/meta/_journal.json'))).entries.at(-1);
+    const last = shop.list('migrations').findLast((name) => name.endsWith('.sql'));
+    assert.deepEqual([idx, `${tag}.sql`], [SHIPPED.length, last]);
+  }
+});
+
+test('for cloudflare.config.ts, it adds the migrations and prints what to merge in', async () => {
+  const shop = project({ 'cloudflare.config.ts': "export default { worker: { name: 'shop' } };" });
+  const { status, output } = await shop.tryInit('--queue', 'orders');
+  const { env, triggers } = new Function(`return ${/^\{.*^\}/ms.exec(output)}`)();
+  assert.deepEqual([status, shop.list('migrations').length], [1, SHIPPED.length]);
+  assert.deepEqual(env.INORDER_RUNNER, { type: 'durable-object', worker: 'shop', exportName: 'InorderRunner' });
+  assert.equal(triggers.find(({ name }) => name === 'orders').maxRetries, 100);
+});
+
+test('it names a Wrangler that is too old', async () => {
+  const shop = project({ ...json(), 'node_modules/wrangler/package.json': '{"version":"4.99.0"}' });
+  assert.match(await shop.init(), /needs Wrangler 4\.\d+\.\d+ or later, and this is 4\.99\.0/);
 });
 
 test('where it cannot edit safely, it leaves the file and prints what to paste', async () => {

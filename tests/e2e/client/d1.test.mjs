@@ -143,7 +143,7 @@ const GUARD_CASES = [
   ['a retry', ['a 0-2 applied', 'a 0-2 refused', 'b 3-3 applied']],
   ['a stale attempt at a turn that was given up', ['b 4-4 applied', 'a 1-3 refused']],
   ['a split of what had been applied', ['a 1-2 applied', 'b 1-1 refused', 'c 2-2 refused']],
-  ['a stale attempt amid its split', ['b 1-1 applied', 'a 1-2 refused', 'c 2-2 applied']],
+  ['a stale attempt amid its split', ['b 1-1 applied', 'a 1-2 partly', 'c 2-2 applied']],
   ['a replay after a later turn', ['a 2-2 applied', 'r1 1-1 fails', 'r1 1-1 fails', 'b 3-3 applied']],
   ['a replay of what had been applied', ['a 1-2 applied', 'r1 1-2 fails']],
   ['a stale attempt at a replay', ['r1 1-1 applied', 'a 2-2 applied', 'r1 1-1 refused']],
@@ -157,9 +157,13 @@ for (const [name, steps, options] of GUARD_CASES) {
     for (const step of steps) {
       const [id, first, last, expected] = step.split(/[ -]/);
       const messages = range(Number(first), Number(last)).map((seq) => ({ seq }));
-      const turn = { id, conversationId: name, replay: id.startsWith('r'), messages };
+      const turn = { id, conversationId: name, outOfOrder: id.startsWith('r'), messages };
       const outcome = await app.act('/apply', { turn, options, text: `${name}: ${step}` });
-      assert.equal(NAMES_THE_OPTION.test(outcome) ? 'fails' : outcome, expected, step);
+      assert.equal(
+        NAMES_THE_OPTION.test(outcome) ? 'fails' : outcome.replace(/.*Split the turn.*/, 'partly'),
+        expected,
+        step,
+      );
     }
     const applied = steps.filter((step) => step.endsWith('applied')).map((step) => `${name}: ${step}`);
     assert.deepEqual(await notes(`${name}:`), applied);
@@ -174,7 +178,7 @@ test("the guard passes on a handler's own error, and lets one of many racing att
 });
 
 test('a refused replay is no repeat to `isAlreadyApplied`, and goes through once the option is set', async () => {
-  const turn = (id, seq) => ({ id, conversationId: 'by hand', replay: id === 'r', messages: [{ seq }] });
+  const turn = (id, seq) => ({ id, conversationId: 'by hand', outOfOrder: id === 'r', messages: [{ seq }] });
   assert.equal(await app.act('/guard', { turn: turn('a', 2), text: 'by hand 2' }), 'applied');
   assert.equal(await app.act('/guard', { turn: turn('a', 2), text: 'by hand 2' }), 'refused');
   assert.match(await app.act('/guard', { turn: turn('r', 1), text: 'by hand 1' }), NAMES_THE_OPTION);
@@ -224,48 +228,6 @@ test('a forgotten conversation is applied afresh, and a stale attempt from befor
   assert.equal(await apply(afresh, 'twice'), 'refused');
   assert.match(await apply({ ...before, messages: before.messages.slice(2) }, 'stale'), /has been forgotten/);
   assert.deepEqual((await notes('forgotten')).sort(), ['forgotten afresh', 'forgotten before']);
-});
-
-const DAY = 86_400_000;
-
-/** Applies turns of one message. One with no `beganAt` is as release 0.1.0 sent it. */
-const applierFor = (conversationId) => (seq, receivedAt, beganAt) => {
-  const turn = {
-    id: `t${seq}`,
-    conversationId,
-    replay: false,
-    messages: [{ seq, receivedAt: new Date(receivedAt) }],
-    ...(beganAt && { stream: 'default', conversationBeganAt: new Date(beganAt) }),
-  };
-  return app.act('/apply', { turn, text: `${conversationId} ${seq}` });
-};
-
-test('turns from release 0.1.0 and from this one, in any mixture, are each applied once', async () => {
-  const apply = applierFor('mixed');
-  // The writer of seq 1 read its clock first, but the writer of a later seq began the conversation.
-  assert.equal(await apply(1, DAY - 30_000), 'applied');
-  assert.equal(await apply(1, DAY - 30_000, DAY), 'refused');
-  assert.equal(await apply(2, DAY, DAY), 'applied');
-  assert.equal(await apply(2, DAY), 'refused');
-  assert.equal(await apply(3, DAY - 30_000), 'applied');
-  assert.equal(await apply(3, DAY - 30_000, DAY), 'refused');
-});
-
-test('a conversation whose turns all came from release 0.1.0 starts afresh once it is forgotten', async () => {
-  const apply = applierFor('reborn');
-  const again = DAY + 61_000;
-  assert.equal(await apply(5, DAY), 'applied');
-  assert.equal(await apply(1, again, again), 'applied');
-  assert.equal(await apply(1, again, again), 'refused');
-  assert.match(await apply(5, DAY), /has been forgotten/);
-  assert.equal(await apply(2, again, again), 'applied');
-});
-
-test('what release 0.1.0 sent after a forget is not applied a second time', async () => {
-  const apply = applierFor('rolled back');
-  assert.equal(await apply(1, DAY), 'applied');
-  assert.equal(await apply(2, 2 * DAY), 'applied');
-  assert.equal(await apply(2, 2 * DAY, 2 * DAY), 'refused');
 });
 
 /** An inorder that pushes its turns to the app, and with `GAP_SOURCE` asks it for what is missing. */

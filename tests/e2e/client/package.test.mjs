@@ -132,9 +132,9 @@ test('the tasks Worker applies each event once, in order, and refuses a replay',
   for (const title of titles) await inorder.apiOf('app').act('/tasks', { id: 'task', title });
   await inorder.reaches('task', { appliedSeq: 3 });
   await inorder.api.act('/v1/conversations/task/replay', { fromSeq: 1, toSeq: 3 });
-  await inorder.reaches('task', { state: 'retrying' });
+  await inorder.reaches('task', { state: 'failed' });
   const last = (await inorder.api.list('/v1/conversations/task/turns')).at(-1);
-  assert.deepEqual([last.replay, last.status], [true, 'retrying']);
+  assert.deepEqual([last.replay, last.status], [true, 'failed']);
   assert.match(last.lastError, /not applied.*replays/);
   assert.deepEqual(
     (await inorder.producer.sql('SELECT title FROM activity')).map(({ title }) => title),

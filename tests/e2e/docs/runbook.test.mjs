@@ -106,8 +106,11 @@ scenario(
     await inorder.probe.inject('queue-swallows');
     await alerted(inorder, 'canary');
     await follow('canary');
-    await inorder.api.appendAll(Array(9).fill({ conversationId: 'big', body: 'x'.repeat(100_000) }));
-    await inorder.reaches('big', { appliedSeq: 9 });
+    let count = 0;
+    for (; (await inorder.api.read('/v1/stats')).storageBytes < 810_000; count++) {
+      await inorder.api.append('big', 'x'.repeat(50_000));
+    }
+    await inorder.reaches('big', { appliedSeq: count });
     await alerted(inorder, 'storage');
     await follow('storage');
   },
@@ -148,6 +151,13 @@ scenario('a sender that counts from 1 again is heard once it is forgotten', ['st
   await alerted(inorder, 'stale');
   await follow('stale');
   assert.equal((await send()).status, 'stored');
+});
+
+scenario('a key whose sender repeats a seq waits for a person', ['numbering'], {}, async (inorder, follow) => {
+  await inorder.queue.sendAll(['first', 'other'].map((body) => ({ conversationId: 'order-14', seq: 1, body })));
+  await alerted(inorder, 'numbering');
+  await follow('numbering');
+  await inorder.reaches('order-14', { appliedSeq: 1 });
 });
 
 scenario('a held stream resumes by itself', ['outage'], { RETRY_DELAYS: '1h' }, async (inorder, follow) => {

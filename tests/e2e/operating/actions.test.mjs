@@ -91,7 +91,7 @@ describe('retry', () => {
     );
   });
 
-  test('a turn that the cursor has passed comes back as a replay', async () => {
+  test('a turn that the cursor has passed comes back out of order, and as no replay', async () => {
     const id = await stuck('passed', 'failed');
     await api.act(`/v1/turns/${id}/skip`);
     await api.append('passed', 'good');
@@ -100,7 +100,11 @@ describe('retry', () => {
     await api.act(`/v1/turns/${id}/retry`);
     await until(async () => (await api.read(`/v1/turns/${id}`)).status === 'done');
 
-    assert.deepEqual(pick(handler.turns('passed').at(-1), 'id', 'replay'), { id, replay: true });
+    assert.deepEqual(pick(handler.turns('passed').at(-1), 'id', 'replay', 'outOfOrder'), {
+      id,
+      replay: false,
+      outOfOrder: true,
+    });
     assert.deepEqual(await statuses('passed'), ['applied', 'applied']);
     await inorder.reaches('passed', { appliedSeq: 2, state: 'idle' });
   });

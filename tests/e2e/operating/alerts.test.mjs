@@ -68,7 +68,7 @@ describe('kinds', () => {
     assert.deepEqual(await ofKind(inorder, 'storage'), []);
     await growTo(1_700_000);
     await inorder.listed('/v1/alerts', { kind: 'storage' });
-    await growTo(1_900_000);
+    await growTo(1_720_000);
     assert.equal((await ofKind(inorder, 'storage')).length, 1);
   });
 });

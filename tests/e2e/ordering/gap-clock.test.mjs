@@ -7,7 +7,7 @@ const SECOND = 1000;
 const envelope = (conversationId, seq) => ({ conversationId, seq, body: seq });
 
 async function startAtSpeed(t, speed, settings) {
-  const inorder = await startInorderFor(t, { probe: true, settings });
+  const inorder = await startInorderFor(t, { probe: true, settings: { ON_GAP: 'skip', ...settings } });
   await inorder.probe.setClockSpeed(speed);
   return inorder;
 }

@@ -119,6 +119,9 @@ describe('rejects', () => {
       rejects.filter(({ code }) => code === 'seq_conflict').map(({ payload }) => payload),
       [clash],
     );
+    // After a conflict, the key waits for a person.
+    await inorder.reaches('neighbours', { state: 'paused' });
+    await api.act('/v1/conversations/neighbours/resume');
     await inorder.reaches('neighbours', { appliedSeq: 4 });
     assert.deepEqual(handler.bodies('neighbours'), [1, 2, 3, 4]);
   });

@@ -20,13 +20,15 @@ test('no body, reply, error or reject is left anywhere in the database, and othe
   await queue.sendAll([
     ...[1, 2, 3, 6].map((seq) => ({ conversationId: 'gone', seq, body: 'secret body' })),
     { conversationId: 'gone', seq: 7, stray: 'secret reject' },
-    { conversationId: 'gone', seq: 1, body: 'secret conflict' },
     { conversationId: 'kept', seq: 1, body: 'harmless' },
   ]);
   await inorder.reaches('gone', { state: 'failed' });
+  await queue.send({ conversationId: 'gone', seq: 1, body: 'secret conflict' });
+  await inorder.reaches('gone', { state: 'paused' });
   assert.ok((await inorder.tablesHolding('secret')).length >= 3);
 
   await erase('gone');
+  await api.act(pathOf('gone', '/resume'));
   assert.deepEqual(await inorder.tablesHolding('secret'), []);
   assert.deepEqual(pick(await api.conversation('gone'), 'headSeq', 'appliedSeq', 'backlog', 'state', 'missing'), {
     headSeq: 6,

@@ -97,7 +97,7 @@ export class Probe {
    * the `dispatcher` or a `runner`. With `anything` it does so now, and a timer may be the first to find out.
    */
   terminateWasmBefore(kind) {
-    return this.#control('terminateBefore', kind);
+    return this.#control('terminateBefore', { kind });
   }
 
   collectGarbage() {

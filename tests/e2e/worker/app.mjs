@@ -54,6 +54,7 @@ const ordered = createInorder({
       key: (event) => event.id,
       seq: (event) => BigInt(event.n),
       gapTimeout: '100ms',
+      onGap: 'skip',
       handle: (turn, { db }) => ({ statements: record(turn, db) }),
       fetchMissing(id, { fromSeq, toSeq }, env) {
         if (id === 'broken') throw new Error('the source is down');

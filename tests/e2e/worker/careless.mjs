@@ -87,7 +87,7 @@ const actions = {
   },
   async reply(env, name, key, seq) {
     const turn = await ordered.streams[name].reply(env, key, seq);
-    return { earlier: turn.reply?.earlier, amount: shown(turn.reply?.amount), status: turn.status };
+    return { earlier: turn.reply?.earlier, status: turn.status };
   },
   database: (env, name, key) => ordered.streams[name].database(env, key),
   client: (env, method, ...args) => ordered.client(env)[method](...args),

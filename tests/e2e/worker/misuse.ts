@@ -21,7 +21,7 @@ export default ordered.wrap({
   async fetch(_, env) {
     await ordered.streams.orders.append(env, 'o-1', { orderId: 'o-1', version: 1 });
     await deliver(ordered, env, 'orders', [1], { seed: 2 });
-    await orders.handle?.(makeTurn('o-1', [{ orderId: 'o-1', version: 1 }]), { env, signal: AbortSignal.abort() });
+    makeTurn('o-1', [{ orderId: 'o-1', version: 1 }]).messages[0]?.body.version.toFixed();
     // @ts-expect-error: not an Order
     await ordered.streams.orders.append(env, 'o-1', 'text');
     // @ts-expect-error: no such stream
@@ -44,5 +44,7 @@ stream({ onGap: 'wait' });
 createInorder({ streams: {}, gapTimeOut: '1s' });
 // @ts-expect-error: a seq is a number
 stream<Order>({ seq: (event) => event.orderId });
+// @ts-expect-error: `apply` cannot be async
+stream<Order>({ apply: async (_, { db }) => db.prepare('') });
 // @ts-expect-error: statements go in `statements`
 stream<Order, ShopEnv>({ handle: (_, { env }) => [env.SHOP_DB.prepare('')] });

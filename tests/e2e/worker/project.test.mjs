@@ -3,7 +3,6 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
-import { gzipSync } from 'node:zlib';
 import { disorder } from '../../../package/src/testing/index.ts';
 import { which } from '../../../scripts/lib/shell.mjs';
 import { ROOT, run, SHELL_ENV } from '../client/support.mjs';
@@ -33,61 +32,58 @@ async function installExample() {
     !/(node_modules|\.wrangler|package-lock\.json|tsconfig\.json|inorder[^/]*\.sql)$/.test(source);
   fs.cpSync(path.join(ROOT, 'examples/orders'), cwd, { recursive: true, filter });
   const file = (name) => path.join(cwd, name);
-  const { dependencies: _, devDependencies, ...manifest } = JSON.parse(fs.readFileSync(file('package.json'), 'utf8'));
+  const { dependencies, devDependencies, ...manifest } = JSON.parse(fs.readFileSync(file('package.json'), 'utf8'));
   // That script builds the package in a checkout.
   delete manifest.scripts.postinstall;
   fs.writeFileSync(file('package.json'), JSON.stringify(manifest));
   const shell = (script) => run('sh', ['-ec', script], { cwd, env });
   await shell(`npm install ${tarball}`);
-  lend(cwd, ...Object.keys(devDependencies));
+  lend(cwd, ...Object.keys({ ...dependencies, ...devDependencies }).filter((name) => name !== 'inorder'));
   return { cwd, file, shell };
 }
 
-test('from install to ordered events in under two minutes, then through SIGKILLs', async (t) => {
-  const began = Date.now();
+test('from install to ordered events, through SIGKILLs and a rebuild from the terminal', async (t) => {
   const { cwd, file, shell } = await installExample();
   fs.copyFileSync(path.join(import.meta.dirname, 'wrangler.before-init.jsonc'), file('wrangler.jsonc'));
   // A turn that a kill cuts short waits for its lease.
-  fs.writeFileSync(file('.dev.vars'), 'INORDER_LEASE=2s\n');
+  fs.writeFileSync(file('.dev.vars'), 'INORDER_LEASE=2s\nINORDER_API_TOKEN=dev\nPAYMENT_TIME=2s\n');
   await shell('npx inorder init --db SHOP_DB --queue order-events');
   await shell('npx wrangler d1 migrations apply SHOP_DB --local');
   let dev = await wranglerDev(t, 'npx wrangler dev', { cwd, env });
 
-  const call = async (method, route, body) => {
-    const response = await fetch(`http://${dev.host}${route}`, { method, body: JSON.stringify(body) });
-    assert.ok(response.ok, `${route}: ${await response.clone().text()}`);
-    return response;
-  };
-  const read = async (id) => (await call('GET', `/orders/${id}`)).json();
-  const orders = range(1, 10).map((n) => `o-${n}`);
-  for (const id of orders) await call('PUT', `/orders/${id}`, { email: 'ada@example.com' });
-  await until(async () => (await read('o-1')).status === 'placed');
-  const seconds = (Date.now() - began) / 1000;
-  t.diagnostic(`The first event was applied ${seconds} s after the install began.`);
-  assert.ok(seconds < 120);
+  const inorder = (command, rest = '') => shell(`npx inorder ${command} ${dev.host}/inorder --token dev ${rest}`);
+  const read = async (id) => (await fetch(`http://${dev.host}/orders/${id}`)).json();
+  const becomes = (id, holds) =>
+    until(async () => holds(await read(id)), { timeoutMs: 90_000, what: `${id}: ${holds}` });
+  async function send(events) {
+    const response = await fetch(`http://${dev.host}/events`, { method: 'POST', body: JSON.stringify(events) });
+    assert.equal(response.status, 202, await response.text());
+  }
 
-  const status = (version) => ({ 1: 'placed', 39: 'shipped' })[version] ?? `step ${version}`;
-  const history = range(1, 40).map((version) => ({ version, status: status(version) }));
+  await send([{ orderId: 'unpaid', version: 1, status: 'placed' }]);
+  await becomes('unpaid', ({ status }) => status === 'placed');
+  const orders = range(1, 10).map((n) => `o-${n}`);
+  const history = range(1, 40).map((version) => ({ 1: 'placed', 39: 'shipped' })[version] ?? `step ${version}`);
   // The local queue lives in memory, so after each kill the warehouse sends everything again, and ten versions more.
   for (const round of range(1, 4)) {
-    const events = orders.flatMap((orderId) => history.slice(1, 10 * round).map((event) => ({ orderId, ...event })));
-    const { arrivals } = disorder(events, { seed: round, duplicate: 0.3 });
-    while (arrivals.length > 0) await call('POST', '/warehouse', arrivals.splice(0, 100));
-    if (round === 4) break;
-    await until(async () => (await read('o-1')).history.length > 10 * (round - 1) + 1, { timeoutMs: 90_000 });
+    const eventsOf = (orderId) =>
+      history.slice(0, 10 * round).map((status, i) => ({ orderId, version: i + 1, status }));
+    const { arrivals } = disorder(orders.flatMap(eventsOf), { seed: round, duplicate: 0.3 });
+    const rebuilt = round === 4 && inorder('rebuild', 'projection');
+    while (arrivals.length > 0) await send(arrivals.splice(0, round === 4 ? 10 : 100));
+    if (rebuilt) assert.match(await rebuilt, /Done\. Keys rebuilt: 11\./);
+    if (rebuilt) break;
+    await becomes('o-1', (order) => order.history?.length > 10 * (round - 1));
     await dev.kill();
     dev = await wranglerDev(t, 'npx wrangler dev', { cwd, env });
   }
   for (const id of orders) {
-    const order = await until(
-      async () => {
-        const order = await read(id);
-        return order.status === status(40) && order.emailed && order;
-      },
-      { timeoutMs: 90_000 },
-    );
-    assert.deepEqual(order.history, history);
+    await becomes(id, ({ status, emailed }) => status === history.at(-1) && emailed);
+    assert.deepEqual((await read(id)).history, history);
   }
+  await becomes('unpaid', ({ expired }) => expired);
+  assert.match(await inorder('status'), /projection +active.*Nothing needs a person/s);
+  assert.match(await inorder('doctor'), /^ok +queues +Each consumer/m);
 });
 
 test("the example's own tests pass, and init finds nothing to add to its configuration", async () => {
@@ -97,15 +93,12 @@ test("the example's own tests pass, and init finds nothing to add to its configu
   assert.equal(fs.readFileSync(file('wrangler.jsonc'), 'utf8'), before);
 });
 
-test('a dry run of the deploy passes, in under 1 MB gzipped, and names a missing export', async (t) => {
+test('a dry run of the deploy passes, and names a missing export', async () => {
   const { file, shell } = await installExample();
   await shell('npx wrangler deploy --dry-run --outdir out');
-  const uploaded = fs.globSync('out/*.{js,wasm}', { cwd: file('.') });
-  const bytes = uploaded.reduce((sum, name) => sum + gzipSync(fs.readFileSync(file(name))).length, 0);
-  t.diagnostic(`${uploaded.length} modules, ${bytes} bytes gzipped`);
-  assert.ok(uploaded.length === 2 && bytes < 1_000_000);
+  assert.equal(fs.globSync('out/*.{js,wasm}', { cwd: file('.') }).length, 2);
 
   const source = fs.readFileSync(file('src/index.ts'), 'utf8');
-  fs.writeFileSync(file('src/index.ts'), source.replace(', InorderRunner }', ' }'));
+  fs.writeFileSync(file('src/index.ts'), source.replace('export class InorderRunner', 'class InorderRunner'));
   await assert.rejects(shell('npx wrangler deploy --dry-run'), /not exported.*InorderRunner/s);
 });

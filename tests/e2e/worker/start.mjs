@@ -1,4 +1,5 @@
 // Runs a Worker of this folder on workerd inside the probe, bundled against the installed package.
+import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import { bundle, run, SHELL_ENV } from '../client/support.mjs';
@@ -60,12 +61,19 @@ export async function startApp(bindings = {}, entry = 'app.mjs') {
 
   const post = async (route, body) =>
     (await fetch(origins.app + route, { method: 'POST', body: JSON.stringify(body) })).json();
+  const events = await miniflare.getWorker('app');
   return {
     probe: new Probe({ act: post }),
     url: origins.app,
     logLines,
     /** For sending `queue` and `scheduled` events. */
-    events: await miniflare.getWorker('app'),
+    events,
+    /** Gives the Worker one batch, and checks that it took all of it. */
+    async send(queue, ...bodies) {
+      const messages = bodies.map((body) => ({ id: crypto.randomUUID(), timestamp: new Date(), attempts: 1, body }));
+      const { outcome, retryMessages } = await events.queue(queue, messages);
+      assert.deepEqual({ outcome, retryMessages }, { outcome: 'ok', retryMessages: [] });
+    },
     stop: () => miniflare.dispose(),
     /** The values that were written for `key`, in the order of writing. */
     rows: async (key, binding = 'APP_DB') =>

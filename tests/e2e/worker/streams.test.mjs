@@ -16,11 +16,7 @@ const replyTo = (stream, key, seq) => app.do('reply', stream, key, seq, { waitMs
 const lastTurn = async (id) => (await get(`/v1/conversations/${encodeURIComponent(id)}/turns`)).items.at(-1);
 const reaches = (id, state) => until(async () => (await conversation(id)).state === state);
 
-async function send(queue, ...bodies) {
-  const messages = bodies.map((body) => ({ id: crypto.randomUUID(), timestamp: new Date(), attempts: 1, body }));
-  const { outcome, retryMessages } = await app.events.queue(queue, messages);
-  assert.deepEqual({ outcome, retryMessages }, { outcome: 'ok', retryMessages: [] });
-}
+const { send } = app;
 
 async function rowsBecome(key, values) {
   await until(async () => (await app.rows(key)).length >= values.length);
@@ -128,8 +124,7 @@ describe('a handler', () => {
     ['give up', 1, /^no such customer$/],
     ['throw what has no text', 2, /./],
     ['return a list', 2, /must return \{ statements, reply \}/],
-    ['return a promise', 2, /Do not call run\(\)/],
-    ['reply too much', 2, /reply/],
+    ['return a promise', 2, /Do not run or await/],
   ]) {
     test(`fails its turn if it should ${script}`, async () => {
       await app.do('append', 'chat', script, { do: script, n: 1 });
@@ -139,6 +134,12 @@ describe('a handler', () => {
       assert.match(turn.lastError, error);
     });
   }
+
+  test('whose reply is too large is done all the same, with a note', async () => {
+    await app.do('append', 'chat', 'wordy', { do: 'reply too much' });
+    const { status, reply, lastError } = await replyTo('chat', 'wordy', 1);
+    assert.deepEqual([status, reply, /reply/.test(lastError)], ['done', null, true]);
+  });
 
   test('can ask for time, and `settled` then says what it waits for', async () => {
     await app.do('append', 'chat', 'later', { do: 'ask for an hour' });

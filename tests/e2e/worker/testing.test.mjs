@@ -46,5 +46,5 @@ test('a made turn numbers its events, and holds them as they would be stored', (
 test('a made turn keeps long numbers exact, and refuses what could not be stored', () => {
   const event = { id: 9007199254740993n, size: 2 ** 60 };
   assert.deepEqual(makeTurn('o-1', [event]).messages[0].body, event);
-  assert.throws(() => makeTurn('o-1', [{ at: new Date(Number.NaN) }]), /`event.at` holds an invalid Date/);
+  assert.throws(() => makeTurn('o-1', [{ at: new Date(Number.NaN) }]), /`at`, in `event`, holds an invalid Date/);
 });

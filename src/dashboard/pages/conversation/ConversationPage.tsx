@@ -7,11 +7,14 @@ import type { Conversation } from '../../api/types.ts';
 import { capital, overlap, seqs } from '../../format.ts';
 import { useLive } from '../../state/live.ts';
 import { lastList, seqIn } from '../../state/route.ts';
+import { allowsReplay, streams } from '../../state/streams.ts';
 import { Icon } from '../../ui/Icon.tsx';
 import { PageHead, Section } from '../../ui/Layout.tsx';
 import { Empty, Loaded } from '../../ui/States.tsx';
+import { UpcomingList } from '../UpcomingList.tsx';
 import { type Excerpt, loadExcerpt } from './excerpt.ts';
 import { markedSeqs } from './marks.ts';
+import { OwnGaps } from './OwnGaps.tsx';
 import { OwnRejects } from './OwnRejects.tsx';
 import { Seek } from './Seek.tsx';
 import { Status } from './Status.tsx';
@@ -25,10 +28,10 @@ function Tools(conversation: Conversation): VNode {
   return (
     <>
       {deliver && !paused && <Action label="Pause" run={() => pause(id)} />}
-      {deliver && appliedSeq >= startSeq && (
+      {deliver && appliedSeq >= startSeq && allowsReplay(conversation.stream) && (
         <Action label="Replay" run={() => replay(id, last, { fromSeq: startSeq, toSeq: appliedSeq })} />
       )}
-      {missingCount > 0 && <Action label="Truncate" run={() => truncate(id)} />}
+      {missingCount > 0 && !conversation.looksWild && <Action label="Truncate" run={() => truncate(id)} />}
       <Action label="Erase" look="danger" run={() => erase(conversation)} />
       <Action label="Forget" look="danger" run={() => forget(conversation)} />
     </>
@@ -43,12 +46,24 @@ function Body(excerpt: Excerpt): VNode {
     <>
       {isOutside && <p class="banner warn">This conversation has no {seqs(marked)}.</p>}
       <Status {...excerpt} />
+      <OwnGaps id={excerpt.conversation.conversationId} />
       {excerpt.runs.length > 0 && (
         <Section title="Transcript" note={seqs(excerpt.span)} tools={<Seek {...excerpt} />}>
           <Transcript {...excerpt} />
         </Section>
       )}
     </>
+  );
+}
+
+/** A delayed event may be all that there is of its key. */
+function ToCome({ id }: { id: string }): VNode | null {
+  const stream = streams.value.findLast(({ prefix }) => id.startsWith(prefix));
+  if (!stream || stream.heldEvents + stream.delayedEvents === 0) return null;
+  return (
+    <div class="card">
+      <UpcomingList stream={stream.name} only={id.slice(stream.prefix.length)} />
+    </div>
   );
 }
 
@@ -63,7 +78,7 @@ function Unknown(): VNode {
 const RELATED = [
   { title: 'missing messages', list: '#/gaps', status: 'missing' },
   { title: 'late messages', list: '#/gaps', status: 'late' },
-  { title: 'failed turns', list: '#/turns' },
+  { title: 'failures', list: '#/turns' },
   { title: 'alerts', list: '#/alerts' },
 ];
 
@@ -95,6 +110,7 @@ export function ConversationPage({ id }: { id: string }): VNode {
         tools={live.data && <Tools {...live.data.conversation} />}
       />
       <Loaded live={live}>{(excerpt) => (excerpt ? <Body {...excerpt} /> : <Unknown />)}</Loaded>
+      <ToCome id={id} />
       <OwnRejects id={id} />
     </>
   );

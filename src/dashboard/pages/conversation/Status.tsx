@@ -1,7 +1,7 @@
 import type { VNode } from 'preact';
 import { Remedies } from '../../actions/conversations.tsx';
 import { count } from '../../format.ts';
-import { streamHref, useStreams } from '../../state/streams.ts';
+import { streamHref, streams } from '../../state/streams.ts';
 import { wholeOf } from '../../strip/runs.ts';
 import { Legend, Strip } from '../../strip/Strip.tsx';
 import { Badge, toneOf } from '../../ui/Badge.tsx';
@@ -17,8 +17,10 @@ import { reveal } from './marks.ts';
 /** Why the conversation stands where it does, what would move it, and the picture of it. */
 export function Status({ conversation, runs }: Excerpt): VNode {
   const { state, reason, turn, oldestWaitingAt, lockedUntil, missing, stream } = conversation;
-  const hasStreams = useStreams().length > 1;
-  const resting = conversation.deliver ? 'Nothing is waiting.' : 'A plain log: its messages get no turns.';
+  const hasStreams = streams.value.length > 1;
+  const resting = conversation.deliver
+    ? 'Nothing is waiting to be delivered in order.'
+    : 'A plain log: its messages get no turns.';
   return (
     <section class="card status" aria-label="Status">
       <div class={`verdict ${toneOf(state)}`}>
@@ -47,7 +49,7 @@ export function Status({ conversation, runs }: Excerpt): VNode {
         <Fact title="Cursor">{conversation.appliedSeq}</Fact>
         <Fact title="Head">{conversation.headSeq}</Fact>
         <Fact title="Backlog">{count(conversation.backlog)}</Fact>
-        <Fact title="Awaited">{count(conversation.missingCount)}</Fact>
+        <Fact title="Missing">{count(conversation.missingCount)}</Fact>
         <Fact title="Oldest waiting">{oldestWaitingAt ? <Age at={oldestWaitingAt} /> : '–'}</Fact>
         {hasStreams && (
           <Fact title="Stream">

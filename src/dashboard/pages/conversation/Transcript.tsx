@@ -5,6 +5,7 @@ import { readGap, replayGaps } from '../../actions/gaps.tsx';
 import { TurnActions } from '../../actions/turns.tsx';
 import type { Conversation, Message, Turn } from '../../api/types.ts';
 import { capital, overlap, range, seqs } from '../../format.ts';
+import { allowsReplay, unit } from '../../state/streams.ts';
 import { covers, type Kind, type Run } from '../../strip/runs.ts';
 import { nameOf } from '../../strip/Strip.tsx';
 import { Badge } from '../../ui/Badge.tsx';
@@ -19,7 +20,7 @@ import { lineId, markedSeqs, reveal } from './marks.ts';
 const LONG_SEQ = 7;
 
 const NOTES: Partial<Record<Kind, string>> = {
-  waiting: 'Waiting for a turn',
+  waiting: 'Waiting to be delivered',
   buffered: 'Held until the seqs before it arrive or are skipped',
   late: 'Arrived after it was skipped. Only a replay delivers it',
   replaying: 'Its replay is under way',
@@ -73,7 +74,7 @@ function TurnEntry({ turn, runs }: { turn: Turn; runs: Run[] }): VNode {
       <div class="entry-head">
         <Badge word={statusOf(turn)} />
         <span class="turn-name" title={`Turn ${turn.id}`}>
-          Turn of {seqs(turn)}
+          {unit.value === 'turn' ? `Turn of ${seqs(turn)}` : capital(seqs(turn))}
         </span>
         <TurnProgress turn={turn} />
         {/* The actions of a turn that holds the conversation are at the top of the page. */}
@@ -108,14 +109,16 @@ function HoleEntry({ run, conversation }: { run: Run; conversation: Conversation
   );
 }
 
-function LooseEntry({ first: { kind, gapId }, runs }: { first: Run; runs: Run[] }): VNode {
+function LooseEntry({ first: { kind, gapId }, runs, stream }: { first: Run; runs: Run[]; stream: string }): VNode {
   return (
     <li class="entry">
       <div class="entry-head">
         <Badge word={kind} />
         <span class="details">{NOTES[kind]}</span>
         <div class="buttons">
-          {kind === 'late' && gapId && <Action label="Replay" run={async () => replayGaps([await readGap(gapId)])} />}
+          {kind === 'late' && gapId && allowsReplay(stream) && (
+            <Action label="Replay" run={async () => replayGaps([await readGap(gapId)])} />
+          )}
         </div>
       </div>
       <Lines runs={runs} />
@@ -134,7 +137,7 @@ export function Transcript({ conversation, runs, turns, moreTurns }: Excerpt): V
       {entriesOf(runs, turns).map(({ key, turn, runs }) => {
         const [first] = runs;
         if (turn) return <TurnEntry key={key} turn={turn} runs={runs} />;
-        if (first?.message) return <LooseEntry key={key} first={first} runs={runs} />;
+        if (first?.message) return <LooseEntry key={key} first={first} runs={runs} stream={conversation.stream} />;
         return first && <HoleEntry key={key} run={first} conversation={conversation} />;
       })}
       {moreTurns && <li class="entry hole">These seqs have more turns than the {turns.length} that are shown.</li>}

@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { Stats } from '../../api/types.ts';
 import { age, compact, count, latency, percent } from '../../format.ts';
+import { streams, unit } from '../../state/streams.ts';
 import type { Tone } from '../../ui/Badge.tsx';
 import { Ago } from '../../ui/Time.tsx';
 
@@ -48,7 +49,7 @@ export function Losses({ missingMessages, undeliveredMessages, failedTurns, reje
       total: missingMessages,
       tone: 'bad',
       href: '#/gaps?status=missing',
-      note: 'overdue or skipped',
+      note: 'awaited at a gap, or skipped',
     },
     {
       title: 'Late messages',
@@ -57,7 +58,7 @@ export function Losses({ missingMessages, undeliveredMessages, failedTurns, reje
       href: '#/gaps?status=late',
       note: 'stored, but not delivered',
     },
-    { title: 'Failed turns', total: failedTurns, tone: 'bad', href: '#/turns', note: 'out of attempts' },
+    { title: `Failed ${unit.value}s`, total: failedTurns, tone: 'bad', href: '#/turns', note: 'out of attempts' },
     { title: 'Rejects', total: rejects, tone: 'warn', href: '#/rejects', note: 'could not be accepted' },
   ] as const;
   return (
@@ -73,18 +74,36 @@ export function Losses({ missingMessages, undeliveredMessages, failedTurns, reje
 
 export function Figures(stats: Stats): VNode {
   const { backlog, oldestWaitingMs, running, retrying, canary, totals } = stats;
+  const held = streams.value.reduce((sum, stream) => sum + stream.heldEvents, 0);
+  const delayed = streams.value.reduce((sum, stream) => sum + stream.delayedEvents, 0);
   return (
     <ul class="card figures" aria-label="Figures">
-      <Figure title="Backlog" value={count(backlog)} href="#/conversations">
+      <Figure title="Backlog" value={count(backlog)} href="#/conversations?state=waiting">
         {backlog === 1 ? 'message waits' : 'messages wait'}
       </Figure>
-      <Figure title="Oldest waiting" value={backlog > 0 ? age(oldestWaitingMs) : '–'} href="#/conversations">
+      <Figure
+        title="Oldest waiting"
+        value={backlog > 0 ? age(oldestWaitingMs) : '–'}
+        href="#/conversations?state=waiting"
+      >
         {backlog > 0 ? 'since it arrived' : 'nothing waits'}
       </Figure>
-      <Figure title="Running turns" value={count(running)} href="#/turns?status=running">
-        {count(stats.conversations.ready)} ready to start
-      </Figure>
-      <Figure title="Retrying turns" value={count(retrying)} href="#/turns?status=retrying">
+      {held > 0 && (
+        <Figure title="Held" value={count(held)} href="#/streams">
+          for their reorder window
+        </Figure>
+      )}
+      {delayed > 0 && (
+        <Figure title="Delayed" value={count(delayed)} href="#/streams">
+          until their time comes
+        </Figure>
+      )}
+      {unit.value === 'turn' && (
+        <Figure title="Running turns" value={count(running)} href="#/turns?status=running">
+          {count(stats.conversations.ready)} ready to start
+        </Figure>
+      )}
+      <Figure title={`Retrying ${unit.value}s`} value={count(retrying)} href="#/turns?status=retrying">
         between attempts
       </Figure>
       {totals.repaired > 0 && (
@@ -97,9 +116,11 @@ export function Figures(stats: Stats): VNode {
           turns, in all
         </Figure>
       )}
-      <Figure title="Conflict rate" value={percent(stats.conflictRate)}>
-        in the last hour
-      </Figure>
+      {totals.optimisticAppends > 0 && (
+        <Figure title="Conflict rate" value={percent(stats.conflictRate)}>
+          in the last hour
+        </Figure>
+      )}
       <Figure title="Canary" {...(CANARY[canary.status] ?? { value: canary.status })} href="#/alerts?kind=canary">
         {canaryNote(canary)}
       </Figure>

@@ -1,12 +1,12 @@
 import type { VNode } from 'preact';
 import { withQuery } from '../../api/http.ts';
-import type { Conversation, Page, Series, Stats, Stream } from '../../api/types.ts';
+import type { Conversation, Page, Series, Stats } from '../../api/types.ts';
 import { bytes, DELIVERY, plural } from '../../format.ts';
 import { useGet } from '../../state/live.ts';
 import { choice } from '../../state/route.ts';
 import { access } from '../../state/session.ts';
 import { countIn, STUCK, useStats } from '../../state/stats.ts';
-import { isStopped, useStreams } from '../../state/streams.ts';
+import { isStopped, streams } from '../../state/streams.ts';
 import { PageHead, Section } from '../../ui/Layout.tsx';
 import { Loaded } from '../../ui/States.tsx';
 import { Tabs } from '../../ui/Tabs.tsx';
@@ -20,10 +20,10 @@ const RANGES = ['hour', 'day'] as const;
 const CHART_EVERY_MS = 15_000;
 const STUCK_SHOWN = 5;
 
-function headline(stats: Stats, streams: Stream[]): string {
+function headline(stats: Stats): string {
   const stuck = countIn(stats, STUCK);
   if (stuck > 0) return `${plural(stuck, 'conversation')} ${stuck === 1 ? 'is' : 'are'} stuck`;
-  if (streams.some(isStopped) || stats.databases.some(({ healthy }) => !healthy)) return 'Delivery is held up';
+  if (streams.value.some(isStopped) || stats.databases.some(({ healthy }) => !healthy)) return 'Delivery is held up';
   const isAnyLost = stats.missingMessages + stats.undeliveredMessages + stats.failedTurns + stats.rejects > 0;
   return isAnyLost ? 'No conversation is stuck, but some messages were not delivered' : 'No conversation is stuck';
 }
@@ -75,12 +75,12 @@ function OtherStuck(): VNode {
 export function Overview(): VNode {
   const live = useStats();
   const stats = live.data;
-  const streams = useStreams();
-  const setup = streams.length > 1 ? plural(streams.length, 'stream') : access.value && DELIVERY[access.value.delivery];
+  const setup =
+    streams.value.length > 1 ? plural(streams.value.length, 'stream') : access.value && DELIVERY[access.value.delivery];
   return (
     <>
       <PageHead
-        title={stats && !live.error ? headline(stats, streams) : 'Overview'}
+        title={stats && !live.error ? headline(stats) : 'Overview'}
         note={
           <>
             {[setup, stats && `${bytes(stats.storageBytes)} stored`].filter(Boolean).join(' · ')} ·{' '}

@@ -31,7 +31,7 @@ const CONTROLS = {
   reset: resetCounts,
   conditions: (changes) => Object.assign(conditions, changes),
   counts: () => ({ ...counts, memoryBytes: memoryBytes(), instancesMade }),
-  terminateBefore(kind) {
+  terminateBefore({ kind }) {
     doomed = kind;
     terminateIfDoomed('anything');
   },
