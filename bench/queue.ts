@@ -87,8 +87,10 @@ class Trial {
   async #send(arrivals: Unsent[], distinct: number): Promise<void> {
     const expected = this.#system.name === 'plain' ? arrivals.length : distinct;
     const goal = (await this.#system.number(`SELECT ${ENDED}`)) + expected;
+    // One time for all, since a duplicate has the same body.
+    const sentAt = Date.now();
     for (let first = 0; first < arrivals.length; first += 100) {
-      const send = arrivals.slice(first, first + 100).map((event) => ({ ...event, sentAt: Date.now() }));
+      const send = arrivals.slice(first, first + 100).map((event) => ({ ...event, sentAt }));
       await this.#system.tell({ send });
     }
     // A look so soon would queue with the event itself.

@@ -41,7 +41,7 @@ await main(async () => {
 
   for (const queue of queues) await ensureQueue(queue, target);
   for (const { binding, database_name, database_id } of databases) {
-    if (!database_id) await ensureDatabase(database_name, target);
+    if (!database_id) await ensureDatabase(database_name, placeOf(config), target);
     // Before the upload, so that new code never meets an old schema. Without --force, a declined
     // prompt would count as success.
     step(`Migrating database ${database_name ?? binding}`);
@@ -89,12 +89,22 @@ async function ensureQueue(name: string, target: string[]): Promise<void> {
   await run('wrangler', ['queues', 'create', name, ...target], { quiet: true });
 }
 
-async function ensureDatabase(name: string | undefined, target: string[]): Promise<void> {
+/** Flags that put a new database where the objects will be. D1 has fewer locations, so some get the nearest. */
+function placeOf({ vars }: Config): string[] {
+  const setting = (name: string): string => `${vars[name] ?? ''}`.trim().toLowerCase();
+  const [jurisdiction, location] = [setting('OBJECT_JURISDICTION'), setting('OBJECT_LOCATION')];
+  const nearest: Record<string, string> = { sam: 'enam', afr: 'weur', me: 'eeur', 'apac-ne': 'apac', 'apac-se': 'apac' };
+  // D1 ignores a location where there is a jurisdiction.
+  if (jurisdiction) return [`--jurisdiction=${jurisdiction}`];
+  return location ? [`--location=${nearest[location] ?? location}`] : [];
+}
+
+async function ensureDatabase(name: string | undefined, place: string[], target: string[]): Promise<void> {
   if (!name) throw new Failure('Each database in wrangler.toml needs a database_name or a database_id.');
   if (listNames(['d1', 'list', '--json', ...target]).includes(name)) return;
   step(`Creating database ${name}`);
   // Quiet, because Wrangler goes on to advise an edit to wrangler.toml that is not needed: it finds the database by name.
-  await run('wrangler', ['d1', 'create', name, ...target], { quiet: true });
+  await run('wrangler', ['d1', 'create', name, ...place, ...target], { quiet: true });
 }
 
 function listNames(args: string[]): string[] {

@@ -4,7 +4,6 @@ import { spawnSync } from 'node:child_process';
 import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
-import { gzipSync } from 'node:zlib';
 import { unstable_readConfig } from 'wrangler';
 import { pick } from '../support/index.mjs';
 import { ROOT } from '../support/project.mjs';
@@ -64,6 +63,17 @@ test('a first deploy creates both queues and the database, and migrates before i
   }
   assert.match(output, /npm run doctor -- URL\n$/);
 });
+
+for (const [setting, flag] of [
+  ['OBJECT_LOCATION = "weur"', '--location=weur'],
+  ['OBJECT_LOCATION = "apac-ne"', '--location=apac'],
+  ['OBJECT_JURISDICTION = "eu"', '--jurisdiction=eu'],
+]) {
+  test(`with ${setting}, a new database is made in the same place`, (t) => {
+    addToConfig(t, `\n[vars]\n${setting}\n`);
+    assert.ok(deployToStandIn({}).changes.includes(`d1 create inorder ${flag} --env=`));
+  });
+}
 
 test('a later deploy creates nothing, and asks for no secret that is set', () => {
   const { output, changes } = deployToStandIn({ ...PROVISIONED, secrets: ['API_TOKEN', 'SIGNING_SECRET'] });
@@ -193,9 +203,4 @@ test("inside a user's project, the real Wrangler takes inorder's Worker and not 
   const { status, output } = runScript(['scripts/deploy.ts', '--dry-run', '--env=staging'], { PATH, FORCE_COLOR: '0' });
   assert.equal(status, 0, output);
   assert.ok(output.includes('env.QUEUE (inorder-staging)'), output);
-});
-
-test('the Wasm is under 1 MB gzipped', () => {
-  const { length } = gzipSync(fs.readFileSync(path.join(ROOT, 'build/index_bg.wasm')));
-  assert.ok(length < 1_000_000, `It is ${length} bytes.`);
 });

@@ -19,12 +19,10 @@ const SESSIONS = {
   'README.md': {},
   'docs/api.md': {},
   'docs/erasing.md': {},
-  'docs/live-queue.md': streamsOf('docs/live-queue.md'),
   'docs/ordering.md': {},
   'docs/secrets.md': { API_TOKEN: 'new,old' },
   'docs/standalone.md': {},
   'docs/streams.md': streamsOf('docs/streams.md'),
-  'docs/turns.md': {},
   'docs/writers.md': {},
 };
 
@@ -60,7 +58,7 @@ test('every route, error code and state in /openapi.json is in the manual', asyn
   );
 
   // These pages leave out the start that the routes of a turn, or of a lock, have in common.
-  const manual = ['api', 'turns', 'writers', 'deploy'].map((name) => readPage(`docs/${name}.md`)).join('');
+  const manual = ['api', 'remote-handlers', 'writers', 'deploy'].map((name) => readPage(`docs/${name}.md`)).join('');
   const shortened = (route) => route.replace(/^\/v1\/turns\/(?=\{id\}\/)|^\/v1\/conversations\/\{id\}(?=\/lock)/, '');
   assert.deepEqual(
     Object.keys(paths).filter((route) => !manual.includes(shortened(route))),

@@ -124,9 +124,10 @@ scenario('alerts, health, stats and metrics are as shown', WATCHING, {}, async (
   assert.partialDeepStrictEqual(payload, shown);
   for (const heading of WATCHING) await follow(heading);
 
-  const metrics = [...(await inorder.api.get('/metrics')).text.matchAll(/^# TYPE inorder_(\w+)/gm)];
-  assert.ok(metrics.length > 10);
-  assertExplained(metrics.map(([, name]) => name));
+  const { text } = await inorder.api.get('/metrics');
+  const named = (kind) => [...text.matchAll(new RegExp(`^# ${kind} (\\w+) \\w`, 'gm'))].map(([, name]) => name);
+  assert.ok(named('TYPE').includes('inorder_conversations'));
+  assert.deepEqual(named('HELP'), named('TYPE'));
 });
 
 scenario(

@@ -25,7 +25,7 @@ const env = {
 const shell = (script, cwd) => run('sh', ['-ec', script], { cwd, env });
 
 /** Saves each block of the pages whose first line names a file, installs, and checks the types. Gives the folder. */
-async function makeProject(pages, install) {
+async function makeProject(pages, install, sources = 'src/index.ts', types = '@cloudflare/workers-types') {
   const cwd = scratchDir();
   fs.writeFileSync(path.join(cwd, 'package.json'), '{}');
   for (const code of pages.flatMap((page) => codeBlocks(page))) {
@@ -36,8 +36,8 @@ async function makeProject(pages, install) {
   }
   await shell(install, cwd);
   lend(cwd, 'wrangler', 'typescript', 'vitest', '@cloudflare/vitest-plugin', '@cloudflare/workers-types');
-  const flags = '--noEmit --strict --module preserve --allowImportingTsExtensions --lib es2023';
-  await shell(`npx tsc ${flags} --types @cloudflare/workers-types src/index.ts`, cwd);
+  const flags = '--noEmit --strict --module preserve --allowImportingTsExtensions --lib es2023 --skipLibCheck';
+  await shell(`npx tsc ${flags} --types ${types} ${sources}`, cwd);
   return cwd;
 }
 
@@ -48,16 +48,24 @@ async function follow(t, page, cwd) {
 
 test("the README's Worker installs, passes the type checker and bundles", async () => {
   const install = codeBlocks('README.md', 'sh').find((commands) => commands.includes('inorder init'));
-  await shell('npx wrangler deploy --dry-run', await makeProject([START, 'README.md'], install));
+  const cwd = await makeProject([START, 'README.md'], install);
+  await shell('npx wrangler deploy --dry-run && npx wrangler types', cwd);
+  const flags = '--noEmit --strict --module preserve --lib es2023 --skipLibCheck false';
+  await shell(`npx tsc ${flags} worker-configuration.d.ts src/index.ts`, cwd);
 });
 
 test('the TypeScript start applies shuffled and doubled events once, in order', async (t) => {
   await follow(t, START, await makeProject([START], INSTALL));
 });
 
-test("the testing page's tests pass", async () => {
-  const cwd = await makeProject([START, 'docs/testing.md'], INSTALL);
-  assert.match(await shell(codeBlocks('docs/testing.md', 'sh')[0], cwd), /Tests +2 passed/);
+test('the guide to `orderBy` breaks a tie', async (t) => {
+  await follow(t, 'docs/order-by.md', await makeProject([START, 'docs/order-by.md'], INSTALL));
+});
+
+test("the testing page's test has sound types, and passes", async () => {
+  const types = '@cloudflare/workers-types,@cloudflare/vitest-plugin/types';
+  const cwd = await makeProject([START, 'docs/testing.md'], INSTALL, 'test/orders.test.ts', types);
+  assert.match(await shell(codeBlocks('docs/testing.md', 'sh')[0], cwd), /Tests +1 passed/);
 });
 
 test('the chat assistant answers a message and its correction together', async (t) => {

@@ -109,6 +109,22 @@ describe("from cargo package, with events of its own and worker's http feature",
   });
 });
 
+test('a stream in Rust applies a shuffled queue, emits once, and is rebuilt', async (t) => {
+  const project = await buildDependant({ source: SOURCE.replace(EXPORT_LINE, codeBlock('streams = streams')) });
+  t.after(project.remove);
+  const inorder = await startInorder({ ...project.options, queues: ['chat-lines'] });
+  t.after(() => inorder.stop());
+  const rooms = async () => (await inorder.sql('SELECT * FROM rooms ORDER BY id')).map((room) => room.transcript).join();
+
+  const lines = [3, 1, 3, 2].map((number) => ({ room: 'lobby', number, text: `m${number}` }));
+  await inorder.queueNamed('chat-lines').sendAll(lines);
+  await until(async () => (await rooms()) === 'm1 m2 m3,M1 M2 M3');
+
+  await inorder.sql("UPDATE rooms SET transcript = 'spoilt' WHERE id = 'lobby'");
+  await inorder.api.act('/v1/streams/lines/rebuild');
+  await until(async () => (await rooms()) === 'm1 m2 m3,M1 M2 M3');
+});
+
 test('a dependant that calls no macro exports only its own event', async (t) => {
   const ownEvent = `
     #[worker::event(fetch)]

@@ -100,7 +100,7 @@ export default ordered.wrap({
     try {
       return Response.json({ value: await actions[action](env, ...args) });
     } catch (error) {
-      return Response.json({ error: { ...error, name: error.name, message: error.message } });
+      return Response.json({ error: { ...error, name: error.name, message: `${error.message} ${error.cause ?? ''}` } });
     }
   },
 });
