@@ -86,6 +86,9 @@ SELECT 'waiting/' || message_id, 'misconfigured',
   strftime('%s', 'now') * 1000, iif(json_valid(content), 'json', 'text'), content, queue, is_rounded
 FROM inorder_postponed ORDER BY position;
 DROP TABLE inorder_postponed;
+-- Release 0.2.0 runs on this schema until the deploy. It finds nothing here, and what it cannot add
+-- here it leaves on the queue.
+CREATE VIEW inorder_postponed AS SELECT 0 AS position, '' AS queue WHERE false;
 -- Those of one queue and stream, oldest first.
 CREATE INDEX inorder_rejects_waiting ON inorder_rejects (queue, stream)
   WHERE source GLOB 'waiting/*';

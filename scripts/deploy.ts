@@ -93,7 +93,13 @@ async function ensureQueue(name: string, target: string[]): Promise<void> {
 function placeOf({ vars }: Config): string[] {
   const setting = (name: string): string => `${vars[name] ?? ''}`.trim().toLowerCase();
   const [jurisdiction, location] = [setting('OBJECT_JURISDICTION'), setting('OBJECT_LOCATION')];
-  const nearest: Record<string, string> = { sam: 'enam', afr: 'weur', me: 'eeur', 'apac-ne': 'apac', 'apac-se': 'apac' };
+  const nearest: Record<string, string> = {
+    sam: 'enam',
+    afr: 'weur',
+    me: 'eeur',
+    'apac-ne': 'apac',
+    'apac-se': 'apac',
+  };
   // D1 ignores a location where there is a jurisdiction.
   if (jurisdiction) return [`--jurisdiction=${jurisdiction}`];
   return location ? [`--location=${nearest[location] ?? location}`] : [];

@@ -5,11 +5,47 @@ export interface Fault {
   file: string;
   sound: string;
   faulty: string;
+  /** The simulation that must catch it, where that is not `the_promises`. */
+  test?: string;
 }
 
 const DISPATCHER = 'src/delivery/dispatcher';
 
+const IN_THE_USERS_TABLE: readonly Fault[] = [
+  {
+    name: 'table: a gap is skipped by default',
+    file: 'src/config/stream.rs',
+    sound: 'env.choice("ON_GAP", &[block, skip])',
+    faulty: 'env.choice("ON_GAP", &[skip, block])',
+  },
+  {
+    name: 'table: an event whose code failed counts as applied',
+    file: 'src/log/apply.rs',
+    sound: 'let Ok(applied) = Applied::event(invocation, stream, id, &event) else { break };',
+    faulty: 'let applied = Applied::event(invocation, stream, id, &event).unwrap_or_default();',
+  },
+  {
+    name: 'table: an older event is applied over a newer one',
+    file: 'src/log/order.rs',
+    sound: '(Some(_), OnStale::Keep) => Status::Stale,',
+    faulty: '(Some(_), OnStale::Keep) => return Ok(Place::Stamp { is_stale: false }),',
+  },
+  {
+    name: 'table: a replay sends its follow-ups again',
+    file: 'src/log/apply.rs',
+    sound: '.filter(|_| !is_replay)',
+    faulty: '',
+  },
+  {
+    name: 'table: an event that D1 could not store is acknowledged',
+    file: 'src/consumer/intake.rs',
+    sound: 'message.retry(delay);',
+    faulty: 'message.ack();',
+  },
+];
+
 export const FAULTS: readonly Fault[] = [
+  ...IN_THE_USERS_TABLE.map((fault) => ({ ...fault, test: 'the_users_table' })),
   {
     name: 'appending: expectedSeq is not checked in the transaction',
     file: 'src/log/log.sql',
@@ -62,7 +98,7 @@ export const FAULTS: readonly Fault[] = [
   {
     name: 'gaps: the clock runs while the queue is behind',
     file: 'src/gaps/clock.rs',
-    sound: 'self.add(Delay { from: rounded_down(oldest), until, cause: Cause::Backlog });',
+    sound: 'self.add_backlog(oldest, now, policy.timeout / 2, Cause::Backlog, policy);',
     faulty: '',
   },
   {
@@ -111,7 +147,7 @@ export const FAULTS: readonly Fault[] = [
   {
     name: 'turns: attempts are spent while the stream is held',
     file: `${DISPATCHER}/launch.rs`,
-    sound: 'is_spared = lane.is_held(now) && failure.suggests_outage();',
+    sound: 'is_spared = lane.is_held(now) && failure.may_be_outage();',
     faulty: '',
   },
   {

@@ -21,7 +21,6 @@ const SOURCES = [
 const COPY = inProject('target/planted');
 // Cargo goes by file times, so in a shared folder it could take a faulty build for the project's own.
 const env = { CARGO_TARGET_DIR: path.join(COPY, 'target'), INORDER_STOP_AT_FAILURE: '1' };
-const CARGO_TEST = ['test', '--locked', '--lib', 'the_promises'];
 
 await main(async () => {
   const words = parseArgs({ allowPositionals: true }).positionals;
@@ -36,15 +35,15 @@ await main(async () => {
     step(fault.name);
     const target = path.join(COPY, fault.file);
     fs.writeFileSync(target, original(fault.file).split(fault.sound).join(fault.faulty));
-    const failure = await firstFailure(SEEDS);
+    const failure = await firstFailure(fault, SEEDS);
     fs.writeFileSync(target, original(fault.file));
     console.log(failure?.line ?? 'No seed caught it.');
     if (failure) catchers.set(fault, failure.seed);
   }
 
   step('The same seeds, with no fault');
-  for (const seed of new Set(catchers.values())) {
-    const failure = await firstFailure(seed);
+  for (const [fault, seed] of catchers) {
+    const failure = await firstFailure(fault, seed);
     if (failure) throw new Failure(`This fails by itself, and so shows nothing: ${failure.line}`);
   }
   const missed = chosen.filter((fault) => !catchers.has(fault));
@@ -69,9 +68,10 @@ function copySources(): void {
 }
 
 /** Builds the copy as it now is, and runs these seeds until one fails. */
-async function firstFailure(seeds: string): Promise<{ seed: string; line: string } | undefined> {
-  await run('cargo', [...CARGO_TEST, '--no-run'], { cwd: COPY, env, quiet: true });
-  const { status, stdout, stderr } = spawnSync('cargo', CARGO_TEST, {
+async function firstFailure(fault: Fault, seeds: string): Promise<{ seed: string; line: string } | undefined> {
+  const cargoTest = ['test', '--locked', '--lib', fault.test ?? 'the_promises'];
+  await run('cargo', [...cargoTest, '--no-run'], { cwd: COPY, env, quiet: true });
+  const { status, stdout, stderr } = spawnSync('cargo', cargoTest, {
     cwd: COPY,
     env: { ...process.env, ...env, INORDER_SEEDS: seeds },
     encoding: 'utf8',

@@ -37,7 +37,8 @@ export function init(options: Wishes & { config?: string }): boolean {
 
 function initWithoutEditing(file: string, wishes: Wishes): boolean {
   const text = fs.readFileSync(file, 'utf8');
-  const settingIn = (key: string): string | undefined => new RegExp(`\\b${key}\\s*:\\s*['"\`]([\\w-]+)`).exec(text)?.[1];
+  const settingIn = (key: string): string | undefined =>
+    new RegExp(`\\b${key}\\s*:\\s*['"\`]([\\w-]+)`).exec(text)?.[1];
   const [name, compatibility_date] = [settingIn('name') ?? 'worker', settingIn('compatibilityDate') ?? ''];
   const plan = new Plan({ name, compatibility_date }, { ...wishes, env: undefined }, () => false);
   addMigrations(file, migrationsFor(file, plan));

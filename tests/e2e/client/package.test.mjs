@@ -141,3 +141,12 @@ test('the tasks Worker applies each event once, in order, and refuses a replay',
     titles,
   );
 });
+
+test("an install from git, which reads the checkout's own manifest, gets what the tarball has", () => {
+  const read = (file) => fs.readFileSync(path.join(ROOT, file), 'utf8');
+  const root = JSON.parse(read('package.json').replaceAll('package/dist', 'dist'));
+  const packed = JSON.parse(read('package/package.json'));
+  for (const field of ['name', 'version', 'exports', 'bin', 'dependencies']) {
+    assert.deepEqual(root[field], packed[field], field);
+  }
+});

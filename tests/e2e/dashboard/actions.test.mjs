@@ -57,7 +57,7 @@ describe('dashboard actions', needsBrowser, () => {
     await inorder.reaches('partly', { state: 'idle' });
     await press(page.getByRole('region', { name: 'Transcript' }), 'Replay');
     await answer(page, 'Replay');
-    const replayed = await until(() => inorder.handler.turns('partly').find((turn) => turn.replay));
+    const replayed = await until(() => inorder.handler.turns('partly').find((turn) => turn.outOfOrder));
     assert.deepEqual(
       replayed.messages.map(({ seq }) => seq),
       [2],

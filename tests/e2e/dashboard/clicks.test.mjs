@@ -103,7 +103,7 @@ describe('dashboard clicks', needsBrowser, () => {
   operate('a confirmed action cannot seem to be cancelled while it is in flight', async (page, inorder) => {
     await inorder.api.append('sent', 'hello');
     await visit(page, routeOf('sent'), 'Transcript');
-    const release = await holdRequests(page, '**/v1/conversations/sent');
+    const release = await holdRequests(page, /\/v1\/conversations\/sent\?/);
     await press(page, 'Erase');
     await press(page, 'Erase for good');
     await page.getByText('Waiting for the answer').waitFor();
@@ -125,7 +125,7 @@ describe('dashboard clicks', needsBrowser, () => {
     await page.getByRole('dialog', { name: 'Deliver seq 1 out of order?' }).getByText('passed').waitFor();
     await answer(page, 'Retry');
     await noticed(page, 'passed Retrying seq 1.');
-    await until(() => inorder.handler.turns('passed').at(-1).replay);
+    await until(() => inorder.handler.turns('passed').at(-1).outOfOrder);
   });
 
   operate('Cancel turn leaves alone the turn that has followed the one on screen', async (page, inorder) => {

@@ -78,7 +78,7 @@ describe('the strip', () => {
 test('a long list of seqs names its start, and a count says where it is partial', () => {
   const ranges = range(0, 5).map((n) => ({ fromSeq: 10 * n, toSeq: 11 * n }));
   assert.equal(seqList(ranges.slice(0, 1)), 'seq 0');
-  assert.equal(seqList(ranges), 'seqs 0, 10–11, 20–22, 30–33 and others');
+  assert.equal(seqList(ranges), 'seqs 0, 10–11, 20–22, 30–33 and 11 more');
   const counts = [tally('gap', 2, false, 9), tally('gap', 25, true, 90), tally('gap', 25, true)];
   assert.deepEqual(counts, ['2 gaps', '90 gaps', 'at least 25 gaps']);
 });

@@ -19,7 +19,7 @@ import { rejectOf, SCENE_SETTINGS, sendSeqs, skipHole } from './scene.mjs';
 const replayedSeqs = ({ handler }, id) =>
   handler
     .turns(id)
-    .filter((turn) => turn.replay)
+    .filter((turn) => turn.outOfOrder)
     .flatMap((turn) => turn.messages.map(({ seq }) => seq));
 
 describe('losses on the dashboard', needsBrowser, () => {
@@ -167,7 +167,7 @@ describe('losses on the dashboard', needsBrowser, () => {
   operate('a wild seq is truncated, and a conversation is forgotten', async (page, inorder) => {
     await sendSeqs(inorder, 'wild', [1, 4998, 5000]);
     await visit(page, routeOf('wild'), 'Deadline passed');
-    await press(page, 'Truncate');
+    await button(page, 'Remove wild seq').first().click();
     await page.getByLabel('Keep through seq').fill('4998');
     await page.getByText('1 stored message will be rejected').waitFor();
     await page.getByLabel('Keep through seq').fill('1');

@@ -173,7 +173,7 @@ export const SCREENS = [
   ['/rejects/1', 'All rejects'],
   ['/alerts', FAILED],
   ['/alerts?status=acknowledged', GAPPED],
-  ['/streams?stream=crm', 'down for maintenance'],
+  ['/streams?stream=crm', 'HTTP 503'],
   ['/nowhere', 'No such page'],
 ];
 

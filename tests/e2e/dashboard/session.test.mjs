@@ -46,7 +46,7 @@ describe('dashboard session', needsBrowser, () => {
   browse('the form refuses what cannot read, and keeps the page that was asked for', { token: null }, async (page) => {
     await visit(page, '/gaps?status=filled', 'Sign in');
     for (const [token, refusal] of [
-      ['wrong', /token/],
+      ['wrong', /API_TOKEN/],
       [TOKENS.producer, /PRODUCER_TOKEN/],
       ['tökén', /ASCII/],
     ]) {
@@ -102,20 +102,13 @@ describe('dashboard session', needsBrowser, () => {
     await visit(page, routeOf('reachable'), 'Transcript');
   });
 
-  browse('the notice of a failure outlives neither the outage nor the session', {}, async (page) => {
+  browse('an action with no answer may have gone through, and its notice ends with the session', {}, async (page) => {
     await inorder.api.append('noticed', 'hello');
-    const failToPause = async () => {
-      await visit(page, routeOf('noticed'), 'Transcript');
-      await page.context().setOffline(true);
-      await press(page, 'Pause');
-      await noticed(page, 'did not answer');
-      await page.getByText('Offline').waitFor();
-    };
-    await failToPause();
-    await page.context().setOffline(false);
-    await page.locator('.notice').waitFor({ state: 'detached' });
-
-    await failToPause();
+    await visit(page, routeOf('noticed'), 'Transcript');
+    await page.context().setOffline(true);
+    await press(page, 'Pause');
+    await noticed(page, 'It may have gone through');
+    await page.getByText('Offline').waitFor();
     await press(page, 'Sign out');
     await page.context().setOffline(false);
     await signIn(page, TOKENS.admin);
@@ -249,7 +242,8 @@ describe('dashboard session', needsBrowser, () => {
     await inorder.restart({ GAP_TIMEOUT: 'soon' });
     await withPage(browser, inorder.url, {}, async (page) => {
       await visit(page, '/rejects', 'No rejects');
-      await page.getByRole('alert').getByText('GAP_TIMEOUT').waitFor();
+      await page.getByRole('region', { name: 'Stopped streams' }).getByText('GAP_TIMEOUT').waitFor();
+      assert.equal(await page.getByText('GAP_TIMEOUT').count(), 1);
     });
   });
 });

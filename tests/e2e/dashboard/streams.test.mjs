@@ -32,7 +32,7 @@ describe('the dashboard with several streams', needsBrowser, () => {
       const ids = await holdStream(inorder, 'crm');
       await visit(page, '/rejects', 'The stream crm is held.');
       const banner = page.getByRole('region', { name: 'Stopped streams' });
-      await banner.getByText('down for maintenance').waitFor();
+      await banner.getByText('HTTP 503').waitFor();
       for (const id of ids) inorder.handler.on(id, () => {});
       await banner.waitFor({ state: 'detached' });
     },

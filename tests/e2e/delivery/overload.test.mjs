@@ -75,7 +75,11 @@ test('of 64 batches of 1.4 MB at once, those that do not fit get a 503, and stor
   await probe.inject('d1-hangs', { match: 'xxxxxxxx' });
   const sent = ids.map((conversationId) => {
     const batch = range(1, 14).map(() => ({ conversationId, body: 'x'.repeat(100_000) }));
-    return api.post('/v1/messages/batch', batch);
+    // A refusal does not read the body, so the connection can close before the answer has been read.
+    const isCutOff = (error) => ['EPIPE', 'ECONNRESET'].includes(error.code);
+    return api
+      .post('/v1/messages/batch', batch)
+      .catch((error) => (isCutOff(error) ? { status: 503, wasCutOff: true } : Promise.reject(error)));
   });
   await untilMemorySettles(inorder);
   await assertFitsInMemory(t, inorder).finally(() => probe.heal());
@@ -83,9 +87,10 @@ test('of 64 batches of 1.4 MB at once, those that do not fit get a 503, and stor
   const responses = await Promise.all(sent);
   const statuses = tally(responses.map(({ status }) => status));
   assert.deepEqual(Object.keys(statuses), ['200', '503']);
+  assert.ok(responses.some(({ status, wasCutOff }) => status === 503 && !wasCutOff));
   for (const [i, response] of responses.entries()) {
     assert.equal((await api.conversation(ids[i]))?.headSeq, response.status === 200 ? 14 : undefined);
-    if (response.status === 200) continue;
+    if (response.status === 200 || response.wasCutOff) continue;
     assert.match(assertProblem(response, 503, 'unavailable').detail, /nothing was stored/i);
     assert.match(response.headers['retry-after'], /^\d+$/);
   }

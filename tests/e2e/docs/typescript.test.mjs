@@ -14,6 +14,9 @@ import { lend, pack, scratchDir } from '../worker/package.mjs';
 const START = 'docs/typescript.md';
 const [INSTALL, SERVE] = codeBlocks(START, 'sh');
 
+/** The plugin brings a Wrangler of its own, which is the oldest that inorder supports. */
+const VITE = 'vite@8.4.5 @cloudflare/vite-plugin@1.72.0';
+
 const env = {
   ...SHELL_ENV,
   INORDER_CHECKOUT: path.dirname(await pack()),
@@ -41,8 +44,8 @@ async function makeProject(pages, install, sources = 'src/index.ts', types = '@c
   return cwd;
 }
 
-async function follow(t, page, cwd) {
-  const { host } = await wranglerDev(t, SERVE, { cwd, env });
+async function follow(t, page, cwd, serve = SERVE) {
+  const { host } = await wranglerDev(t, serve, { cwd, env });
   await assertSession(codeBlocks(page, 'console').join(''), host);
 }
 
@@ -56,6 +59,15 @@ test("the README's Worker installs, passes the type checker and bundles", async 
 
 test('the TypeScript start applies shuffled and doubled events once, in order', async (t) => {
   await follow(t, START, await makeProject([START], INSTALL));
+});
+
+test("the TypeScript start works under Cloudflare's Vite plugin", async (t) => {
+  const cwd = await makeProject([START], `npm install --save-dev ${VITE}\n${INSTALL}`);
+  const config = `import { cloudflare } from '@cloudflare/vite-plugin';
+    export default { plugins: [cloudflare({ inspectorPort: false })] };`;
+  fs.writeFileSync(path.join(cwd, 'vite.config.mjs'), config);
+  await shell('npx vite build', cwd);
+  await follow(t, START, cwd, SERVE.replace('npx wrangler dev', 'npx vite dev'));
 });
 
 test('the guide to `orderBy` breaks a tie', async (t) => {

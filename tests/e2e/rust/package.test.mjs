@@ -114,7 +114,8 @@ test('a stream in Rust applies a shuffled queue, emits once, and is rebuilt', as
   t.after(project.remove);
   const inorder = await startInorder({ ...project.options, queues: ['chat-lines'] });
   t.after(() => inorder.stop());
-  const rooms = async () => (await inorder.sql('SELECT * FROM rooms ORDER BY id')).map((room) => room.transcript).join();
+  const rooms = async () =>
+    (await inorder.sql('SELECT * FROM rooms ORDER BY id')).map((room) => room.transcript).join();
 
   const lines = [3, 1, 3, 2].map((number) => ({ room: 'lobby', number, text: `m${number}` }));
   await inorder.queueNamed('chat-lines').sendAll(lines);

@@ -15,9 +15,10 @@ export async function serve(t, commands, cwd) {
   return (await wranglerDev(t, commands, { cwd, env })).host;
 }
 
-/** Runs `commands`, of which the last is `wrangler dev`, on a free port until the test ends or it is killed. */
+/** Runs `commands`, of which the last is `wrangler dev` or `vite dev`, on a free port until the test ends or it is killed. */
 export async function wranglerDev(t, commands, { cwd, env }) {
-  const script = `${commands.trimEnd()} --ip 127.0.0.1 --port 0 --inspector-port 0`;
+  const where = commands.includes('vite dev') ? '--host 127.0.0.1' : '--ip 127.0.0.1 --inspector-port 0';
+  const script = `${commands.trimEnd()} ${where} --port 0`;
   const child = spawn('sh', ['-ec', script], { cwd, env, detached: true, stdio: ['ignore', 'pipe', 'pipe'] });
   const closed = once(child, 'close');
   /** Sends SIGKILL to Wrangler and its workerd. */
@@ -30,7 +31,7 @@ export async function wranglerDev(t, commands, { cwd, env }) {
   for (const stream of [child.stdout, child.stderr]) stream.on('data', (chunk) => (output += chunk));
   const host = () => {
     assert.equal(child.exitCode, null, output);
-    return output.match(/Ready on http:\/\/(\S+)/)?.[1];
+    return output.match(/(?:Ready on|Local:) +http:\/\/([^\s/]+)/)?.[1];
   };
   return { host: await until(host, { timeoutMs: 300_000, what: { toString: () => output } }), kill };
 }

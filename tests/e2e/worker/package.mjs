@@ -28,6 +28,7 @@ export function lend(project, ...packages) {
   for (const name of packages) {
     const source = path.join(ROOT, 'node_modules', name);
     const target = path.join(project, 'node_modules', name);
+    if (fs.existsSync(target)) continue;
     fs.mkdirSync(path.dirname(target), { recursive: true });
     fs.symlinkSync(source, target);
     const { bin = {} } = JSON.parse(fs.readFileSync(path.join(source, 'package.json'), 'utf8'));

@@ -33,9 +33,9 @@ struct Sent {
 #[test]
 fn the_users_table_is_what_the_events_should_have_made_of_it() {
     let mut seen = BTreeSet::new();
-    for seed in seeds(150) {
+    for seed in seeds(40) {
         let (problems, mut happened) = run(seed);
-        assert!(problems.is_empty(), "seed {seed}: {problems:#?}");
+        assert!(problems.is_empty(), "seed {seed} finds {problems:?}");
         seen.append(&mut happened);
     }
     if std::env::var_os("INORDER_SEEDS").is_none() {

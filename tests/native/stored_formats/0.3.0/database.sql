@@ -272,6 +272,7 @@ CREATE TABLE inorder_rebuilds (
   keys_left_alone INTEGER NOT NULL DEFAULT 0,
   left_alone TEXT NOT NULL DEFAULT '[]' -- JSON: the first of them, each with its reason
 ) STRICT, WITHOUT ROWID;
+CREATE VIEW inorder_postponed AS SELECT 0 AS position, '' AS queue WHERE false;
 CREATE INDEX inorder_rejects_waiting ON inorder_rejects (queue, stream)
   WHERE source GLOB 'waiting/*';
 CREATE INDEX inorder_alerts_daily ON inorder_alerts (stream, kind, raised_at)

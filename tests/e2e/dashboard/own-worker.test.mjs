@@ -1,0 +1,126 @@
+// The dashboard inside a user's Worker: under a path, with two databases, and with streams that have no turns.
+import assert from 'node:assert/strict';
+import { after, before, describe, test } from 'node:test';
+import { range, until } from '../support/util.mjs';
+import { startApp } from '../worker/start.mjs';
+import { answer, button, launch, needsBrowser, noticed, press, routeOf, visit, withPage } from './browser.mjs';
+
+describe("the dashboard in a user's Worker", needsBrowser, () => {
+  let app;
+  let browser;
+  before(async () => {
+    app = await startApp(
+      { INORDER_API_TOKEN: 'secret', INORDER_DATABASES: 'APP_DB,APP_DB_1', WINDOW: '1h' },
+      'shop.mjs',
+    );
+    browser = await launch();
+    await seed();
+  });
+  after(() => Promise.all([browser?.close(), app?.stop()]));
+  const pageTest = (name, use) =>
+    test(name, () => withPage(browser, `${app.url}/ops/inorder`, { token: 'secret' }, use));
+
+  const conversation = (id) => app.do('client', 'conversation', id);
+  const reaches = (id, state) =>
+    until(async () => (await conversation(id)).state === state, { what: `${id} ${state}` });
+  const send = (id, seqs, more) => app.send('orders', ...seqs.map((n) => ({ id, n, ...more })));
+  const call = (route) => app.do('client', 'request', 'POST', route, {});
+  const [HOLED, FAILED] = [range(1, 4).map((n) => `holed-${n}`), range(1, 3).map((n) => `failed-${n}`)];
+
+  async function seed() {
+    for (const id of HOLED) await send(id, [1, 3, 5]);
+    for (const id of FAILED) await send(id, [1], { by: 'bad SQL' });
+    await send('late', [1, 4]);
+    await send('fine', [1], { emit: ['followUps', 'later', { n: 1 }, { delay: '1h' }] });
+    await app.send('orders', { id: 'no number' }, { n: 1 });
+    await app.send('timed', { id: 'sorting', at: 2, n: 2 }, { id: 'sorting', at: 1, n: 1 });
+    for (const id of [...HOLED, 'late']) await reaches(`orders:${id}`, 'gap');
+    for (const id of FAILED) await reaches(`orders:${id}`, 'failed');
+    await call(`/v1/gaps/${(await conversation('orders:late')).gapId}/skip`);
+    await reaches('orders:late', 'idle');
+    await send('late', [2]);
+    const homes = await Promise.all([...HOLED, ...FAILED].map((key) => app.do('database', 'orders', key)));
+    assert.equal(new Set(homes).size, 2);
+  }
+
+  /** The keys that the page in view links to. */
+  async function keysShown(page) {
+    const links = page.getByRole('main').locator('a[href^="#/conversations/"]');
+    return [...new Set(await links.allTextContents())].map((id) => id.replace(/^\w+:/, '')).sort();
+  }
+  const shows = (page, keys) =>
+    until(async () => `${await keysShown(page)}` === `${keys.toSorted()}`, { what: `a list of ${keys}` });
+
+  pageTest('each figure opens a list of what it counted', async (page) => {
+    for (const [title, count, keys] of [
+      ['Missing messages', 9, [...HOLED, 'late']],
+      ['Late messages', 1, ['late']],
+      [/^Failed/, 3, FAILED],
+      ['Backlog', 11, [...HOLED, ...FAILED]],
+      ['Held', 2, ['sorting', 'later', 'fine']],
+      ['Delayed', 1, ['sorting', 'later', 'fine']],
+    ]) {
+      await visit(page, '/', 'Missing messages');
+      const link = page.getByRole('main').locator('.figures').getByRole('link', { name: title });
+      assert.equal(await link.locator('+ strong').textContent(), `${count}`, `${title}`);
+      await link.click();
+      await page.getByRole('list', { name: 'Losses' }).waitFor({ state: 'detached' });
+      await shows(page, keys);
+    }
+  });
+
+  pageTest('each badge opens a list of what it counted', async (page) => {
+    const open = async (meaning) => {
+      const link = page.getByRole('navigation', { name: 'Sections' }).getByRole('link').filter({ hasText: meaning });
+      await link.click();
+      return Number.parseInt(await link.locator('small').textContent(), 10);
+    };
+    for (const [meaning, count, keys] of [
+      [/\d stuck/, 7, [...HOLED, ...FAILED]],
+      [/\d missing/, 9, [...HOLED, 'late']],
+      [/\d failed/, 3, FAILED],
+    ]) {
+      assert.equal(await open(meaning), count);
+      await shows(page, keys);
+    }
+    for (const [meaning, action] of [
+      [/\d kept/, 'Delete'],
+      [/\d new/, 'Acknowledge'],
+    ]) {
+      await until(async () => (await open(meaning)) === (await button(page, action).count()), { what: `${meaning}` });
+    }
+  });
+
+  pageTest("a key's page shows its held and delayed events, and an applied one as applied", async (page) => {
+    await visit(page, routeOf('timed:sorting'), 'ordered by 1');
+    await visit(page, routeOf('followUps:later'), 'emitted by');
+    await visit(page, routeOf('orders:fine'), /applied/i);
+  });
+
+  pageTest('a wild seq is called so, and the main action removes only what its dialog showed', async (page) => {
+    await send('wild', [1, 2, 90_000]);
+    await reaches('orders:wild', 'gap');
+    await visit(page, routeOf('orders:wild'), 'Remove wild seq');
+    await page.locator('button.primary', { hasText: 'Remove wild seq' }).first().click();
+    await page.getByRole('dialog').getByText('1 stored message').waitFor();
+
+    await send('wild', [3, 4]);
+    await press(page.getByRole('dialog'), 'Truncate');
+    await until(async () => {
+      const isOpen = await page.getByRole('dialog').isVisible();
+      if (isOpen && (await page.getByLabel('Keep through seq').inputValue()) === '4') await answer(page, 'Truncate');
+      return (await conversation('orders:wild')).headSeq === 4;
+    });
+    const homes = await Promise.all(['APP_DB', 'APP_DB_1'].map((binding) => app.rows('wild', binding)));
+    assert.deepEqual(homes.flat(), [1, 2, 3, 4]);
+  });
+
+  pageTest('a stream is rebuilt from its card, which shows how far', async (page) => {
+    await visit(page, '/streams', 'orders');
+    const card = page.getByRole('region', { name: 'Stream orders' });
+    await press(card, 'Rebuild');
+    await answer(page, 'Rebuild');
+    await noticed(page, 'Rebuilding');
+    await card.getByText('Rebuilt').waitFor();
+  });
+});
