@@ -39,6 +39,13 @@ CREATE TABLE inorder_marks (
   value TEXT
 ) STRICT, WITHOUT ROWID;
 
+-- The ids of events that were erased before they had a seq, so that a copy is still a duplicate.
+CREATE TABLE inorder_erased_events (
+  conversation TEXT NOT NULL,
+  idempotency_key TEXT NOT NULL,
+  PRIMARY KEY (conversation, idempotency_key)
+) STRICT, WITHOUT ROWID;
+
 -- Messages that were stale, and were stamped all the same.
 CREATE TABLE inorder_stale_messages (
   conversation TEXT NOT NULL,

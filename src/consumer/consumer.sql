@@ -78,12 +78,13 @@ SELECT DISTINCT json_array(queue, stream) AS json
 FROM inorder_rejects INDEXED BY inorder_rejects_waiting WHERE source GLOB 'waiting/*';
 
 -- name: waiting_read
--- The oldest of one queue and stream, to one past :bytes.
+-- The oldest of one queue and stream beyond the id :after, to one past :bytes.
 SELECT {{kept_reject}} AS json
 FROM (
   SELECT id, sum(bytes) OVER (ORDER BY id) - bytes AS before FROM (
     SELECT id, octet_length(payload) AS bytes FROM inorder_rejects INDEXED BY inorder_rejects_waiting
-    WHERE source GLOB 'waiting/*' AND queue = :queue AND stream IS :stream ORDER BY id LIMIT :step
+    WHERE source GLOB 'waiting/*' AND queue = :queue AND stream IS :stream AND id > :after
+    ORDER BY id LIMIT :step
   )
 )
 CROSS JOIN inorder_rejects USING (id)

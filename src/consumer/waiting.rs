@@ -70,15 +70,30 @@ pub async fn resume(invocation: &Invocation) -> Result<Vec<(Invocation, News)>> 
         if Reader::all_of(invocation, queue, stream, false).into_iter().any(is_in_doubt) {
             continue;
         }
-        let query = sql!(waiting_read, queue, stream, step = STEP, bytes = STEP_BYTES);
-        let messages: Vec<Waiting> = invocation.all(query).await?;
-        let news =
-            Intake::new(invocation, queue, stream).with_more_behind(&queues).take(&messages).await;
-        let consumed: Vec<_> =
-            messages.iter().filter(|it| it.is_consumed.get()).map(|it| it.id).collect();
-        if !consumed.is_empty() {
-            invocation.execute(sql!(rejects_delete, ids = to_json(&consumed))).await?;
-            return Ok(news);
+        // Those that still cannot be stored must not hide the ones behind them.
+        let mut after = 0;
+        while !invocation.is_spent() {
+            let query = sql!(waiting_read, queue, stream, after, step = STEP, bytes = STEP_BYTES);
+            let messages: Vec<Waiting> = invocation.all(query).await?;
+            let Some(last) = messages.last() else { break };
+            after = last.id;
+            let intake = Intake::new(invocation, queue, stream).with_more_behind(&queues);
+            let news = intake.take(&messages).await;
+            let consumed: Vec<_> =
+                messages.iter().filter(|it| it.is_consumed.get()).map(|it| it.id).collect();
+            if !consumed.is_empty() {
+                invocation.execute(sql!(rejects_delete, ids = to_json(&consumed))).await?;
+                return Ok(news);
+            }
+            // Only `startAfter` fails for one key and not for the next. Otherwise the order of arrival must hold.
+            if !invocation
+                .settings
+                .streams
+                .iter()
+                .any(|it| Some(&*it.name) == stream && it.code.finds_start)
+            {
+                break;
+            }
         }
     }
     Ok(Vec::new())

@@ -200,10 +200,9 @@ impl Facts {
         let conversations = batch.add_for_each(ids, |conversations| {
             sql!(facts_of_conversations, conversations, now, applies, orders)
         });
-        let held = batch.add_for_each(
-            envelopes.clone().filter_map(|it| may_be_held(stream_of(&it.conversation), it)),
-            |wanted| sql!(facts_of_held, wanted),
-        );
+        let held = batch.add_for_each(envelopes.clone().filter_map(may_be_held), |wanted| {
+            sql!(facts_of_held, wanted)
+        });
         let brought =
             seqs_brought(envelopes.clone().filter(|it| stream_of(&it.conversation).code.applies));
         let (most, bytes) = WAITING_READ;
@@ -259,13 +258,8 @@ impl Facts {
 }
 
 /// As the SQL part `is_held_event` takes it.
-fn may_be_held<'a>(
-    stream: &Stream,
-    envelope: &'a Envelope,
-) -> Option<(&'a ConversationId, &'a str, &'a str)> {
-    let holds =
-        matches!(stream.ordering, Ordering::Value { window, .. } if window.nonzero().is_some());
-    let message = envelope.unstamped().filter(|message| holds && !message.is_released)?;
+fn may_be_held(envelope: &Envelope) -> Option<(&ConversationId, &str, &str)> {
+    let message = envelope.unstamped().filter(|message| !message.is_released)?;
     Some((&envelope.conversation, envelope.sort_key()?, message.key.as_deref()?))
 }
 

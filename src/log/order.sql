@@ -36,8 +36,13 @@ EXISTS (
 )
 
 -- name: facts_of_held
+-- One that was erased before it had a seq is known in the same way.
 SELECT json_object('id', item.value ->> 0, 'key', item.value ->> 2, 'seq', 0, 'stored', 'Held') AS json
-FROM json_each(:wanted) AS item WHERE {{is_held_event(item.value)}};
+FROM json_each(:wanted) AS item
+WHERE {{is_held_event(item.value)}} OR EXISTS (
+  SELECT 1 FROM inorder_erased_events
+  WHERE conversation = item.value ->> 0 AND idempotency_key = item.value ->> 2
+);
 
 -- name: hold_conversations
 -- The row says which database has the conversation, so it is there from the first event on.

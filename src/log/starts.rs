@@ -21,6 +21,13 @@ pub(super) type Starts = BTreeMap<ConversationId, Result<Option<Seq>>>;
 pub(super) async fn ask(invocation: &Invocation, ids: BTreeSet<&ConversationId>) -> Starts {
     let deadline = invocation.now() + TIME_LIMIT;
     let ask_one = async |id: &ConversationId| {
+        if invocation.is_spent() {
+            let detail =
+                "`startAfter` has been asked about too many keys at once. Send the event again.";
+            return (id.clone(), Err(Problem::new(Code::Unavailable, detail)));
+        }
+        // It is likely to make a query.
+        invocation.spend(1);
         let (stream, left) = (invocation.settings.streams.of(id), deadline - invocation.now());
         let answer = match invocation.host.own_code().filter(|_| left > Span::ZERO) {
             Some(code) => {

@@ -64,7 +64,7 @@ pub trait WorkerCode: OwnCode {
 impl Cloudflare {
     /// `lifetime` is an execution context, or a Durable Object's state.
     pub fn new(env: JsValue, lifetime: JsValue) -> Self {
-        d1::mark_databases(&env);
+        super::origins::mark_databases(&env);
         let names = Rc::new(BindingNames {
             database: "DB".into(),
             queue: "QUEUE".into(),
@@ -284,7 +284,9 @@ impl Host for Cloudflare {
         if self.dispatched_database().is_none() {
             return;
         }
-        let call = self.lifetime.storage().set_alarm(at.0 as f64);
+        // Otherwise calls to D1 would wait for this write. The cron trigger sets a lost alarm again.
+        let options = js::object([("allowUnconfirmed", JsValue::TRUE)]);
+        let call = self.lifetime.storage().set_alarm(at.0 as f64, &options);
         self.spawn(Box::pin(async {
             if let Err(cause) = js::finish::<JsValue>(call).await {
                 let line = serde_json::json!({ "level": "error", "event": "alarm_failed", "cause": cause });

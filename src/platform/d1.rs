@@ -3,21 +3,13 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use wasm_bindgen::prelude::wasm_bindgen;
 use wasm_bindgen::{JsCast, JsValue};
 use worker::D1PreparedStatement;
 use worker::js_sys::Array;
 
 use super::js;
+use super::origins::origin_of;
 use crate::store::{Parameter, Query, Rows, Statement, StoreError};
-
-#[wasm_bindgen(module = "/src/platform/origins.js")]
-extern "C" {
-    #[wasm_bindgen(js_name = markDatabases)]
-    pub fn mark_databases(env: &JsValue);
-    #[wasm_bindgen(js_name = originOf)]
-    fn origin_of(statement: &JsValue) -> Option<String>;
-}
 
 thread_local! {
     /// Each statement's text crosses into JavaScript once.

@@ -70,7 +70,11 @@ extern "C" {
 
     pub type Storage;
     #[wasm_bindgen(method, catch, js_name = setAlarm)]
-    pub fn set_alarm(this: &Storage, epoch_millis: f64) -> Result<Promise, JsValue>;
+    pub fn set_alarm(
+        this: &Storage,
+        epoch_millis: f64,
+        options: &Object,
+    ) -> Result<Promise, JsValue>;
     #[wasm_bindgen(method, catch)]
     pub fn put(this: &Storage, key: &str, value: f64) -> Result<Promise, JsValue>;
     #[wasm_bindgen(method, catch)]

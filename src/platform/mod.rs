@@ -14,5 +14,6 @@ mod in_rust;
 mod javascript;
 mod js;
 pub mod library;
+mod origins;
 mod queue;
 pub mod streams;

@@ -80,13 +80,13 @@ impl StoreError {
             "database or disk is full",
             "SQLITE_FULL",
         ];
-        const REFUSALS: [&str; 12] = [
+        // A statement that is too heavy for D1 is as heavy the next time. But these reset the whole
+        // database, so a batch of inorder's own has more likely met somebody else's heavy query.
+        const RESETS: [&str; 2] = ["exceeded its CPU time limit", "exceeded its memory limit"];
+        const REFUSALS: [&str; 10] = [
             "D1_TYPE_ERROR",
             "To execute a transaction",
             "constraints were violated",
-            // A statement that is too heavy for D1 is as heavy the next time.
-            "exceeded its CPU time limit",
-            "exceeded its memory limit",
             "result set too large",
             "SQLITE_AUTH",
             "SQLITE_CONSTRAINT",
@@ -106,7 +106,7 @@ impl StoreError {
             () if says(&["CHECK constraint failed: inorder_other_worker"]) => Self::OtherWorker,
             () if says(&["exceeded D1's free tier daily"]) => Self::OverQuota,
             () if lacks_our_schema => Self::NotMigrated,
-            () if says(&REFUSALS) => Self::Refused(message),
+            () if says(&REFUSALS) || says(&RESETS) && !are_all_ours => Self::Refused(message),
             () => Self::Unknown(message),
         }
     }

@@ -39,6 +39,7 @@ pub async fn erase(invocation: &Invocation, id: &ConversationId) -> Result<()> {
         batch.add(sql!(erase_recent_turns, id, now, count = TURNS_KEPT));
         if has_room {
             batch.add(sql!(erase_current_turn, id, now));
+            batch.add(sql!(erase_remember_events, id));
         }
         make_unreadable(&mut batch, &to_json(&[id]));
         clear(invocation, batch, id, now).await
@@ -86,6 +87,7 @@ pub(super) fn forget_some(batch: &mut Batch, ids: &str) -> Slot {
     batch.add(sql!(forget_alerts, ids));
     batch.add(sql!(forget_stops, ids));
     batch.add(sql!(forget_marks, ids));
+    batch.add(sql!(forget_erased_events, ids));
     batch.add(sql!(forget_conversations, ids));
     make_unreadable(batch, ids);
     batch.add(sql!(forget_left, ids))
@@ -136,6 +138,7 @@ if rejects.is_empty() { Ok(()) } else { Err(Problem::wrong_state(detail)) }
 
 fn make_unreadable(batch: &mut Batch, ids: &str) {
     batch.add(sql!(erase_held, ids));
+    batch.add(sql!(erase_marks, ids));
     batch.add(sql!(erase_windows, ids));
     batch.add(sql!(erase_stale_messages, ids));
     batch.add(sql!(erase_follow_ups, ids));

@@ -23,6 +23,22 @@ WHERE conversation IS NULL AND (
 )
 LIMIT 20;
 
+-- name: erase_remember_events
+-- A stale event's key follows the line break in its reject's source, and its stream's name follows that.
+INSERT INTO inorder_erased_events (conversation, idempotency_key)
+SELECT conversation, idempotency_key FROM inorder_held WHERE conversation = :id
+UNION ALL
+SELECT conversation, substr(
+  source, instr(source, char(10)) + 1, length(source) - instr(source, char(10)) - length(stream) - 1
+)
+FROM inorder_rejects WHERE conversation = :id AND code = 'stale' AND source GLOB 'taken/*'
+ON CONFLICT DO NOTHING;
+
+-- name: erase_marks
+-- A number or a time still keeps older events out. Other text may be the customer's.
+UPDATE inorder_marks SET sort = NULL, value = NULL
+WHERE conversation IN ({{listed_ids}}) AND kind GLOB '*[^nt]*';
+
 -- name: erase_held
 DELETE FROM inorder_held WHERE conversation IN ({{listed_ids}});
 
@@ -213,6 +229,9 @@ DELETE FROM inorder_alerts WHERE conversation IN ({{listed_ids}});
 
 -- name: forget_stops
 DELETE FROM inorder_stops WHERE conversation IN ({{listed_ids}});
+
+-- name: forget_erased_events
+DELETE FROM inorder_erased_events WHERE conversation IN ({{listed_ids}});
 
 -- name: forget_marks
 DELETE FROM inorder_marks WHERE conversation IN ({{listed_ids}});

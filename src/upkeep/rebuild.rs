@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::config::Stream;
+use crate::config::{Ordering, StartSeq, Stream};
 use crate::conversation::queued::passed_runs;
 use crate::conversation::state::TurnStatus;
 use crate::conversation::{self, Change, parking};
@@ -131,14 +131,17 @@ impl Progress {
 }
 
 impl Key {
-    fn is_whole(&self) -> bool {
-        self.start <= Seq(1) && self.stored.0 + self.lost >= self.span
+    fn is_whole(&self, stream: &Stream) -> bool {
+        let counts_from_zero =
+            stream.ordering == Ordering::Counter && stream.start_seq == StartSeq::Zero;
+        self.start <= Seq(if counts_from_zero { 0 } else { 1 })
+            && self.stored.0 + self.lost >= self.span
     }
 }
 
 impl Rebuild<'_> {
     async fn step(&self) -> Result<Progress> {
-        // A live key spoils the step that it is in, and so does a bad one. So each try takes fewer.
+        // A live key spoils the step that it is in, and so does a bad one or a slow `reset`. So each try takes fewer.
         let at_once = retry_while_stale(async |tries| {
             let mut keys = self.survey(STEP_KEYS >> (2 * tries).min(8)).await?;
             let count = if tries < 6 { self.how_many_at_once(&keys) } else { 0 };
@@ -147,6 +150,7 @@ impl Rebuild<'_> {
             }
             match self.rebuild_at_once(&keys[..count]).await {
                 Err(StoreError::Refused(_)) => Err(StoreError::Stale),
+                Err(StoreError::Unknown(_)) if count > 1 => Err(StoreError::Stale),
                 result => result.map(Ok),
             }
         });
@@ -189,7 +193,7 @@ impl Rebuild<'_> {
         let fits = |key: &&Key| {
             bytes += key.stored.1;
             let is_short = key.span <= STEP_EVENTS && bytes <= STEP_BYTES;
-            !key.is_whole() || self.stream.code.applies && is_short && !key.has_replays
+            !key.is_whole(self.stream) || self.stream.code.applies && is_short && !key.has_replays
         };
         keys.iter().take_while(fits).count()
     }
@@ -197,7 +201,8 @@ impl Rebuild<'_> {
     /// What the user's code throws counts as a refusal.
     async fn rebuild_at_once(&self, keys: &[Key]) -> Result<(), StoreError> {
         let Self { invocation, stream, .. } = *self;
-        let (whole, others): (Vec<_>, Vec<_>) = keys.iter().partition(|key| key.is_whole());
+        let (whole, others): (Vec<_>, Vec<_>) =
+            keys.iter().partition(|key| key.is_whole(self.stream));
         let ids = to_json(&Vec::from_iter(whole.iter().map(|key| &key.id)));
         let query = sql!(rebuild_events, ids, orders = stream.ordering.is_by_value());
         let events: Vec<(ConversationId, Seq, Body, bool)> = invocation.all(query).await?;
@@ -267,12 +272,15 @@ impl Rebuild<'_> {
         batch: &mut Batch,
     ) -> Result<Queued> {
         let (invocation, id, now) = (self.invocation, &key.id, self.invocation.now());
-        if key.paused || !key.is_whole() {
+        if key.paused || !key.is_whole(self.stream) {
             return Ok(Queued::No(if key.paused {
                 LeftAlone::Paused
             } else {
                 LeftAlone::Incomplete
             }));
+        }
+        if key.stored.0 > limits::REPLAY_TURNS as i64 * self.stream.turns.max_messages {
+            return Ok(Queued::No(LeftAlone::TooLong));
         }
         if let Some(lease_end) = change.lease_end() {
             // A key that is held still is passed over, so one whose lease has lapsed would never end its turn.

@@ -18,6 +18,12 @@ export function checkConsumers(streams: Stream[], { config = findConfig(process.
   const top: Worker = config?.endsWith('.ts') === false ? new ConfigFile(config).config : {};
   const consumers = (env ? top.env?.[env] : top)?.queues?.consumers;
   const read = streams.flatMap(({ settings }): string[] => [Object(settings).queue ?? []].flat());
+  if (config?.endsWith('.ts')) {
+    return passed(
+      'Not checked: doctor cannot read cloudflare.config.ts. See that each consumer has the retries and the ' +
+        'dead-letter queue that `inorder init` prints.',
+    );
+  }
   if (!consumers) {
     return passed("Not checked: no Wrangler configuration with consumers is here. Run doctor in the Worker's folder.");
   }

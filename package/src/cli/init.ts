@@ -43,6 +43,7 @@ function initWithoutEditing(file: string, wishes: Wishes): boolean {
   const plan = new Plan({ name, compatibility_date }, { ...wishes, env: undefined }, () => false);
   addMigrations(file, migrationsFor(file, plan));
   console.log(whatToAdd(plan, name));
+  for (const note of notesOnWrangler(file)) console.log(`\nNote: ${note}`);
   console.log(`\nThen create these queues, and apply the migrations: ${plan.newQueues.join(', ')}.`);
   return false;
 }

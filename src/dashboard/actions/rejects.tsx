@@ -6,6 +6,7 @@ import { type JsonText, layOut } from '../api/json.ts';
 import type { Gap, Page, Receipt, Reject, RetriedReject } from '../api/types.ts';
 import { count, plural } from '../format.ts';
 import { call } from '../state/session.ts';
+import { allowsReplay, streamOf } from '../state/streams.ts';
 import { Id } from '../ui/Id.tsx';
 import { Json } from '../ui/Json.tsx';
 import type { Listing } from '../ui/PagedList.tsx';
@@ -39,7 +40,10 @@ function reportOn(receipts: Receipt[]): Report {
     about: another === undefined ? about : undefined,
     text: sentences.join(' '),
     tone: receipts.every(({ status }) => status === 'stored') ? undefined : 'warn',
-    next: late.length > 0 ? { label: 'Replay', run: () => gapsHolding(late).then(replayGaps) } : undefined,
+    next:
+      late.length > 0 && late.every(({ conversationId }) => allowsReplay(streamOf(conversationId)))
+        ? { label: 'Replay', run: () => gapsHolding(late).then(replayGaps) }
+        : undefined,
   };
 }
 

@@ -28,7 +28,7 @@ async function resume({ name }: Stream): Promise<Report> {
   return { text: `Resumed the stream \`${name}\`.` };
 }
 
-function rebuild({ name }: Stream): Question {
+function rebuild({ name, orderedBy }: Stream): Question {
   return {
     title: 'Rebuild this stream?',
     confirm: 'Rebuild',
@@ -37,6 +37,7 @@ function rebuild({ name }: Stream): Question {
       <p>
         For each key of <Id id={name} />, <code>reset</code> removes what the stream has written, and its events are
         applied again. Nothing is emitted, and new events go on meanwhile.
+        {orderedBy !== 'counter' && ' What a key’s rows held from before its first event here is not made again.'}
       </p>
     ),
     async run() {

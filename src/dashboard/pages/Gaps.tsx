@@ -6,6 +6,7 @@ import type { Gap, Stats } from '../api/types.ts';
 import { choice } from '../state/route.ts';
 import { useScopedStats } from '../state/scope.ts';
 import { canAct } from '../state/session.ts';
+import { allowsReplay } from '../state/streams.ts';
 import { Badge } from '../ui/Badge.tsx';
 import { ConversationLink } from '../ui/ConversationLink.tsx';
 import { Filters } from '../ui/Filters.tsx';
@@ -77,7 +78,10 @@ function bulkOf(status: Status, stats?: Stats): Bulk<Gap> | false {
             more,
             stats?.undeliveredMessages,
           ),
-        actions: (listing) => <Action label="Replay all" look="primary" run={() => replayAll(listing)} />,
+        actions: (listing) =>
+          listing.rows.every((gap) => allowsReplay(gap.stream)) && (
+            <Action label="Replay all" look="primary" run={() => replayAll(listing)} />
+          ),
       };
     default:
       return false;

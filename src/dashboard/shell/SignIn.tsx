@@ -29,7 +29,8 @@ function TokenForm({ problem }: Props): VNode {
     >
       <h1>Sign in</h1>
       <p class="muted">
-        Use this Worker’s <code>API_TOKEN</code>, or its <code>READ_TOKEN</code> to look without changing anything.
+        Use this Worker’s <code>API_TOKEN</code>, or its <code>READ_TOKEN</code> to look without changing anything. In a
+        TypeScript Worker, their names start with <code>INORDER_</code>.
       </p>
       <label class="field">
         Token

@@ -19,6 +19,9 @@ export const unit = computed(() =>
 
 export const streamNamed = (name: string): Stream | undefined => streams.value.find((it) => it.name === name);
 
+export const streamOf = (id: string): string =>
+  streams.value.find(({ prefix }) => prefix && id.startsWith(prefix))?.name ?? 'default';
+
 export const allowsReplay = (name: string): boolean => streamNamed(name)?.settings.allowReplay !== false;
 
 export const isStopped = ({ state }: Stream): boolean => state !== 'active';

@@ -49,7 +49,7 @@ impl EmbeddedWorker {
 
     #[wasm_bindgen(js_name = markDatabases)]
     pub fn mark_databases(env: &JsValue) {
-        super::d1::mark_databases(env);
+        super::origins::mark_databases(env);
     }
 
     /// Not a method, since under Vitest the Worker's entry makes every method async.

@@ -188,11 +188,13 @@ test("a duplicate does not run the route's statements again", async (t) => {
   assert.equal(await count('audit_log'), 2);
 });
 
-test('a replay runs the statements again', async (t) => {
+test('a replay is refused, unless it is allowed to run the statements again', async (t) => {
   const { inorder, post, task } = await start(t);
   await post('t', created('x'));
   await post('t', updated('y', 30));
   await inorder.reaches('t', { appliedSeq: 2 });
+  assertProblem(await inorder.api.post(pathOf('t', '/replay'), { fromSeq: 2, toSeq: 2 }), 409, 'replay_not_allowed');
+  await inorder.restart({ ALLOW_REPLAY: 'true' });
   await inorder.api.act(pathOf('t', '/replay'), { fromSeq: 2, toSeq: 2 });
   await until(async () => (await task('t')).minutes === 60);
 });

@@ -15,7 +15,7 @@ const EXPORT_LINE = /^inorder::export!.*\n/m;
 function exportsOf({ dir }) {
   const wasm = new WebAssembly.Module(fs.readFileSync(path.join(dir, 'build/index_bg.wasm')));
   const names = WebAssembly.Module.exports(wasm).map(({ name }) => name);
-  return names.filter((name) => /^(fetch|queue|scheduled|inorder\w*)$/.test(name)).sort();
+  return names.filter((name) => /^(fetch|queue|scheduled|inorder[a-z]+_\w*)$/.test(name)).sort();
 }
 
 const ALL_EXPORTS = [

@@ -1,7 +1,11 @@
 //! Moving a queue that is already live, with `startAfter`.
 
+use serde_json::json;
+
 use super::{events, shop};
 use crate::config::StreamCode;
+use crate::model::limits;
+use crate::tests::sim::queue;
 use crate::tests::sim::shop::{APPLIES, HANDLES};
 use crate::tests::sim::stage::{HOUR, MINUTE};
 
@@ -57,5 +61,40 @@ fn a_queue_with_only_some_of_each_keys_events_gets_one_alert_that_names_order_by
             alerts.len() == 1 && alerts[0]["text"].to_string().contains("`orderBy`"),
             "{alerts:?}"
         );
+    });
+}
+
+#[test]
+fn more_unseen_keys_than_an_invocation_may_ask_about_are_taken_in_parts() {
+    shop(&[("o", StreamCode { finds_start: true, ..APPLIES })], &[], async |stage| {
+        stage.expect_errors();
+        stage.shop.starts.replace(Some([].into()));
+        let keys = || (0..900).map(|n| format!("k{n}"));
+        let applied = || keys().filter(|key| stage.rows("o", key) == [1]).count();
+        queue::send_slowly(
+            stage,
+            json!(Vec::from_iter(keys().flat_map(|key| events(&key, [1])))).to_string(),
+            1,
+        );
+        while applied() == 0 {
+            stage.sleep(1).await;
+        }
+        assert!(applied() <= limits::INVOCATION_BUDGET);
+        stage.sleep(MINUTE).await;
+        assert_eq!(applied(), 900);
+    });
+}
+
+#[test]
+fn a_key_for_which_it_always_fails_does_not_keep_others_waiting() {
+    shop(&[("o", StreamCode { finds_start: true, ..APPLIES })], &[], async |stage| {
+        stage.expect_errors();
+        for n in 1..=101 {
+            stage.send(events(if n <= 100 { "unknowable" } else { "k" }, [n])).await;
+        }
+        stage.sleep(HOUR).await;
+        stage.shop.starts.replace(Some([("k".into(), 100)].into()));
+        stage.sleep(MINUTE).await;
+        assert_eq!(stage.rows("o", "k"), [101]);
     });
 }

@@ -167,3 +167,21 @@ fn an_erase_takes_held_events_with_it() {
         assert_eq!([stage.rows("v", "k"), stage.rows("v", "other")], [vec![], vec![2]]);
     });
 }
+
+#[test]
+fn a_copy_of_an_erased_event_that_was_held_or_stale_does_not_bring_it_back() {
+    shop(&[("v", APPLIES)], &[], async |stage| {
+        stage.send(at(1, "m secret")).await;
+        stage.sleep(MINUTE).await;
+        let (stale, held) = (at(2, "a secret"), at(3, "z secret"));
+        stage.send(json!([stale, held])).await;
+        stage.api().delete("/v1/conversations/v:k").await.ok();
+        let marks: Vec<String> =
+            stage.main.database.column("SELECT coalesce(value, '') FROM inorder_marks");
+        assert!(!marks.concat().contains("secret"));
+
+        stage.send(json!([stale, held])).await;
+        stage.sleep(MINUTE).await;
+        assert_eq!((stage.rows("v", "k"), stage.list("/v1/rejects").await.len()), (vec![1], 0));
+    });
+}

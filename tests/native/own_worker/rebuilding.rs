@@ -85,3 +85,15 @@ fn a_stream_without_reset_is_refused() {
         );
     });
 }
+
+#[test]
+fn a_key_whose_event_0_came_before_inorder_is_left_alone() {
+    let code = StreamCode { finds_start: true, ..APPLIES };
+    shop(&[("o", code)], &[("START_SEQ", "0")], async |stage| {
+        stage.shop.starts.replace(Some([("old".into(), 0)].into()));
+        stage.send([events("old", [1]), events("new", [0, 1])].concat()).await;
+        let rebuild = stage.rebuild(json!({})).await;
+        assert_eq!(rebuild["leftAlone"], json!([{ "key": "old", "reason": "incomplete" }]));
+        assert_eq!([stage.rows("o", "old"), stage.rows("o", "new")], [vec![-1], vec![0, 1]]);
+    });
+}

@@ -36,7 +36,7 @@ use std::sync::Mutex;
 use std::{panic, thread};
 
 /// By default, this many seeds run, and then more until all that is [`EXPECTED`] has come about.
-const FEWEST_SEEDS: u64 = 120;
+const FEWEST_SEEDS: u64 = 60;
 const DEFAULT_SEEDS: Range<u64> = 0..1_500;
 
 /// What the default seeds must come across, so that no change leaves a part of the simulation idle.

@@ -57,12 +57,14 @@ pub fn fixture() -> (Release, String) {
     })
 }
 
-/// A delayed follow-up, a rebuild, a stopped key, and a held and a stale event.
+/// A delayed follow-up, a rebuild, a stopped key, and an erased, a held and a stale event.
 async fn fill_orders(stage: &Stage) {
     let body = json!({ "n": 1, "emit": ["shop", "k", { "n": 2 }, "1h"] });
     stage.post("/v1/messages", json!({ "conversationId": "shop:k", "body": body })).await;
     stage.post("/v1/streams/shop/rebuild", json!({})).await;
     stage.post("/v1/streams/stale/pause", json!({})).await;
+    stage.post("/v1/streams/held/messages", json!({ "k": "erased", "t": 1 })).await;
+    stage.api().delete("/v1/conversations/held:erased").await.ok();
     for (stream, t) in [("counted", 0), ("held", 1), ("stale", 2), ("stale", 1)] {
         stage
             .post(&format!("/v1/streams/{stream}/messages"), json!({ "k": "k", "n": 0, "t": t }))

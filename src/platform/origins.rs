@@ -1,10 +1,13 @@
-// D1 runs a statement on whichever database its batch is sent to, and the runtime hides which binding prepared it.
-// So each D1 binding is made to mark its statements. Nothing else about them changes.
+//! D1 runs a statement on whichever database its batch is sent to, and the runtime hides which binding
+//! prepared it. So each D1 binding is made to mark its statements. Nothing else about them changes.
 
+use wasm_bindgen::prelude::*;
+
+// Inline, because for a file wasm-bindgen reads this crate's package.json, and worker-build then fails.
+#[wasm_bindgen(inline_js = r"
 const ORIGIN = Symbol.for('inorder.origin');
 const seen = new WeakSet();
 
-/** @param {object} env */
 export function markDatabases(env) {
   if (typeof env !== 'object' || env === null || seen.has(env)) return;
   seen.add(env);
@@ -16,10 +19,6 @@ export function markDatabases(env) {
   }
 }
 
-/**
- * @param {object} statement
- * @returns {string | undefined} the binding that prepared it, unless that was before `markDatabases`
- */
 export function originOf(statement) {
   return statement[ORIGIN];
 }
@@ -42,4 +41,12 @@ function bindAndMark(...values) {
 /** Sets a property that does not show when the object is listed or copied. */
 function hide(object, key, value) {
   return Object.defineProperty(object, key, { value, writable: true, configurable: true });
+}
+")]
+extern "C" {
+    #[wasm_bindgen(js_name = markDatabases)]
+    pub fn mark_databases(env: &JsValue);
+    /// The binding that prepared `statement`, unless that was before [`mark_databases`].
+    #[wasm_bindgen(js_name = originOf)]
+    pub fn origin_of(statement: &JsValue) -> Option<String>;
 }
