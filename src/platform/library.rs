@@ -28,7 +28,8 @@ use crate::model::to_raw;
 use crate::placement;
 use crate::store::{Batch, StoreError};
 
-#[wasm_bindgen(module = "cloudflare:workers")]
+// Raw, because otherwise wasm-bindgen reads this crate's package.json, and worker-build then fails.
+#[wasm_bindgen(raw_module = "cloudflare:workers")]
 extern "C" {
     /// Extends whichever event is running, so that callers need not hand over its context.
     #[wasm_bindgen(thread_local_v2, js_name = waitUntil)]

@@ -27,7 +27,7 @@ async function start(t, settings, script = () => ({}), options = {}) {
     overrides: { serviceBindings: { SCRIPT } },
   });
   t.after(() => inorder.stop());
-  const append = (drafts, sql) => inorder.api.act('/append', { append: drafts, sql });
+  const append = (drafts, sql, database) => inorder.api.act('/append', { append: drafts, sql, database });
   const effects = async () => (await inorder.sql('SELECT id FROM rooms ORDER BY rowid')).map(({ id }) => id);
   return { inorder, turns, append, effects };
 }
@@ -67,12 +67,13 @@ test('retry_after replaces the wait, and the turn keeps its id', async (t) => {
   );
 });
 
-test('a reply that is too large fails the attempt, and its statements do not run', async (t) => {
+test('a reply that is too large is left out with a note, and the statements run', async (t) => {
   const script = () => ({ reply: 'x'.repeat(120_000), sql: [effect('x')] });
   const { inorder, effects } = await start(t, { RETRY_DELAYS: 'none' }, script);
   await inorder.api.append('c', 1);
-  assert.match((await inorder.reaches('c', { state: 'failed' })).turn.lastError, /`reply`/);
-  assert.deepEqual(await effects(), []);
+  await inorder.reaches('c', { appliedSeq: 1 });
+  assert.match((await inorder.api.list('/v1/conversations/c/turns'))[0].lastError, /`reply`/);
+  assert.deepEqual(await effects(), ['x']);
 });
 
 test('an attempt that outlasts TURN_TIMEOUT has no effect', async (t) => {
@@ -239,9 +240,10 @@ test("with several databases, statements run in the conversation's own, and cann
 
   const refusal = await append([draft('DB'), draft('DB_1')], [effect('both')]);
   assert.match(refusal.text, /only one database/);
-  await append([draft('DB_1')], [effect('second')]);
+  assert.match((await append([draft('DB_1')], [effect('elsewhere')])).text, /\bDB\b.*\bDB_1\b/);
+  await append([draft('DB_1')], [effect('second')], 'DB_1');
   await until(() => turns.length === 1);
   assert.equal(turns[0].database, 'DB_1');
   assert.deepEqual(await inorder.sql('SELECT id FROM rooms'), []);
-  assert.equal((await append([draft('DB_1')], [effect('second')])).code, 'statement_failed');
+  assert.equal((await append([draft('DB_1')], [effect('second')], 'DB_1')).code, 'statement_failed');
 });

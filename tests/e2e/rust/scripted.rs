@@ -17,6 +17,8 @@ inorder::export!(handler = Scripted, fetch = routes);
 struct Script {
     append: Vec<Draft>,
     sql: Option<Vec<String>>,
+    /// The binding that `sql` is prepared on, where that is not DB.
+    database: Option<String>,
     reply: Option<Value>,
     error: Option<String>,
     retry_after_ms: Option<u64>,
@@ -64,7 +66,8 @@ impl Handler for Scripted {
                 None => error,
             });
         }
-        let done = Done::new().statements(prepare(&env, script.sql)?.unwrap_or_default());
+        let done =
+            Done::new().statements(prepare(&env, script.database, script.sql)?.unwrap_or_default());
         Ok(match script.reply {
             Some(reply) => done.reply(&reply)?,
             None => done,
@@ -76,7 +79,9 @@ async fn routes(mut request: Request, env: Env, _: Context) -> Result<Response> 
     let answer = match request.path().as_str() {
         "/append" => {
             let script: Script = serde_json::from_str(&request.text().await?)?;
-            append(&env, script.append, prepare(&env, script.sql)?).await.map(|it| json!(it))
+            append(&env, script.append, prepare(&env, script.database, script.sql)?)
+                .await
+                .map(|it| json!(it))
         }
         "/call" => call(Inorder::new(&env), serde_json::from_str(&request.text().await?)?).await,
         _ => return Inorder::new(&env).fetch(request).await,
@@ -130,8 +135,12 @@ async fn append(
     }
 }
 
-fn prepare(env: &Env, sql: Option<Vec<String>>) -> Result<Option<Vec<D1PreparedStatement>>> {
-    let db = env.d1("DB")?;
+fn prepare(
+    env: &Env,
+    database: Option<String>,
+    sql: Option<Vec<String>>,
+) -> Result<Option<Vec<D1PreparedStatement>>> {
+    let db = env.d1(database.as_deref().unwrap_or("DB"))?;
     Ok(sql.map(|texts| texts.iter().map(|text| db.prepare(text)).collect()))
 }
 
