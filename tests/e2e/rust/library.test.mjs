@@ -240,7 +240,7 @@ test("with several databases, statements run in the conversation's own, and cann
 
   const refusal = await append([draft('DB'), draft('DB_1')], [effect('both')]);
   assert.match(refusal.text, /only one database/);
-  assert.match((await append([draft('DB_1')], [effect('elsewhere')])).text, /\bDB\b.*\bDB_1\b/);
+  assert.match((await append([draft('DB_1')], [effect('elsewhere')])).source, /\bDB\b.*\bDB_1\b/);
   await append([draft('DB_1')], [effect('second')], 'DB_1');
   await until(() => turns.length === 1);
   assert.equal(turns[0].database, 'DB_1');
