@@ -19,8 +19,18 @@ for (const file of fs.globSync('*.{mjs,ts}', { cwd: import.meta.dirname })) {
 }
 const wasm = new Uint8Array(fs.readFileSync(path.join(installed, 'dist/worker/index_bg.wasm')));
 
-/** `bindings` are the Worker's variables. */
-export async function startApp(bindings = {}, entry = 'app.mjs') {
+/** Logs each span of the Worker's traces, and each span's attributes, as a line of JSON. */
+const TRACER = {
+  name: 'tracer',
+  compatibilityDate: '2026-12-01',
+  modules: true,
+  script: `export default { tailStream: () => ({ event }) => {
+    if (event.type === 'spanOpen' || event.type === 'attributes') console.log(JSON.stringify({ trace: event }, (_, v) => typeof v === 'bigint' ? Number(v) : v));
+  } };`,
+};
+
+/** `bindings` are the Worker's variables. With the `stateDir` of an app that has ended, it goes on from there. */
+export async function startApp(bindings = {}, entry = 'app.mjs', { stateDir: earlier, traced = false } = {}) {
   const script = await bundle(path.join(project, entry), {
     external: ['cloudflare:*', '*.wasm'],
   });
@@ -35,6 +45,7 @@ export async function startApp(bindings = {}, entry = 'app.mjs') {
       { type: 'CompiledWasm', path: path.join(ROOT, 'index_bg.wasm'), contents: wasm },
     ],
     bindings,
+    streamingTails: traced ? [TRACER.name] : [],
     // DB, QUEUE and HANDLER are the user's own, and none of inorder's business.
     d1Databases: { APP_DB: 'app', APP_DB_1: 'app-1', DB: 'other' },
     queueProducers: { INORDER_QUEUE: { queueName: 'app-inorder' }, QUEUE: { queueName: 'other' } },
@@ -47,7 +58,8 @@ export async function startApp(bindings = {}, entry = 'app.mjs') {
     if (process.env.E2E_LOGS) console.log(message);
     logLines.push(message);
   };
-  const { miniflare, origins } = await startRuntime({ workers: [worker], stateDir: scratchDir(), onLog });
+  const [workers, stateDir] = [traced ? [worker, TRACER] : [worker], earlier ?? scratchDir()];
+  const { miniflare, origins, kill } = await startRuntime({ workers, stateDir, onLog });
   const schema = [
     ...readMigrations(path.join(installed, 'migrations/producer')),
     'CREATE TABLE rows (key, value NOT NULL)',
@@ -55,7 +67,7 @@ export async function startApp(bindings = {}, entry = 'app.mjs') {
   const databases = {};
   for (const binding of ['APP_DB', 'APP_DB_1']) {
     const db = await miniflare.getD1Database(binding, 'app');
-    await db.batch(schema.map((sql) => db.prepare(sql)));
+    if (!earlier) await db.batch(schema.map((sql) => db.prepare(sql)));
     databases[binding] = db;
   }
 
@@ -66,6 +78,8 @@ export async function startApp(bindings = {}, entry = 'app.mjs') {
     probe: new Probe({ act: post }),
     url: origins.app,
     logLines,
+    stateDir,
+    kill,
     /** For sending `queue` and `scheduled` events. */
     events,
     /** Gives the Worker one batch, and checks that it took all of it. */

@@ -61,3 +61,28 @@ fn an_erase_of_the_source_or_the_target_removes_a_delayed_event() {
         );
     }
 }
+
+#[test]
+fn a_release_costs_no_more_beside_a_hundred_thousand_delayed_events() {
+    let [few, many] = [100, 100_000].map(|waiting| {
+        let mut steps = 0;
+        let settings = [("SWEEP_INTERVAL", "1h"), ("BACKLOG_ALERT", "0")];
+        shop(&[("o", APPLIES), ("f", APPLIES)], &settings, async |stage| {
+            stage.send(emitting(1, "f", "20s")).await;
+            let others = format!(
+                "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {waiting})
+                 INSERT INTO inorder_follow_ups (due_at, source, conversation, idempotency_key, body)
+                 SELECT {} + i, 'o:k', 'f:' || i, i, '{{}}' FROM n",
+                stage.now() + HOUR
+            );
+            stage.main.database.connection.execute_batch(&others).unwrap();
+            stage.sleep(19 * SECOND).await;
+            stage.main.database.steps.set(0);
+            stage.sleep(2 * SECOND).await;
+            steps = stage.main.database.steps.get();
+            assert_eq!(stage.rows("f", "target"), [1]);
+        });
+        steps
+    });
+    assert!(many < few * 3 / 2, "{few}, and then {many}");
+}
