@@ -3,7 +3,18 @@ import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { range, until } from '../support/util.mjs';
 import { startApp } from '../worker/start.mjs';
-import { answer, button, launch, needsBrowser, noticed, press, routeOf, visit, withPage } from './browser.mjs';
+import {
+  answer,
+  button,
+  holdRequests,
+  launch,
+  needsBrowser,
+  noticed,
+  press,
+  routeOf,
+  visit,
+  withPage,
+} from './browser.mjs';
 
 describe("the dashboard in a user's Worker", needsBrowser, () => {
   let app;
@@ -104,13 +115,19 @@ describe("the dashboard in a user's Worker", needsBrowser, () => {
     await page.locator('button.primary', { hasText: 'Remove wild seq' }).first().click();
     await page.getByRole('dialog').getByText('1 stored message').waitFor();
 
+    // The dialog must not hear of 3 and 4 before the click.
+    const refreshes = /\/v1\/conversations\/orders%3Awild$/;
+    const release = await holdRequests(page, refreshes);
+    await page.waitForRequest(refreshes);
     await send('wild', [3, 4]);
     await press(page.getByRole('dialog'), 'Truncate');
-    await until(async () => {
-      const isOpen = await page.getByRole('dialog').isVisible();
-      if (isOpen && (await page.getByLabel('Keep through seq').inputValue()) === '4') await answer(page, 'Truncate');
-      return (await conversation('orders:wild')).headSeq === 4;
-    });
+    await page.getByRole('dialog').getByText('It has changed meanwhile').waitFor();
+    assert.equal((await conversation('orders:wild')).headSeq, 90_000);
+
+    release();
+    await until(async () => (await page.getByLabel('Keep through seq').inputValue()) === '4');
+    await answer(page, 'Truncate');
+    assert.equal((await conversation('orders:wild')).headSeq, 4);
     const homes = await Promise.all(['APP_DB', 'APP_DB_1'].map((binding) => app.rows('wild', binding)));
     assert.deepEqual(homes.flat(), [1, 2, 3, 4]);
   });
