@@ -121,6 +121,11 @@ impl Log {
     }
 
     pub fn clear(&mut self, judge: &mut Judge, seq: Seq, is_applied: bool, forgets_key: bool) {
+        if self.may_be_erased && self.head.is_some_and(|head| seq > head) {
+            self.stored.remove(&seq);
+            self.bodies.remove(&seq);
+            return;
+        }
         if seq > self.cursor && self.may_end_at.is_some_and(|end| seq > end) && !self.is_erased(seq)
         {
             return self.truncate(judge, seq);
@@ -151,7 +156,12 @@ impl Log {
     }
 
     pub fn lower_head(&mut self, judge: &mut Judge, head: Seq) {
-        judge.require(self.may_end_at.is_some(), Lost, ("truncated unasked", head));
+        // An erase takes a wild seq away too, or the real ones would count as duplicates.
+        judge.require(
+            self.may_end_at.is_some() || self.may_be_erased,
+            Lost,
+            ("truncated unasked", head),
+        );
         judge.notice(true, "a head is lowered");
         self.head = Some(head);
     }
