@@ -70,7 +70,10 @@ pub async fn resume(invocation: &Invocation) -> Result<Vec<(Invocation, News)>> 
         if Reader::all_of(invocation, queue, stream, false).into_iter().any(is_in_doubt) {
             continue;
         }
-        // Those that still cannot be stored must not hide the ones behind them.
+        // `startAfter` can fail for one key and not for the next, so what it holds up must not hide the
+        // rest. Any other cause holds for all, and their order of arrival must be kept.
+        let mut streams = invocation.settings.streams.iter();
+        let may_overtake = streams.any(|it| Some(&*it.name) == stream && it.code.finds_start);
         let mut after = 0;
         while !invocation.is_spent() {
             let query = sql!(waiting_read, queue, stream, after, step = STEP, bytes = STEP_BYTES);
@@ -85,13 +88,7 @@ pub async fn resume(invocation: &Invocation) -> Result<Vec<(Invocation, News)>> 
                 invocation.execute(sql!(rejects_delete, ids = to_json(&consumed))).await?;
                 return Ok(news);
             }
-            // Only `startAfter` fails for one key and not for the next. Otherwise the order of arrival must hold.
-            if !invocation
-                .settings
-                .streams
-                .iter()
-                .any(|it| Some(&*it.name) == stream && it.code.finds_start)
-            {
+            if !may_overtake {
                 break;
             }
         }

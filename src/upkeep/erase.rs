@@ -126,14 +126,20 @@ async fn begin(
         join_all(invocation.databases().map(visit)).await;
     let is_known = answers.iter().flatten().any(|&(is_known, _)| is_known);
 
-    let left = answers.into_iter().map(|answer| Ok(answer?.1)).collect::<Result<Vec<_>>>().and_then(|all| {
-let rejects = all.concat().join(", ");
-let detail = format!(
-"These rejects name no conversation, and may hold its text: {rejects}. Delete or retry them, \
-             and erase again. All else is erased.");
-if rejects.is_empty() { Ok(()) } else { Err(Problem::wrong_state(detail)) }
-});
+    let mentions: Result<Vec<_>> = answers.into_iter().map(|answer| Ok(answer?.1)).collect();
+    let left = mentions.and_then(|all| require_no_mentions(&all.concat()));
     if is_known { Ok(left) } else { left.and(Err(Problem::not_found("conversation"))) }
+}
+
+fn require_no_mentions(rejects: &[String]) -> Result<()> {
+    if rejects.is_empty() {
+        return Ok(());
+    }
+    let rejects = rejects.join(", ");
+    Err(Problem::wrong_state(format!(
+        "These rejects name no conversation, and may hold its text: {rejects}. Delete or retry \
+         them, and erase again. All else is erased."
+    )))
 }
 
 fn make_unreadable(batch: &mut Batch, ids: &str) {
