@@ -9,9 +9,7 @@ use futures_util::stream::LocalBoxStream;
 use serde_json::value::RawValue;
 
 use crate::config::{Level, Target};
-use crate::model::body::Body;
-use crate::model::ids::{Seq, SeqRange};
-use crate::model::time::{Span, Time};
+use crate::model::{Body, Seq, SeqRange, Span, Time};
 use crate::store::Store;
 
 /// A call that can fail with the platform's own message.
@@ -39,6 +37,9 @@ pub trait Host: Store {
     fn spawn(&self, task: LocalBoxFuture<'static, ()>);
 
     fn log(&self, level: Level, line: &str);
+
+    /// Opens a span in the Worker's traces, which ends when this is dropped. `attributes` holds no key and no body.
+    fn span(&self, name: &str, attributes: &serde_json::Value) -> Box<dyn Any>;
 
     /// One `sendBatch` of JSON texts.
     fn send_to_queue<'a>(&'a self, messages: &'a [String]) -> Call<'a, ()>;

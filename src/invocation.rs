@@ -12,11 +12,7 @@ use serde_json::{Value, json};
 use crate::config::{Level, Settings};
 use crate::host::Host;
 use crate::memory::{Budget, WhenFull};
-use crate::model::ids::ConversationId;
-use crate::model::limits;
-use crate::model::news::Told;
-use crate::model::problem::Problem;
-use crate::model::time::{Span, Time};
+use crate::model::{ConversationId, Problem, Span, Time, Told, limits};
 use crate::store::{Batch, Query, Rows, StoreError, sql};
 
 /// How often an isolate makes sure that a database is its Worker's. It costs no round trip.

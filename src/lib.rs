@@ -14,9 +14,10 @@
 //   platform      Cloudflare only: events, bindings, Durable Object shells, the public API
 //   api           routes, tokens, problem answers
 //   dashboard     a static page over the API
-//   delivery      the dispatcher and its rounds, the runners that call handlers, the link to both
+//   delivery      the dispatcher that drives the scheduler, the runners that call handlers, the link to both
+//   scheduler     what runs next, and when: no I/O, no async and no clock
 //   reports       where each conversation and stream stands, stats, metrics
-//   upkeep        retention, erasing, the canary, running totals
+//   upkeep        small services: retention, rebuilds, the canary, running totals; and erasing
 //   turns         claiming a turn, its attempts, and operators' actions on it
 //   gaps          missing seqs: the clock, asking the source, flagging, skipping
 //   conversation  the guarded state that turns and gaps both change; the cursor moves here
@@ -57,6 +58,7 @@ mod outbox;
 mod placement;
 mod platform;
 mod reports;
+mod scheduler;
 mod store;
 #[cfg(test)]
 #[path = "../tests/native/mod.rs"]

@@ -8,8 +8,7 @@ use std::rc::Rc;
 use futures_util::StreamExt;
 
 use crate::host::{Content, Host};
-use crate::model::limits;
-use crate::model::time::{Span, Time};
+use crate::model::{Span, Time, limits};
 
 /// Content this short is always read, so that a heartbeat gets through a flood of large appends.
 pub const FREE_BYTES: usize = 2_048;

@@ -7,7 +7,7 @@ use sha2::Sha256;
 
 use crate::config::Endpoint;
 use crate::host::Post;
-use crate::model::time::{Rfc3339, Time};
+use crate::model::{Rfc3339, Time};
 
 /// Workers send no `User-Agent` by themselves, and common firewall rules refuse that.
 const USER_AGENT: &str = concat!("inorder/", env!("CARGO_PKG_VERSION"));

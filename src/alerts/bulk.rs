@@ -1,7 +1,7 @@
 //! Clearing a list in bulk: acknowledging alerts, discarding rejects and dismissing gaps.
 
 use crate::invocation::Invocation;
-use crate::model::problem::Result;
+use crate::model::Result;
 use crate::store::Query;
 
 /// Rows that one transaction changes.

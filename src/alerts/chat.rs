@@ -2,11 +2,11 @@
 //! services take only a form of their own.
 
 use serde_json::json;
+use url::Url;
 
 use super::AlertKind;
 use super::views::Alert;
-use crate::model::time::Time;
-use crate::model::{excerpt, to_json};
+use crate::model::{Time, excerpt, to_json};
 use crate::webhook;
 
 const ALERTS_IN_SUMMARY: usize = 5;
@@ -15,12 +15,13 @@ const DISCORD_UNITS: usize = 1_990;
 
 pub fn body(url: &str, alerts: &[Alert], now: Time) -> String {
     let text = summary(alerts);
-    let address = url.split_once("://").map_or(url, |(_, rest)| rest).to_ascii_lowercase();
-    let (host, path) = address.split_once('/').unwrap_or((&address, ""));
+    let url = Url::parse(url).ok();
+    let (host, path) =
+        url.as_ref().and_then(|it| Some((it.host_str()?, it.path()))).unwrap_or_default();
     let is_at =
         |domain| host.strip_suffix(domain).is_some_and(|it| it.is_empty() || it.ends_with('.'));
     // Discord also has an address for each webhook that takes Slack's form.
-    let is_like_slack = path.split('?').next().is_some_and(|path| path.ends_with("/slack"));
+    let is_like_slack = path.ends_with("/slack");
 
     if (is_at("discord.com") || is_at("discordapp.com")) && !is_like_slack {
         let mut units = 0;

@@ -9,8 +9,7 @@ pub mod views;
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::ids::{ConversationId, Seq};
-use crate::model::time::Time;
+use crate::model::{ConversationId, Seq, Time};
 use crate::store::{Batch, sql};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -6,10 +6,7 @@ use super::views::{Alert, alerts_after};
 use super::{AlertKind, bulk, chat};
 use crate::config::{Endpoint, Level, Target};
 use crate::invocation::Invocation;
-use crate::model::ids::ConversationId;
-use crate::model::problem::{Problem, Result};
-use crate::model::time::{Span, Time};
-use crate::model::{limits, to_json};
+use crate::model::{ConversationId, Problem, Result, Span, Time, limits, to_json};
 use crate::store::{Batch, sql};
 use crate::webhook;
 

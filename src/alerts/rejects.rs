@@ -1,6 +1,6 @@
 //! Alerts about rejects. They are gathered, so that a flood of bad input buries no other alert.
 
-use crate::model::time::{Span, Time};
+use crate::model::{Span, Time};
 use crate::store::{Batch, sql};
 
 /// At most this many are raised in any minute.

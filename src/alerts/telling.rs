@@ -6,9 +6,7 @@ use serde_json::json;
 use super::views::{Alert, alerts_after};
 use crate::config::Level;
 use crate::invocation::Invocation;
-use crate::model::problem::Result;
-use crate::model::time::{Span, Time};
-use crate::model::to_json;
+use crate::model::{Result, Span, Time, to_json};
 use crate::store::sql;
 
 const LOGGED_PER_STEP: i64 = 500;

@@ -4,9 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::AlertKind;
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, Seq, as_text};
-use crate::model::problem::Result;
-use crate::model::time::{Rfc3339, Time};
+use crate::model::ids::as_text;
+use crate::model::{ConversationId, Result, Rfc3339, Seq, Time};
 use crate::placement::gather::{self, Numbered, NumberedPaging};
 use crate::store::page::{Filter, Order, Page, Paging, name_of, window};
 use crate::store::{Query, sql};
@@ -38,7 +37,7 @@ pub struct Alert {
 }
 
 #[derive(Default)]
-pub struct Wanted {
+pub struct AlertFilter {
     pub filter: Filter,
     pub kind: Option<AlertKind>,
     pub acknowledged: Option<bool>,
@@ -46,7 +45,7 @@ pub struct Wanted {
 
 pub async fn list(
     invocation: &Invocation,
-    wanted: &Wanted,
+    wanted: &AlertFilter,
     order: Order,
     paging: &Paging,
 ) -> Result<Page<Alert>> {
@@ -59,7 +58,7 @@ pub async fn list(
 
 /// Reads up to `limit` alerts whose id is above `id`, oldest first.
 pub fn alerts_after(invocation: &Invocation, id: i64, limit: i64) -> Query {
-    Wanted::default().query(invocation, window(Some(id), Order::Oldest, limit))
+    AlertFilter::default().query(invocation, window(Some(id), Order::Oldest, limit))
 }
 
 impl Numbered for Alert {
@@ -72,7 +71,7 @@ impl Numbered for Alert {
     }
 }
 
-impl Wanted {
+impl AlertFilter {
     fn query(&self, invocation: &Invocation, page: String) -> Query {
         let kind = self.kind.map(name_of);
         let (stream, acknowledged) = (self.filter.stream_name(), self.acknowledged);

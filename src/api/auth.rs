@@ -5,7 +5,7 @@ use subtle::ConstantTimeEq;
 
 use super::incoming::Incoming;
 use crate::config::Settings;
-use crate::model::problem::{Code, Problem, Result};
+use crate::model::{Code, Problem, Result};
 
 /// What a route asks of its caller.
 #[derive(Clone, Copy, PartialEq, Eq)]

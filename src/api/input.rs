@@ -7,12 +7,8 @@ use serde_json::value::RawValue;
 use time::OffsetDateTime;
 use time::format_description::well_known;
 
-use crate::model::body::Body;
-use crate::model::fields::{Field, Fields};
-use crate::model::ids::{ConversationId, Seq};
 use crate::model::limits::MAX_SEQ;
-use crate::model::problem::{Problem, Result};
-use crate::model::time::{Span, Time};
+use crate::model::{Body, ConversationId, Field, Fields, Problem, Result, Seq, Span, Time};
 
 /// The fields of a body or of a query.
 pub trait Input: Sized {
@@ -51,7 +47,7 @@ macro_rules! input {
         impl $crate::api::input::Input for $input {
             const NAMES: &[&str] = &[$($name),*];
 
-            fn read(fields: &$crate::model::fields::Fields) -> $crate::model::problem::Result<Self> {
+            fn read(fields: &$crate::model::fields::Fields) -> $crate::model::Result<Self> {
                 Ok(Self {$(
                     $field: $crate::api::input::value(fields, $name, None$(.or(Some($default)))?)?,
                 )*})

@@ -18,7 +18,7 @@ pub use self::response::Response;
 use self::routes::Match;
 use crate::config::Level;
 use crate::invocation::Invocation;
-use crate::model::problem::{Code, Problem, Result};
+use crate::model::{Code, Problem, Result};
 use crate::placement;
 
 pub async fn handle(invocation: &Invocation, incoming: &dyn Incoming) -> Response {

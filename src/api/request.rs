@@ -14,10 +14,10 @@ use super::input::{Input, Whole, input};
 use crate::config::Stream;
 use crate::invocation::Invocation;
 use crate::memory::{FREE_BYTES, Room, Unread};
-use crate::model::fields::{Fields, same_name};
-use crate::model::ids::{ConversationId, GapId, TurnId};
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::{documents, limits, to_raw};
+use crate::model::fields::same_name;
+use crate::model::{
+    Code, ConversationId, Fields, GapId, Problem, Result, TurnId, documents, limits, to_raw,
+};
 use crate::placement;
 use crate::store::page::{Filter, Paging};
 
@@ -136,7 +136,7 @@ impl Request<'_> {
 
     fn query_as_json(&self, names: &[&str]) -> Box<serde_json::value::RawValue> {
         let first = |&name| {
-            let mut pairs = form_urlencoded::parse(self.raw_query.as_bytes());
+            let mut pairs = url::form_urlencoded::parse(self.raw_query.as_bytes());
             let is_it = |(written, value): &(Cow<str>, Cow<str>)| {
                 same_name(written, name) && !value.is_empty()
             };

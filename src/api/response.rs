@@ -6,9 +6,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use crate::dashboard;
-use crate::model::ids::Seq;
-use crate::model::problem::{Code, Problem};
-use crate::model::to_json;
+use crate::model::{Code, Problem, Seq, to_json};
 
 pub struct Response {
     pub status: u16,

@@ -7,7 +7,7 @@ use super::auth::Need;
 use super::handlers::*;
 use super::request::Request;
 use super::response::{Answer, Response};
-use crate::model::problem::Result;
+use crate::model::Result;
 
 pub struct Route {
     pub method: &'static str,

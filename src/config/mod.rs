@@ -14,8 +14,8 @@ pub use self::shape::{OnStale, Ordering, Paths, Shape};
 pub use self::stream::*;
 pub use self::streams::Streams;
 use crate::model::limits::{self, Bounds};
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::time::{Span, split_quantity};
+use crate::model::time::split_quantity;
+use crate::model::{Code, Problem, Result, Span};
 
 const LOCATIONS: [&str; 11] =
     ["wnam", "enam", "sam", "weur", "eeur", "apac", "apac-ne", "apac-se", "oc", "afr", "me"];

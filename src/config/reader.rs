@@ -6,10 +6,10 @@ use std::ops::RangeInclusive;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use serde_json::{Map, Value};
+use url::Url;
 
-use crate::model::excerpt;
 use crate::model::fields::same_name;
-use crate::model::time::Span;
+use crate::model::{Span, excerpt};
 
 pub type Variables<'a> = &'a dyn Fn(&str) -> Option<String>;
 
@@ -148,10 +148,12 @@ impl<'a> Reader<'a> {
 
     pub fn url(&mut self, name: &str) -> Option<String> {
         self.optional(name, "a URL that starts with https:// or http://", |text| {
-            let (scheme, rest) = text.split_once("://")?;
-            let is_web = ["https", "http"].iter().any(|it| it.eq_ignore_ascii_case(scheme));
-            let has_host = rest.starts_with(|c: char| c.is_alphanumeric() || c == '[');
-            (is_web && has_host && !text.contains(char::is_whitespace)).then(|| text.into())
+            // The parser forgives slips that `fetch` would follow to some other address.
+            let is_as_written = !text.contains(char::is_whitespace)
+                && !text.contains(":///")
+                && text.contains("://");
+            let is_web = matches!(Url::parse(text).ok()?.scheme(), "https" | "http");
+            (is_web && is_as_written).then(|| text.into())
         })
     }
 

@@ -2,7 +2,7 @@
 
 use super::StreamCode;
 use super::reader::Reader;
-use crate::model::time::Span;
+use crate::model::Span;
 
 /// How to find the key, the id, and the seq or the value to order by, in an event.
 pub enum Shape {

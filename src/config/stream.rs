@@ -8,10 +8,11 @@ use serde_json::Value;
 use super::reader::{self, Reader};
 use super::shape::{self, Ordering, Shape};
 use super::{Deployment, require_no_faults};
-use crate::model::ids::{ConversationId, check_name};
-use crate::model::limits;
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::time::{Span, Time};
+use crate::model::ids::check_name;
+use crate::model::{Code, ConversationId, Problem, Result, Span, Time, limits};
+
+/// Where a producer Worker answers for missing messages.
+pub const SOURCE_PATH: &str = "/v1/source";
 
 /// What a stream with `apply` has no use for.
 const TURN_SETTINGS: [&str; 14] = [
@@ -449,7 +450,7 @@ fn read_delivery(
 
 fn read_source(env: &mut Reader, deployment: &dyn Deployment) -> Option<Target> {
     let bound = |name: &str| {
-        let target = Target::Binding { name: name.into(), path: "/v1/source" };
+        let target = Target::Binding { name: name.into(), path: SOURCE_PATH };
         deployment.has_binding(name).then_some(target)
     };
     let url = env.url("GAP_SOURCE_URL").map(Target::Url);

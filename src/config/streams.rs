@@ -7,9 +7,7 @@ use serde_json::{Map, Value};
 
 use super::reader::{Reader, Variables};
 use super::{Deployment, HandlerPolicy, Stream};
-use crate::model::ids::ConversationId;
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::{excerpt, limits, to_json};
+use crate::model::{Code, ConversationId, Problem, Result, excerpt, limits, to_json};
 
 pub struct Streams {
     /// Has every conversation that no other stream's prefix takes.

@@ -9,14 +9,15 @@ use serde::de::{Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{shapes, waiting};
+use super::waiting;
 use crate::config::Stream;
 use crate::invocation::Invocation;
-use crate::model::envelope::{Content, Envelope, Source};
-use crate::model::fields::{Field, Fields, same_name};
-use crate::model::ids::{ConversationId, Seq};
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::{documents, excerpt, to_raw};
+use crate::log::shapes;
+use crate::model::envelope::{Content, Source};
+use crate::model::fields::same_name;
+use crate::model::{
+    Code, ConversationId, Envelope, Field, Fields, Problem, Result, Seq, documents, excerpt, to_raw,
+};
 use crate::outbox::queue::{Notice, NoticeContent};
 
 /// More values than this cannot all be envelopes: 128,000 bytes over the 28 of the shortest one.

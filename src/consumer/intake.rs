@@ -9,9 +9,7 @@ use super::write::{Entry, Writer};
 use super::{Payload, QueueMessage, retry_delay};
 use crate::invocation::Invocation;
 use crate::log::Sender;
-use crate::model::limits;
-use crate::model::news::{News, Urgency};
-use crate::model::time::Span;
+use crate::model::{News, Span, Urgency, limits};
 use crate::outbox::queue::NoticeContent;
 use crate::placement;
 

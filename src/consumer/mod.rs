@@ -6,7 +6,6 @@ mod intake;
 pub mod rejects;
 pub mod releasing;
 mod retrying;
-pub mod shapes;
 pub mod views;
 pub mod waiting;
 mod write;
@@ -14,8 +13,7 @@ mod write;
 pub use self::decode::Payload;
 use self::intake::Intake;
 use crate::invocation::Invocation;
-use crate::model::news::{News, Urgency};
-use crate::model::time::{Span, Time};
+use crate::model::{News, Span, Time, Urgency};
 
 pub trait QueueMessage {
     fn id(&self) -> String;

@@ -10,9 +10,7 @@ pub use super::retrying::{resubmit, retry_all};
 use crate::alerts;
 use crate::config::Level;
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, Seq};
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::{limits, to_json};
+use crate::model::{Code, ConversationId, Problem, Result, Seq, limits, to_json};
 use crate::store::{Batch, sql};
 
 /// Any text or bytes that a queue can carry fit, even as base64. Only a structured value can be

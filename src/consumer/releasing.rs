@@ -1,31 +1,29 @@
 //! Events that inorder has kept for later: those held for a reorder window, and follow-ups. When
 //! their time comes they go in as a queue batch does, so each is judged alone and a bad one is a reject.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
 use super::decode::{Encoding, Item};
+use super::intake;
 use super::write::Writer;
-use super::{intake, shapes};
 use crate::config::Stream;
 use crate::invocation::Invocation;
 use crate::log::Sender;
 use crate::log::order::reject_source;
-use crate::model::body::Body;
-use crate::model::envelope::{Content, Envelope, Unstamped};
-use crate::model::ids::ConversationId;
-use crate::model::news::News;
+use crate::log::shapes;
+use crate::model::envelope::{Content, Unstamped};
 use crate::model::order::Order;
-use crate::model::problem::{Problem, Result};
-use crate::model::time::Time;
-use crate::model::{limits, to_json};
-use crate::store::sql;
+use crate::model::{Body, ConversationId, Envelope, News, Problem, Result, Time, limits, to_json};
+use crate::store::{Batch, sql};
 
 /// Events, and bytes of them, that one step releases.
 const STEP: usize = limits::BATCH_ENVELOPES;
 const STEP_BYTES: i64 = 1_000_000;
-const WINDOWS_PER_STEP: usize = 100;
+/// Windows, and events in them, that are released together.
+const MOST_WINDOWS: usize = 200;
+const MOST_EVENTS: usize = 10 * STEP;
 
 /// The events that one write held.
 #[derive(Deserialize)]
@@ -37,9 +35,11 @@ struct Window {
 
 #[derive(Deserialize)]
 struct Due {
-    /// Only a follow-up has one.
+    /// Only a follow-up has these two.
     #[serde(default)]
     position: i64,
+    #[serde(default)]
+    due_at: Time,
     conversation: ConversationId,
     key: String,
     body: Body,
@@ -49,14 +49,17 @@ struct Due {
 
 /// Releases some of the events that have been held since `opened_by`, each after all of its key that
 /// sort before it.
+///
+/// Where there are more than a step's worth, each step takes all the events of some of the keys. A key's row
+/// and its mark are then written once, and not at every step.
 pub async fn held(invocation: &Invocation, stream: &Stream, opened_by: Time) -> Result<News> {
-    let query = sql!(windows_ended, stream = &stream.name, opened_by, step = WINDOWS_PER_STEP);
+    let query = sql!(windows_ended, stream = &stream.name, opened_by, step = MOST_WINDOWS);
     let (mut positions, mut through, mut events) = (Vec::new(), BTreeMap::new(), 0);
     for window in invocation.all::<Window>(query).await? {
-        events += window.events;
-        if events > STEP && !positions.is_empty() {
+        if events + window.events > MOST_EVENTS && !positions.is_empty() {
             break;
         }
+        events += window.events;
         positions.push(window.position);
         for (id, sort) in window.through {
             let highest: &mut String = through.entry(id).or_default();
@@ -64,39 +67,69 @@ pub async fn held(invocation: &Invocation, stream: &Stream, opened_by: Time) -> 
         }
     }
 
-    let through = to_json(&Vec::from_iter(through));
-    let due: Vec<Due> =
-        invocation.all(sql!(held_through, through, step = STEP, bytes = STEP_BYTES)).await?;
-    let items: Vec<_> = due.into_iter().map(|event| event.item(invocation)).collect();
+    let through = Vec::from_iter(through);
+    let keys_per_step = (through.len() * STEP / events.max(STEP)).max(1);
     let mut writer = Writer::new(invocation.clone(), Sender::Inorder, None);
-    if !writer.write(&Vec::from_iter(items.iter().enumerate())).await.is_empty() {
-        return Err(Problem::unavailable("held events could not be released"));
+    for keys in through.chunks(keys_per_step).take_while(|_| !invocation.is_spent()) {
+        let query = sql!(held_through, through = to_json(keys), step = STEP, bytes = STEP_BYTES);
+        let items: Vec<_> =
+            invocation.all::<Due>(query).await?.into_iter().map(|it| it.item(invocation)).collect();
+        if !writer.write(&Vec::from_iter(items.iter().enumerate())).await.is_empty() {
+            return Err(Problem::unavailable("held events could not be released"));
+        }
     }
     invocation.execute(sql!(windows_close, positions = to_json(&positions))).await?;
     Ok(writer.news)
 }
 
-/// Appends some of the follow-ups that are due, each in its conversation's database. Returns the news
-/// for each database, and whether all got through.
+/// Appends some of the follow-ups that are due, each in its conversation's database, and adds to `news`. It
+/// fails if any did not get through.
 ///
 /// Each is deleted only afterwards, and its idempotency key makes a second append harmless.
-pub async fn follow_ups(invocation: &Invocation) -> Result<(Vec<(Invocation, News)>, bool)> {
-    let query = sql!(follow_ups_due, now = invocation.now(), step = STEP, bytes = STEP_BYTES);
-    let due: Vec<Due> = invocation.all(query).await?;
-    let rows: Vec<_> = due.iter().map(|it| (it.position, it.key.clone())).collect();
-    let items: Vec<_> = due.into_iter().map(|event| event.item(invocation)).enumerate().collect();
-
+pub async fn follow_ups(invocation: &Invocation, news: &mut Vec<(Invocation, News)>) -> Result<()> {
     let mut writers: Vec<_> =
         invocation.databases().map(|there| Writer::new(there, Sender::Inorder, None)).collect();
-    let (by_database, unplaced) = intake::store(invocation, &mut writers, &items).await;
-    let is_sent =
-        |place: &usize| !by_database.iter().chain([&unplaced]).any(|it| it.contains(place));
-    let sent: Vec<_> =
-        rows.iter().enumerate().filter(|(place, _)| is_sent(place)).map(|(_, row)| row).collect();
-    if !sent.is_empty() {
-        invocation.execute(sql!(follow_ups_delete, sent = to_json(&sent))).await?;
+    let sent = send_follow_ups(invocation, &mut writers).await;
+    news.extend(writers.into_iter().map(|it| (it.invocation, it.news)));
+    sent
+}
+
+/// Takes one step, unless some are stuck. It then goes on past those, so that a database that is down
+/// holds up no follow-up for another.
+async fn send_follow_ups(invocation: &Invocation, writers: &mut [Writer<'_>]) -> Result<()> {
+    let (now, mut stuck, mut after) = (invocation.now(), BTreeSet::new(), (Time(0), 0));
+    while !invocation.is_spent() {
+        let (due_at, position) = after;
+        let query = sql!(follow_ups_due, now, due_at, position, step = STEP, bytes = STEP_BYTES);
+        let mut due: Vec<Due> = invocation.all(query).await?;
+        let Some(last) = due.last() else { break };
+        after = (last.due_at, last.position);
+        // None may overtake an earlier one to the same key.
+        due.retain(|it| !stuck.contains(&it.conversation));
+
+        let rows: Vec<_> =
+            due.iter().map(|it| (it.conversation.clone(), it.position, it.key.clone())).collect();
+        let items: Vec<_> =
+            due.into_iter().map(|event| event.item(invocation)).enumerate().collect();
+        let (by_database, unplaced) = intake::store(invocation, writers, &items).await;
+        let mut sent = Vec::new();
+        for (place, (conversation, position, key)) in rows.into_iter().enumerate() {
+            match by_database.iter().chain([&unplaced]).any(|unsent| unsent.contains(&place)) {
+                true => drop(stuck.insert(conversation)),
+                false => sent.push((position, key)),
+            }
+        }
+        let mut batch = Batch::default();
+        batch.add_for_each(sent, |sent| sql!(follow_ups_delete, sent));
+        invocation.run(batch).await?;
+        if stuck.is_empty() {
+            break;
+        }
     }
-    Ok((writers.into_iter().map(|it| (it.invocation, it.news)).collect(), sent.len() == rows.len()))
+    stuck
+        .is_empty()
+        .then_some(())
+        .ok_or_else(|| Problem::unavailable("follow-ups could not be appended"))
 }
 
 impl Due {
@@ -108,18 +141,13 @@ impl Due {
             Some(invocation.settings.streams.of(&conversation).clone()),
         );
         let is_released = order.is_some();
-        let message = Unstamped {
-            body,
-            key: Some(key),
-            is_known_by_key: true,
+        let content = Content::Unstamped(Unstamped {
             order,
             is_released,
-            ..Unstamped::default()
-        };
-        let envelope = shapes::with_order(
-            invocation,
-            Envelope { conversation, content: Content::Unstamped(message) },
-        );
+            ..Unstamped::event(body, Some(key))
+        });
+        let envelope =
+            shapes::with_order(invocation, Envelope { conversation, content }, invocation.now());
         Item {
             source,
             stream,

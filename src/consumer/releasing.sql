@@ -35,13 +35,15 @@ WHERE position IN (SELECT value FROM json_each(:positions)) AND NOT EXISTS (
 );
 
 -- name: follow_ups_due
+-- Those after the one at :due_at and :position.
 SELECT json_object(
-  'position', position, 'conversation', conversation, 'key', idempotency_key, 'body', json(body)
+  'position', position, 'due_at', due_at, 'conversation', conversation, 'key', idempotency_key,
+  'body', json(body)
 ) AS json
 FROM (
   SELECT position, sum(bytes) OVER (ORDER BY due_at, position) - bytes AS before FROM (
     SELECT position, due_at, octet_length(body) AS bytes FROM inorder_follow_ups
-    WHERE due_at <= :now ORDER BY due_at, position LIMIT :step
+    WHERE due_at <= :now AND (due_at, position) > (:due_at, :position) ORDER BY due_at, position LIMIT :step
   )
 )
 CROSS JOIN inorder_follow_ups USING (position)

@@ -3,6 +3,7 @@
 //! A reject is deleted in the transaction that appends it. If it turns out to be for a conversation
 //! in another database, it is appended first and deleted after, in a form that is safe to repeat.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
@@ -10,19 +11,17 @@ use serde_json::value::RawValue;
 
 use super::decode::{Encoding, Reader};
 use super::rejects::{Selection, not_found};
+use super::waiting;
 use super::write::note_streams;
-use super::{shapes, waiting};
 use crate::invocation::Invocation;
-use crate::log::{self, Appended, Apply, Receipt, Sender, Status, Verdict};
-use crate::model::body::Body;
-use crate::model::envelope::{
-    Content, Envelope, Source, Unstamped, check_batch_length, cover_with_key,
+use crate::log::{
+    self, Appended, Apply, Receipt, Sender, Status, Verdict, Written, shapes, spanning,
 };
-use crate::model::ids::ConversationId;
-use crate::model::news::News;
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::{documents, limits, to_json};
-use crate::placement::{self, Homes};
+use crate::model::envelope::{Content, Source, Unstamped, check_batch_length, cover_with_key};
+use crate::model::{
+    Body, Code, ConversationId, Envelope, News, Problem, Result, documents, limits, to_json,
+};
+use crate::placement;
 use crate::store::{Batch, StoreError, bit, retry_while_stale, sql};
 
 /// Rejects, and bytes of them, in one step of a bulk retry.
@@ -42,13 +41,6 @@ struct Kept {
     is_rounded: bool,
 }
 
-/// Those of a reject's envelopes that are for one database, and their places among all of them.
-#[derive(Default)]
-struct Share {
-    envelopes: Vec<Envelope>,
-    places: Vec<usize>,
-}
-
 /// Appends the reject's payload, or `corrected` in its place: one value, or an array that is taken
 /// whole or not at all. The reject stays if this is refused too.
 pub async fn resubmit(
@@ -56,37 +48,45 @@ pub async fn resubmit(
     id: i64,
     corrected: Option<&RawValue>,
     allow_gap: bool,
-) -> Result<Appended> {
+    news: &mut News,
+) -> Verdict {
     let mut envelopes = read(invocation, id).await?.envelopes(invocation, corrected)?;
+    note_streams(invocation, envelopes.iter(), news);
     let homes = placement::homes_of(invocation, envelopes.iter().map(|it| &it.conversation)).await;
-    if !allow_gap {
-        for (home, share) in share_out(envelopes.clone(), &homes)? {
-            log::require_no_new_hole(&invocation.on(home), &share.envelopes).await?;
-        }
-    }
-    if !homes.values().all(|home| home.as_ref().is_ok_and(|&home| home == invocation.database)) {
+    let is_all_here =
+        homes.values().all(|home| home.as_ref().is_ok_and(|&it| it == invocation.database));
+    if !is_all_here {
         cover_with_key(&mut envelopes, &format!("reject {id}"))?;
-        let appended = append_shares(invocation, share_out(envelopes, &homes)?).await?;
-        invocation.execute(sql!(rejects_delete, ids = to_json(&[id]))).await?;
-        return Ok(appended);
+    }
+    let parts = spanning::split_by(invocation, &homes, &envelopes)?;
+    for part in parts.iter().filter(|_| !allow_gap) {
+        log::require_no_new_hole(&part.home, &part.envelopes).await?;
     }
 
     let remove_if_taken = |batch: &mut Batch, receipts: &[Receipt]| {
-        if is_taken(receipts) {
+        if is_all_here && is_taken(receipts) {
             remove(batch, &[id]);
         }
     };
-    let appended = log::append(invocation, Sender::Operator, &envelopes, &remove_if_taken).await;
-    if matches!(appended, Err(StoreError::Stale)) {
-        // Somebody else may have dealt with it.
-        read(invocation, id).await?;
-    }
-    let appended = appended?;
-    if appended.receipts.as_ref().is_ok_and(|receipts| !is_taken(receipts)) {
+    let news = RefCell::new(news);
+    let append_at = async |home: &Invocation, envelopes: &[Envelope]| {
+        let appended = log::append(home, Sender::Operator, envelopes, &remove_if_taken).await;
+        if matches!(appended, Err(StoreError::Stale)) {
+            // Somebody else may have dealt with it.
+            read(invocation, id).await?;
+        }
+        let Appended { receipts, written } = appended?;
+        news.borrow_mut().tally += written.tally;
+        receipts.inspect(|receipts| Written::log(home, receipts))
+    };
+    let receipts = spanning::append(&parts, &append_at).await?;
+    if !is_all_here {
+        invocation.execute(sql!(rejects_delete, ids = to_json(&[id]))).await?;
+    } else if !is_taken(&receipts) {
         let detail = "This event still sorts before one that its key has released. Lower the key's mark first.";
         return Err(Problem::new(Code::Stale, detail));
     }
-    Ok(appended)
+    Ok(receipts)
 }
 
 fn is_taken(receipts: &[Receipt]) -> bool {
@@ -138,9 +138,12 @@ async fn retry_some(
 
     let (mut accepted, mut by_database) = (BTreeSet::new(), BTreeMap::<_, Vec<_>>::new());
     for (id, envelopes) in requests {
-        for (home, share) in share_out(envelopes, &homes).unwrap_or_default() {
+        for part in spanning::split_by(invocation, &homes, &envelopes).unwrap_or_default() {
             accepted.insert(id);
-            by_database.entry(home).or_default().push((id, share.envelopes));
+            by_database
+                .entry(part.home.database)
+                .or_default()
+                .push((id, part.envelopes.into_owned()));
         }
     }
     let here = by_database.remove(&invocation.database).unwrap_or_default();
@@ -184,45 +187,6 @@ async fn append_each(
     Ok(())
 }
 
-/// All are checked before any is written. It fails unless every one has been appended.
-async fn append_shares(
-    invocation: &Invocation,
-    shares: BTreeMap<usize, Share>,
-) -> Result<Appended> {
-    for (&home, share) in &shares {
-        log::check(&invocation.on(home), &share.envelopes)
-            .await
-            .map_err(|problem| share.blame(problem))?;
-    }
-    let (mut receipts, mut all) = (BTreeMap::new(), None::<log::Written>);
-    for (&home, share) in &shares {
-        let appended =
-            log::append(&invocation.on(home), Sender::Operator, &share.envelopes, &|_, _| ())
-                .await?;
-        let own = appended.receipts.map_err(|problem| share.blame(problem))?;
-        receipts.extend(share.places.iter().zip(own));
-        match &mut all {
-            Some(all) => all.tally += appended.written.tally,
-            None => all = Some(appended.written),
-        }
-    }
-    Ok(Appended {
-        receipts: Ok(receipts.into_values().collect()),
-        written: all.ok_or_else(not_found)?,
-    })
-}
-
-fn share_out(envelopes: Vec<Envelope>, homes: &Homes) -> Result<BTreeMap<usize, Share>> {
-    let mut shares = BTreeMap::<_, Share>::new();
-    for (place, envelope) in envelopes.into_iter().enumerate() {
-        let home = homes.get(&envelope.conversation).cloned().unwrap_or(Ok(0))?;
-        let share = shares.entry(home).or_default();
-        share.envelopes.push(envelope);
-        share.places.push(place);
-    }
-    Ok(shares)
-}
-
 async fn read(invocation: &Invocation, id: i64) -> Result<Kept> {
     invocation.first(sql!(reject_read, id)).await?.ok_or_else(not_found)
 }
@@ -230,14 +194,6 @@ async fn read(invocation: &Invocation, id: i64) -> Result<Kept> {
 fn remove(batch: &mut Batch, ids: &[i64]) {
     batch.add_for_each(ids, |ids| sql!(rejects_guard, ids));
     batch.add_for_each(ids, |ids| sql!(rejects_delete, ids));
-}
-
-impl Share {
-    /// Gives `problem` the place that its envelope had among all of them.
-    fn blame(&self, problem: Problem) -> Problem {
-        let place = problem.index.and_then(|index| self.places.get(index)).copied();
-        problem.at_index(place)
-    }
 }
 
 impl Kept {
@@ -254,23 +210,20 @@ impl Kept {
         if let Some((conversation, key)) = self.taken() {
             let payload = RawValue::from_string(self.payload.clone()).unwrap_or_default();
             let body = Body::new("envelope", corrected.unwrap_or(&payload))?;
-            let message = Unstamped {
-                body,
-                key: Some(key.into()),
-                is_known_by_key: true,
-                ..Unstamped::default()
+            let envelope = Envelope {
+                conversation,
+                content: Content::Unstamped(Unstamped::event(body, Some(key.into()))),
             };
-            return Ok(vec![shapes::with_order(
-                invocation,
-                Envelope { conversation, content: Content::Unstamped(message) },
-            )?]);
+            return Ok(vec![shapes::with_order(invocation, envelope, invocation.now())?]);
         }
         let (queue, is_rounded) =
             (self.queue.as_deref().unwrap_or(""), self.is_rounded && corrected.is_none());
         let readers = Reader::all_of(invocation, queue, self.stream.as_deref(), is_rounded);
         let read = readers.into_iter().map(|reader| self.read_by(reader, corrected));
         let envelopes = read.collect::<Result<Vec<_>>>()?.into_iter().flatten();
-        envelopes.map(|envelope| shapes::with_order(invocation, envelope)).collect()
+        envelopes
+            .map(|envelope| shapes::with_order(invocation, envelope, invocation.now()))
+            .collect()
     }
 
     /// Its conversation and its id, if it is an event that had been taken for one: see
@@ -279,6 +232,11 @@ impl Kept {
         let (_, key) = self.source.split_once('\n')?;
         let key = key.rsplit_once('@').map_or(key, |(key, _stream)| key);
         Some((self.conversation.clone()?, key))
+    }
+
+    fn has_payload(&self, json: &RawValue) -> bool {
+        let own = serde_json::from_str(&self.payload).ok().and_then(|own| Body::new("", own).ok());
+        own.zip(Body::new("", json).ok()).is_some_and(|(own, other)| own.equals(&other))
     }
 
     fn read_by(&self, reader: Reader, corrected: Option<&RawValue>) -> Result<Vec<Envelope>> {
@@ -300,16 +258,7 @@ impl Kept {
             // An operator may write an envelope of either form, even for a stream's own event.
             let as_written = || Envelope::parse(json, Source::Reject);
             // Sent unchanged, it is no correction, and must not be stamped for want of a seq.
-            let is_same = |json: &&RawValue| {
-                Body::new("", json)
-                    .ok()
-                    .zip(
-                        serde_json::from_str(&self.payload)
-                            .ok()
-                            .and_then(|old| Body::new("", old).ok()),
-                    )
-                    .is_some_and(|(new, old)| new.equals(&old))
-            };
+            let is_same = |json: &&RawValue| self.has_payload(json);
             match (corrected.filter(|json| !is_same(json)), reader.stream) {
                 (None, _) => reader.envelope(json, &id),
                 (Some(_), None) => as_written(),

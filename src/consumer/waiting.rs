@@ -16,10 +16,7 @@ use super::intake::Intake;
 use super::{Payload, QueueMessage};
 use crate::config::Stream;
 use crate::invocation::Invocation;
-use crate::model::news::News;
-use crate::model::problem::Result;
-use crate::model::time::{Span, Time};
-use crate::model::to_json;
+use crate::model::{News, Result, Span, Time, to_json};
 use crate::store::{bit, sql};
 
 /// The index `inorder_rejects_waiting` knows these rejects by it.

@@ -7,11 +7,8 @@ use super::decode::Item;
 use super::rejects::{self, NewReject};
 use crate::invocation::Invocation;
 use crate::log::{self, Apply, Sender, Verdict, Written};
-use crate::model::envelope::Envelope;
-use crate::model::limits;
-use crate::model::news::{News, Urgency};
-use crate::model::problem::{Code, Problem};
-use crate::store::{Batch, StoreError};
+use crate::model::{Code, Envelope, News, Problem, Urgency, limits};
+use crate::store::{Batch, Halving, StoreError};
 
 /// How often a write that SQL refuses is halved, in one queue batch. Finding one item among a
 /// thousand takes ten, and each costs up to five calls of the invocation's 400.
@@ -44,9 +41,8 @@ impl<'a> Writer<'a> {
         // Sorted first, so that no part makes a later one stale.
         let mut entries = entries.to_vec();
         entries.sort_by_key(|(_, item)| item.envelope.as_ref().ok().and_then(Envelope::sort_key));
-        let (mut parts, mut unwritten) = (parts_that_fit(&entries), BTreeSet::new());
-        parts.reverse();
-        while let Some(part) = parts.pop() {
+        let (mut parts, mut unwritten) = (Halving::of(parts_that_fit(&entries)), BTreeSet::new());
+        while let Some(part) = parts.take_next() {
             let places = part.iter().map(|(place, _)| place);
             if self.has_failed {
                 unwritten.extend(places);
@@ -55,7 +51,7 @@ impl<'a> Writer<'a> {
             let result = match self.store_applying(part).await {
                 Err(StoreError::Refused(_)) if part.len() > 1 && self.halvings < HALVINGS => {
                     self.halvings += 1;
-                    parts.extend(part.chunks(part.len().div_ceil(2)).rev());
+                    parts.halve(part);
                     continue;
                 }
                 Err(refusal @ StoreError::Refused(_)) => {

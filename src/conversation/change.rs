@@ -8,11 +8,7 @@ use super::state::{Conversation, Ending, Hole, SkipReason, Skipped, Turn, TurnSt
 use crate::alerts::{AlertKind, NewAlert};
 use crate::config::Stream;
 use crate::host::Cause;
-use crate::model::body::Body;
-use crate::model::ids::{Seq, SeqRange};
-use crate::model::limits;
-use crate::model::problem::{Problem, Result};
-use crate::model::tally::Tally;
+use crate::model::{Body, Problem, Result, Seq, SeqRange, Tally, limits};
 
 pub struct Change {
     pub stream: Rc<Stream>,

@@ -12,4 +12,4 @@ pub mod state;
 mod storage;
 
 pub use self::change::Change;
-pub use self::storage::{Wanted, change, change_turn, load, save, try_change};
+pub use self::storage::{TurnsToLoad, change, change_turn, load, save, try_change};

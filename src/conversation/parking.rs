@@ -6,8 +6,7 @@ use serde_json::json;
 use crate::alerts::{AlertKind, NewAlert};
 use crate::config::Level;
 use crate::invocation::Invocation;
-use crate::model::ids::ConversationId;
-use crate::model::time::{Span, Time};
+use crate::model::{ConversationId, Span, Time};
 use crate::store::{Batch, StoreError, sql};
 
 const SHORTEST: Span = Span::seconds(2);

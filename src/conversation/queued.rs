@@ -5,10 +5,7 @@ use std::collections::BTreeSet;
 use super::Change;
 use super::state::{Lease, Turn, TurnStatus};
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, Seq, SeqRange, TurnId};
-use crate::model::limits;
-use crate::model::problem::Result;
-use crate::model::time::{Span, Time};
+use crate::model::{ConversationId, Result, Seq, SeqRange, Span, Time, TurnId, limits};
 use crate::store::sql;
 
 impl Change {

@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::model::ids::{ConversationId, Seq, SeqRange, TurnId};
-use crate::model::time::{Span, Time};
+use crate::model::{ConversationId, Seq, SeqRange, Span, Time, TurnId};
 use crate::store::bit;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -152,7 +151,7 @@ impl Turn {
     }
 
     /// Whether it has had an attempt that was not counted, or an operator has given it fresh ones.
-    pub fn has_been_spared(&self) -> bool {
+    pub fn has_uncounted_attempt(&self) -> bool {
         i64::from(self.leases.0) > self.attempt
     }
 

@@ -11,11 +11,7 @@ use super::state::{Conversation, Hole, Skipped, Turn, TurnStatus};
 use crate::alerts;
 use crate::config::{Level, Ordering, Stream};
 use crate::invocation::Invocation;
-use crate::model::body::Body;
-use crate::model::ids::{ConversationId, Seq, SeqRange, TurnId};
-use crate::model::problem::{Problem, Result};
-use crate::model::tally::Tally;
-use crate::model::time::Span;
+use crate::model::{Body, ConversationId, Problem, Result, Seq, SeqRange, Span, Tally, TurnId};
 
 use crate::store::texts::{Placed, TextPlace, Texts};
 use crate::store::{Batch, Slot, StoreError, bit, retry_while_stale, sql};
@@ -24,10 +20,10 @@ use crate::store::{Batch, Slot, StoreError, bit, retry_while_stale, sql};
 const TURN_ROW_OVERHEAD: usize = 100;
 
 /// Conversations to read, each with the numbers of the turns that are of interest.
-pub type Wanted = BTreeMap<ConversationId, Vec<i64>>;
+pub type TurnsToLoad = BTreeMap<ConversationId, Vec<i64>>;
 
 #[derive(Serialize)]
-struct WantedRow<'a> {
+struct RowToLoad<'a> {
     id: &'a ConversationId,
     stream: &'a str,
     turns: &'a [i64],
@@ -97,12 +93,15 @@ struct MarkRow<'a> {
     is_replay: bool,
 }
 
-pub async fn load(invocation: &Invocation, wanted: &Wanted) -> Result<Vec<Change>, StoreError> {
+pub async fn load(
+    invocation: &Invocation,
+    wanted: &TurnsToLoad,
+) -> Result<Vec<Change>, StoreError> {
     let mut batch = Batch::default();
     let streams = &invocation.settings.streams;
     let rows = wanted.iter().map(|(id, turns)| {
         let stream = streams.of(id);
-        WantedRow {
+        RowToLoad {
             id,
             stream: &stream.name,
             turns,
@@ -243,7 +242,7 @@ pub async fn try_change<T>(
     turn: Option<i64>,
     mut rule: impl AsyncFnMut(&mut Change, &mut Batch) -> Result<T>,
 ) -> Result<Result<(T, Tally)>, StoreError> {
-    let wanted = Wanted::from([(id.clone(), Vec::from_iter(turn))]);
+    let wanted = TurnsToLoad::from([(id.clone(), Vec::from_iter(turn))]);
     let unknown = || Problem::not_found(if turn.is_some() { "turn" } else { "conversation" });
     retry_while_stale(async |tries| {
         let (mut batch, mut extra) = (Batch::default(), Batch::default());

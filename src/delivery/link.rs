@@ -4,26 +4,23 @@ use std::borrow::Cow;
 
 use futures_util::future::join_all;
 use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
-pub use super::outcome::keep_reply;
 pub use super::pulling::{claim, complete};
-pub use super::requests::Pull;
-use super::requests::{Request, Watch};
-use super::spanning::{self, Parts};
 use crate::config::Role;
-use crate::consumer::shapes;
 use crate::host::Unanswered;
 use crate::invocation::Invocation;
-use crate::log::{self, Appended, Receipt, Sender, Written};
-use crate::model::envelope::Envelope;
-use crate::model::ids::{ConversationId, Seq, TurnId};
-use crate::model::news::{News, Urgency};
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::time::Span;
-use crate::model::{limits, to_json};
+use crate::log::{self, Appended, Receipt, Sender, Written, shapes, spanning};
+use crate::model::{
+    Code, ConversationId, Envelope, News, Problem, Result, Seq, Span, Urgency, limits, to_json,
+};
 use crate::outbox::queue;
+use crate::scheduler::{Completion, Pull, Watch};
 use crate::store::{Batch, StoreError};
 use crate::turns;
+use crate::turns::cancel::{Cancelled, Seen};
+use crate::turns::views::TurnRecord;
 
 /// A larger append fills a round trip by itself, so it gains nothing from sharing one.
 const GROUPED_APPEND_BYTES: usize = 256_000;
@@ -35,6 +32,35 @@ pub(super) const ROUND_TIMEOUT: Span = Span(limits::BATCH_TIMEOUT.0 * 5 / 2);
 pub(super) const POLL_COST: usize = 10;
 /// Word that messages were put off is all that keeps them from being taken for lost.
 const PUT_OFF_TRIES: usize = 3;
+
+/// During a deploy, old and new code exchange this. One that is not understood fails, and is sent again.
+#[derive(Serialize, Deserialize)]
+pub(super) enum Request<E> {
+    /// Makes sure that the alarm is set.
+    Ping,
+    /// Something has changed in D1.
+    Wake(News),
+    /// From a Worker that knows of `layout` databases.
+    Append {
+        layout: usize,
+        envelopes: E,
+    },
+    Claim(Pull),
+    Settle(Completion),
+    Watch(Watch),
+    /// Writes the counts that the dispatcher holds.
+    Flush,
+    Health,
+    Distance,
+}
+
+/// The answer to [`Request::Claim`].
+#[derive(Serialize, Deserialize)]
+pub(super) enum Pulled {
+    Turns(Vec<Box<RawValue>>),
+    /// Work has arrived. Asking again proves that the worker is still there to take it.
+    AskAgain,
+}
 
 type Borrowed<'a> = Request<&'a [Envelope]>;
 
@@ -117,10 +143,7 @@ pub fn wake_soon(invocation: &Invocation, news: News) {
 /// Appends all of `envelopes` or none, in each database that they are for.
 pub async fn append(invocation: &Invocation, envelopes: &[Envelope]) -> Result<Vec<Receipt>> {
     let envelopes = &with_order(invocation, envelopes)?;
-    match Parts::of(invocation, envelopes).await? {
-        Parts::One(home) => append_at(&home, envelopes).await,
-        Parts::Several(parts) => spanning::append(&parts, &append_at).await,
-    }
+    spanning::append(&spanning::split(invocation, envelopes).await?, &append_at).await
 }
 
 /// As [`append`], with `also` adding to the transaction. The outer error is the database's.
@@ -133,16 +156,16 @@ pub async fn append_with(
         Ok(envelopes) => envelopes,
         Err(problem) => return Ok(Err(problem)),
     };
-    Ok(match Parts::of(invocation, envelopes).await {
-        Ok(Parts::One(home)) => {
-            announce(&home, log::append(&home, Sender::Caller, envelopes, also).await?)
+    Ok(match spanning::split(invocation, envelopes).await.as_deref() {
+        Ok([only]) => {
+            announce(&only.home, log::append(&only.home, Sender::Caller, envelopes, also).await?)
         }
-        Ok(Parts::Several(_)) => Err(Problem::invalid(
+        Ok(_) => Err(Problem::invalid(
             "statements",
             "can commit with only one database, and these conversations are in several; append to \
              each by itself",
         )),
-        Err(problem) => Err(problem),
+        Err(problem) => Err(problem.clone()),
     })
 }
 
@@ -155,7 +178,8 @@ fn with_order<'a>(
         return Ok(envelopes.into());
     }
     let read = |(index, envelope)| {
-        shapes::with_order(invocation, envelope).map_err(|it| it.at_index(Some(index)))
+        shapes::with_order(invocation, envelope, invocation.now())
+            .map_err(|it| it.at_index(Some(index)))
     };
     envelopes.iter().cloned().enumerate().map(read).collect()
 }
@@ -179,7 +203,7 @@ async fn append_at(invocation: &Invocation, envelopes: &[Envelope]) -> Result<Ve
 /// Follows an append that the Worker wrote itself with a wake, and with a notice on the queue in
 /// case the wake is lost. The caller waits for neither: if both are lost, the sweep finds the
 /// messages in the log.
-pub fn announce(
+fn announce(
     invocation: &Invocation,
     Appended { receipts, written }: Appended,
 ) -> Result<Vec<Receipt>> {
@@ -196,6 +220,18 @@ pub fn announce(
     receipts.inspect(|receipts| Written::log(invocation, receipts))
 }
 
+/// Has the dispatcher abort the turn's call too, even after an error, since that may have committed.
+pub async fn cancel(
+    invocation: &Invocation,
+    id: &ConversationId,
+    drop_backlog: bool,
+    seen: &Seen,
+) -> Result<Cancelled> {
+    let cancelled = turns::cancel::cancel(invocation, id, drop_backlog, seen).await;
+    wake_soon(invocation, News::about(id));
+    cancelled
+}
+
 /// The turn that applied or gave up `seq`, waiting up to `wait` for there to be one. It reads D1
 /// again only when the dispatcher says that the conversation has moved.
 pub async fn reply(
@@ -203,13 +239,15 @@ pub async fn reply(
     id: &ConversationId,
     seq: Seq,
     wait: Span,
-) -> Result<Option<TurnId>> {
-    let (deadline, mut seen) = (invocation.now() + wait, 0);
+) -> Result<Option<TurnRecord>> {
+    let (deadline, mut seen) = (invocation.now() + wait.min(limits::CLAIM_WAIT), 0);
     loop {
-        let ended = turns::actions::that_ended(invocation, id, seq).await?;
+        if let Some(turn) = turns::actions::that_ended(invocation, id, seq).await? {
+            return turns::views::one(invocation, &turn).await.map(Some);
+        }
         let wait = deadline - invocation.now();
-        if ended.is_some() || wait == Span::ZERO || invocation.is_spent() {
-            return Ok(ended);
+        if wait == Span::ZERO || invocation.is_spent() {
+            return Ok(None);
         }
         invocation.spend(POLL_COST);
         let watch = Request::Watch(Watch { conversation: id.clone(), seq, wait, seen });

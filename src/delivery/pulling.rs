@@ -3,18 +3,13 @@
 use futures_util::future::select_ok;
 use serde_json::value::RawValue;
 
-use super::link::{COURTESY_TIMEOUT, POLL_COST, ROUND_TIMEOUT, call, wake_soon};
-use super::requests::{Completion, Pull, Pulled, Request};
+use super::link::{COURTESY_TIMEOUT, POLL_COST, Pulled, ROUND_TIMEOUT, Request, call, wake_soon};
 use crate::config::Role;
 use crate::invocation::Invocation;
-use crate::model::body::Body;
-use crate::model::problem::Result;
-use crate::model::time::Span;
-use crate::model::{excerpt, limits};
+use crate::model::{Result, Span};
+use crate::scheduler::{Completion, ENOUGH_BYTES, Pull, bytes_of};
+use crate::turns::Outcome;
 use crate::turns::working::Work;
-
-/// With more than this in hand, the largest turn from elsewhere might not fit the answer.
-pub(super) const ENOUGH_BYTES: i64 = 1_000_000;
 
 /// The leases of the turns in hand are running, so a database that hangs is not waited for.
 const TOP_UP_TIMEOUT: Span = Span::seconds(1);
@@ -78,29 +73,20 @@ async fn claim_across(invocation: &Invocation, pull: &Pull) -> Result<Pulled> {
     select_ok(databases.iter().map(watch)).await.map(|(pulled, _)| pulled)
 }
 
-pub(super) fn bytes_of(turns: &[Box<RawValue>]) -> i64 {
-    turns.iter().map(|turn| turn.get().len() as i64).sum()
-}
-
-/// Completes a turn in the dispatcher's next round, which many share. `note` is kept as its last error.
-pub async fn complete(work: &Work<'_>, reply: Option<Body>, note: Option<&str>) -> Result<()> {
+/// Completes a turn in the dispatcher's next round, which many share.
+pub async fn complete(work: &Work<'_>, outcome: Outcome) -> Result<()> {
     let Work { invocation, turn, token } = *work;
-    let note = note.map(|note| excerpt(note, limits::ERROR_CHARS));
-    let completion = Completion {
-        turn: turn.clone(),
-        token: token.into(),
-        reply: reply.clone(),
-        note: note.clone(),
-    };
+    let completion =
+        Completion { turn: turn.clone(), token: token.into(), outcome: outcome.clone() };
     if invocation.settings.role == Role::All {
-        match call(invocation, &Request::Complete(completion), COURTESY_TIMEOUT).await {
+        match call(invocation, &Request::Settle(completion), COURTESY_TIMEOUT).await {
             Ok(Err(problem)) if problem.code.status() < 500 => return Err(problem),
             Ok(Ok(())) => return Ok(()),
             // The work is done and this is safe to repeat, so it does not depend on the dispatcher.
             _ => {}
         }
     }
-    let (_, news) = work.complete(reply, note).await?;
+    let (_, news) = work.settle(&outcome).await?;
     news.into_iter().for_each(|news| wake_soon(invocation, news));
     Ok(())
 }

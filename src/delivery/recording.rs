@@ -9,21 +9,16 @@ use std::rc::Rc;
 
 use futures_channel::oneshot;
 
-use super::handling::Attempt;
-use super::outcome::{Outcome, Recorded};
+use super::link;
 use crate::conversation::state::Conversation;
 use crate::conversation::{self, Change};
 use crate::host::{Cause, Failure};
 use crate::invocation::{Invocation, before};
 use crate::log::Applied;
-use crate::model::body::Body;
-use crate::model::ids::ConversationId;
-use crate::model::problem::Result;
-use crate::model::tally::Tally;
-use crate::model::time::Span;
-use crate::model::time::Time;
+use crate::model::{ConversationId, News, Result, Span, Tally};
+use crate::scheduler::{CallEnd, Recorded};
 use crate::store::{Batch, StoreError};
-use crate::turns::Finish;
+use crate::turns::{Attempt, Outcome, Settled};
 
 /// How long a turn that has ended waits for the runner's other handlers.
 const GATHER_TURNS: Span = Span(5);
@@ -34,11 +29,8 @@ const MAX_BACKOFF: Span = Span::seconds(5);
 const UNEXPLAINED_FAILURES: usize = 3;
 
 /// What a handler in process has made of its turn.
-#[derive(Default)]
 pub struct Done {
-    pub reply: Option<Body>,
-    /// Why there is no reply.
-    pub note: Option<String>,
+    pub outcome: Outcome,
     pub applied: Applied,
 }
 
@@ -70,19 +62,19 @@ impl Recorder {
         invocation: &Invocation,
         attempt: &Attempt,
         as_claimed: Option<Conversation>,
-        handled: &Done,
+        done: &Done,
         deadline: impl Future<Output = ()> + Clone,
-    ) -> Outcome {
+    ) -> CallEnd {
         if let Some(conversation) = as_claimed
-            && let Some(Recorded { tally, is_settled }) =
-                self.share(invocation, attempt, conversation, handled).await
+            && let Some(Recorded { tally, is_idle }) =
+                self.share(invocation, attempt, conversation, done).await
         {
-            return Outcome::Recorded(Recorded {
+            return CallEnd::Recorded(Recorded {
                 tally,
-                is_settled: is_settled && !handled.applied.emits(),
+                is_idle: is_idle && !done.applied.emits(),
             });
         }
-        record_alone(invocation, attempt, handled, deadline).await
+        record_alone(invocation, attempt, done, deadline).await
     }
 
     async fn share(
@@ -90,11 +82,11 @@ impl Recorder {
         invocation: &Invocation,
         attempt: &Attempt,
         conversation: Conversation,
-        handled: &Done,
+        done: &Done,
     ) -> Option<Recorded> {
         let stream = invocation.settings.streams.of(&conversation.id).clone();
         let (mut change, mut statements) = (Change::new(conversation, stream), Batch::default());
-        finish(attempt, handled, &mut change, &mut statements, invocation.now()).ok()?;
+        settle(invocation, attempt, done, &mut change, &mut statements).ok()?;
         let (committed, tally) = oneshot::channel();
         self.waiting.borrow_mut().push(Ended { change, statements, committed });
 
@@ -137,8 +129,8 @@ async fn commit_together(invocation: &Invocation, turns: Vec<Ended>) {
         let idle: Vec<Option<ConversationId>> = rows.all(&idle).unwrap_or_default();
         for (change, committed) in changes.iter().zip(senders) {
             change.log(invocation);
-            let is_settled = idle.iter().flatten().any(|id| *id == change.conversation.id);
-            committed.send(Recorded { tally: change.tally(), is_settled }).ok();
+            let is_idle = idle.iter().flatten().any(|id| *id == change.conversation.id);
+            committed.send(Recorded { tally: change.tally(), is_idle }).ok();
         }
     }
 }
@@ -148,13 +140,13 @@ async fn commit_together(invocation: &Invocation, turns: Vec<Ended>) {
 async fn record_alone(
     invocation: &Invocation,
     attempt: &Attempt,
-    handled: &Done,
+    done: &Done,
     deadline: impl Future<Output = ()> + Clone,
-) -> Outcome {
+) -> CallEnd {
     let (mut backoff, mut unexplained) = (FIRST_BACKOFF, 0);
     loop {
-        let error = match commit_alone(invocation, attempt, handled).await {
-            Ok(tally) => return Outcome::Recorded(Recorded { tally, is_settled: false }),
+        let error = match commit_alone(invocation, attempt, done).await {
+            Ok(tally) => return CallEnd::Recorded(Recorded { tally, is_idle: false }),
             Err(error) => error,
         };
         let is_unexplained =
@@ -164,26 +156,39 @@ async fn record_alone(
             StoreError::Unknown(_) if unexplained < UNEXPLAINED_FAILURES => {}
             StoreError::Refused(cause) | StoreError::Unknown(cause) => {
                 let error = format!("The handler's statements failed: {cause}");
-                return Outcome::Failed(Failure::of(Cause::Statements, error));
+                return CallEnd::ToRecord(Outcome::Failed(Failure::of(Cause::Statements, error)));
             }
             _ => {}
         }
         invocation.log_problem("record_failed", &error.into());
         if before(deadline.clone(), invocation.host.sleep(backoff)).await.is_none() {
-            return Outcome::Recorded(Recorded::default());
+            return CallEnd::Recorded(Recorded::default());
         }
         backoff = (backoff * 2).min(MAX_BACKOFF);
     }
 }
 
-pub async fn commit_alone(
+/// For when the dispatcher has gone. Recording a success here saves running the turn again.
+pub async fn record_orphan(invocation: &Invocation, attempt: &Attempt, end: &CallEnd) {
+    let tally = match end {
+        CallEnd::ToRecord(outcome @ Outcome::Completed { .. }) => {
+            let done = Done { outcome: outcome.clone(), applied: Applied::default() };
+            commit_alone(invocation, attempt, &done).await.unwrap_or_default()
+        }
+        CallEnd::ToRecord(_) => return,
+        CallEnd::Recorded(recorded) => recorded.tally,
+    };
+    link::wake_soon(invocation, News { tally, ..News::about(&attempt.id.conversation) });
+}
+
+async fn commit_alone(
     invocation: &Invocation,
     attempt: &Attempt,
-    handled: &Done,
+    done: &Done,
 ) -> Result<Tally, StoreError> {
     let id = &attempt.id;
     let rule = async |change: &mut Change, batch: &mut Batch| {
-        finish(attempt, handled, change, batch, invocation.now())
+        settle(invocation, attempt, done, change, batch)
     };
     let done =
         conversation::try_change(invocation, &id.conversation, Some(id.number), rule).await?;
@@ -192,18 +197,17 @@ pub async fn commit_alone(
 }
 
 /// The statements go behind the guard of `change`, so only the attempt that wins has any effect.
-fn finish(
+fn settle(
+    invocation: &Invocation,
     Attempt { id, lease }: &Attempt,
-    handled: &Done,
+    done: &Done,
     change: &mut Change,
     batch: &mut Batch,
-    now: Time,
 ) -> Result<()> {
     change.require_turn(id)?;
-    if change.complete(id.number, *lease, handled.reply.clone(), handled.note.clone())?
-        == Finish::First
-    {
-        handled.applied.write(batch, now);
+    let (now, random) = (invocation.now(), invocation.host.random());
+    if change.settle(id.number, *lease, &done.outcome, now, random)? == Settled::Now {
+        done.applied.write(batch, now);
     }
     Ok(())
 }

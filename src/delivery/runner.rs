@@ -9,20 +9,15 @@ use futures_channel::{mpsc, oneshot};
 use futures_util::stream::{self, FuturesUnordered, LocalBoxStream};
 use futures_util::{FutureExt, StreamExt, future};
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 
-use super::handling::Attempt;
-use super::outcome::{Outcome, Recorded};
-use super::recording::Recorder;
-use crate::conversation::state::Lease;
-use crate::gaps::repair::{self, Wanted};
+use super::handling;
+use super::recording::{self, Recorder};
+use crate::gaps::repair::{self, MissingSeqs};
 use crate::invocation::{Invocation, before};
 use crate::memory::Room;
-use crate::model::ids::TurnId;
-use crate::model::problem::Problem;
-use crate::model::tally::Tally;
-use crate::model::time::Span;
-use crate::model::to_json;
+use crate::model::{Problem, Span, Tally, to_json};
+use crate::scheduler::{CallEnd, Job, Recorded, Report};
+use crate::turns::Attempt;
 
 /// How long an outcome waits for those of the calls that started with it. Sent together, they cost
 /// one write, and free the runner for a full load.
@@ -30,48 +25,22 @@ const GATHER_OUTCOMES: Span = Span(5);
 /// A source that is slow is given no further asks after this, so that the dispatcher hears of it.
 pub(super) const ASKING_TIME: Span = Span(200);
 
-// During a deploy, old and new code exchange the types below. A job that is not understood is not run,
-// and its lease lapses.
-#[derive(Serialize, Deserialize)]
-pub(super) struct Job {
-    /// The dispatcher's number for this call.
-    pub call: u64,
-    pub id: TurnId,
-    pub lease: Lease,
-    pub timeout: Span,
-    pub turn: Box<RawValue>,
-    /// For a handler in process: the conversation, as its claim left it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub as_claimed: Option<Box<RawValue>>,
-    pub database: usize,
-    /// Its messages have been applied before.
-    pub is_replay: bool,
-}
-
 /// A request to a runner.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Command {
-    /// Answered with a line for each: an [`Event`].
+    /// Answered with a line for each: a [`Report`].
     Run(Vec<Job>),
     Abort(Vec<Attempt>),
     /// Answered with one line: a list of [`Asked`].
     Ask {
-        wanted: Vec<Wanted>,
+        missing: Vec<MissingSeqs>,
         limit: Span,
         database: usize,
     },
 }
 
-/// A place in [`Command::Ask`]'s list, and what [`repair::ask`] gave for it.
-pub(super) type Asked = (usize, Option<Tally>);
-
-/// One line of the answer to jobs.
-#[derive(Serialize, Deserialize)]
-pub(super) enum Event {
-    Ended(u64, Outcome),
-    /// The runner is full of the calls of an earlier dispatcher.
-    Refused(Job),
-}
+/// A range, and what [`repair::ask`] gave for it.
+pub(super) type Asked = (MissingSeqs, Option<Tally>);
 
 /// Lines of an answer, with the room in memory that they take.
 #[derive(Default)]
@@ -125,10 +94,10 @@ impl Runner {
                     calls.entry(attempt).and_modify(|abort| *abort = None);
                 }
             }
-            Command::Ask { wanted, limit, database } => {
+            Command::Ask { missing, limit, database } => {
                 let asker = invocation.on(database);
                 invocation.spawn(async move {
-                    answer.unbounded_send(Lines::of(&ask(&asker, &wanted, limit).await)).ok();
+                    answer.unbounded_send(Lines::of(&ask(&asker, missing, limit).await)).ok();
                 });
             }
         }
@@ -142,11 +111,11 @@ impl Runner {
     ) {
         let room = invocation.settings.calls_per_runner.saturating_sub(self.calls.borrow().len());
         for job in jobs.split_off(room.min(jobs.len())) {
-            answer.unbounded_send(Lines::of(&Event::Refused(job))).ok();
+            answer.unbounded_send(Lines::of(&Report::Refused(job))).ok();
         }
         let admit = |job: Job| {
             let (abort, aborted) = oneshot::channel();
-            self.calls.borrow_mut().insert(job.attempt(), Some(abort));
+            self.calls.borrow_mut().insert(job.attempt.clone(), Some(abort));
             (job, aborted)
         };
         let (jobs, runner, task) =
@@ -166,18 +135,17 @@ impl Runner {
             let timer = deadlines
                 .entry(job.timeout)
                 .or_insert_with(|| invocation.host.sleep(job.timeout).shared());
-            let (attempt, deadline) = (job.attempt(), timer.clone());
+            let (attempt, deadline) = (job.attempt.clone(), timer.clone());
             async move {
                 let (invocation, call) = (&invocation.on(job.database), job.call);
-                let run = attempt.run(invocation, &self.recorder, job, deadline);
+                let run = handling::run(invocation, &self.recorder, job, deadline);
                 let ended = before(aborted, run).await;
-                let (outcome, room) =
-                    ended.unwrap_or((Outcome::Recorded(Recorded::default()), None));
+                let (end, room) = ended.unwrap_or((CallEnd::Recorded(Recorded::default()), None));
                 self.calls.borrow_mut().remove(&attempt);
                 if answer.is_closed() {
-                    attempt.record_orphan(invocation, &outcome).await;
+                    recording::record_orphan(invocation, &attempt, &end).await;
                 }
-                Lines(Lines::of(&Event::Ended(call, outcome)).0, Vec::from_iter(room))
+                Lines(Lines::of(&Report::Ended(call, end)).0, Vec::from_iter(room))
             }
         };
         let mut running: FuturesUnordered<_> = jobs.into_iter().map(run_one).collect();
@@ -195,21 +163,16 @@ impl Runner {
     }
 }
 
-async fn ask(invocation: &Invocation, wanted: &[Wanted], limit: Span) -> Vec<Asked> {
+async fn ask(invocation: &Invocation, missing: Vec<MissingSeqs>, limit: Span) -> Vec<Asked> {
     let last_start = invocation.now() + ASKING_TIME;
-    let in_time = wanted.iter().enumerate().take_while(|_| invocation.now() < last_start);
-    let ask_one = async |(place, wanted)| (place, repair::ask(invocation, wanted, limit).await);
+    let in_time = missing.iter().take_while(|_| invocation.now() < last_start);
+    let ask_one =
+        async |range: &MissingSeqs| (range.clone(), repair::ask(invocation, range, limit).await);
     stream::iter(in_time)
         .map(ask_one)
         .buffer_unordered(invocation.settings.calls_per_runner)
         .collect()
         .await
-}
-
-impl Job {
-    fn attempt(&self) -> Attempt {
-        Attempt { id: self.id.clone(), lease: self.lease }
-    }
 }
 
 impl Lines {

@@ -8,9 +8,7 @@ pub use self::truncate::{Truncation, below_wild_seqs, truncate};
 use crate::alerts::bulk::in_steps;
 use crate::conversation::{Change, change};
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, GapId, Seq};
-use crate::model::problem::{Problem, Result};
-use crate::model::time::Time;
+use crate::model::{ConversationId, GapId, Problem, Result, Seq, Time};
 use crate::store::{Batch, sql};
 
 /// Stops waiting for what an open gap still misses, up to `through` or to its end.

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use crate::config::GapPolicy;
-use crate::model::time::{Span, Time};
+use crate::model::{Span, Time};
 
 /// Far more than are ever in force: see [`GapClock::note_backlog`].
 const MOST_DELAYS: usize = 32;

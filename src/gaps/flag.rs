@@ -5,10 +5,7 @@ use crate::alerts::NewAlert;
 use crate::config::Policy;
 use crate::conversation::change::Change;
 use crate::conversation::state::SkipReason;
-use crate::model::ids::GapId;
-use crate::model::ids::{Seq, SeqRange};
-use crate::model::limits;
-use crate::model::time::Time;
+use crate::model::{GapId, Seq, SeqRange, Time, limits};
 
 impl Change {
     /// Flags the missing seqs after the cursor that have been known of since `seen_by` or earlier. Any

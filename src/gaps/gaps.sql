@@ -35,8 +35,9 @@ UPDATE inorder_upkeep SET gap_clock = json_set(gap_clock, '$."' || :stream || '"
 -- name: gaps_to_ask_for
 -- The open gaps of a stream, whose source is to be asked by :by, soonest first.
 SELECT json_object(
-  'id', c.id, 'askAt', g.ask_at,
-  'seqs', json_object(
+  'askAt', g.ask_at,
+  'missing', json_object(
+    'conversationId', c.id,
     'fromSeq', max(g.from_seq, c.applied_seq + 1, c.skip_through + 1), 'toSeq', g.to_seq
   )
 ) AS json

@@ -3,21 +3,27 @@
 use serde::Deserialize;
 
 use super::clock::GapClock;
+use super::repair::MissingSeqs;
 use crate::config::Stream;
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, Seq, SeqRange};
-use crate::model::time::{Span, Time};
-use crate::model::to_json;
+use crate::model::{ConversationId, Result, SeqRange, Span, Tally, Time, to_json};
 use crate::store::{Batch, Slot, StoreError, bit, sql};
 
 /// A source is asked for this many ranges at a time. A request may make 32 calls over bindings.
 pub const ASKS_PER_STEP: usize = 25;
+const QUEUE_TIMEOUT: Span = Span(500);
 const SHORTEST_ASK_INTERVAL: Span = Span::seconds(1);
 const LONGEST_ASK_INTERVAL: Span = Span::minutes(60);
 
 pub struct Missing {
+    /// When D1 answered.
+    pub read_at: Time,
     /// As it was last saved.
     pub clock: GapClock,
+    /// At a dispatcher's first look: until when the one before knew messages to be put off.
+    pub put_off_until: Option<Time>,
+    /// When the oldest message in the queue was sent. It is asked only where there are holes.
+    pub oldest_queued: Option<Time>,
     /// Longest missing first. The clock may yet give them more time.
     pub holes: Vec<OverdueHole>,
     /// Read only if the stream has a source, by when it is next asked.
@@ -42,17 +48,16 @@ pub struct OverdueHole {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct OpenGap {
-    pub id: ConversationId,
-    pub seqs: SeqRange,
+    pub missing: MissingSeqs,
     pub ask_at: Time,
 }
 
 /// A dispatcher's first look may be the first since the stream was given a source.
 pub async fn read(
     invocation: &Invocation,
-    Stream { name, gaps, .. }: &Stream,
+    Stream { name, gaps, queues, .. }: &Stream,
     is_first_look: bool,
-) -> Result<Missing, StoreError> {
+) -> Result<Missing> {
     let (settings, now) = (&invocation.settings, invocation.now());
     let mut batch = Batch::default();
     let clock = batch.add(sql!(gap_clock, stream = name));
@@ -77,9 +82,22 @@ pub async fn read(
         None => Slot::default(),
     };
     let rows = invocation.run(batch).await?;
+    let (holes, read_at, host) = (rows.all(&holes)?, invocation.now(), &invocation.host);
+    // A stream's own queue cannot be asked, and says how far behind it is with each batch.
+    let oldest_queued = match !holes.is_empty() && gaps.patience > Span::ZERO && queues.is_empty() {
+        true => invocation
+            .within(QUEUE_TIMEOUT, host.oldest_in_queue())
+            .await
+            .and_then(Result::ok)
+            .flatten(),
+        false => None,
+    };
     Ok(Missing {
+        read_at,
         clock: rows.one(&clock)?,
-        holes: rows.all(&holes)?,
+        put_off_until: if is_first_look { host.recall().await.ok().flatten() } else { None },
+        oldest_queued,
+        holes,
         open_gaps: rows.all(&open_gaps)?,
         window_since: rows.one(&window_since)?,
     })
@@ -94,15 +112,18 @@ pub async fn save_clock(
     invocation.execute(sql!(save_gap_clock, stream = &stream.name, clock = to_json(clock))).await
 }
 
-/// Sets when the source is next asked for each gap, given as its conversation, its last seq and
-/// whether the source had anything. If it had, it may have more, and is asked again at once.
+/// Sets when the source is next asked for each gap. If it had anything, it may have more, and is asked again
+/// at once.
 pub async fn note_asked(
     invocation: &Invocation,
     stream: &Stream,
-    gaps: &[(&ConversationId, Seq, bool)],
+    answers: &[(MissingSeqs, Option<Tally>)],
 ) -> Result<(), StoreError> {
     let (shortest, now) = (stream.gaps.timeout.max(SHORTEST_ASK_INTERVAL), invocation.now());
     let mut batch = Batch::default();
+    let gaps = answers.iter().map(|(gap, tally)| {
+        (&gap.conversation_id, gap.seqs.to_seq, tally.is_some_and(|it| it.repaired > 0))
+    });
     batch.add_for_each(gaps, |gaps| {
         sql!(gaps_asked_for, gaps, now, shortest, longest = LONGEST_ASK_INTERVAL)
     });

@@ -1,32 +1,31 @@
 //! Fetching missing messages back from their source.
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use crate::config::{Endpoint, Level, Source, Stream};
-use crate::consumer::shapes;
+use crate::config::{Endpoint, Level, SOURCE_PATH, Source, Stream, Target};
 use crate::invocation::Invocation;
+use crate::log::shapes;
 use crate::memory::Room;
-use crate::model::envelope::{self, Content, Envelope};
-use crate::model::fields::Fields;
-use crate::model::ids::{ConversationId, SeqRange};
-use crate::model::tally::Tally;
-use crate::model::time::Span;
-use crate::model::{documents, limits, to_json};
+use crate::model::envelope::{self, Content};
+use crate::model::{
+    ConversationId, Envelope, Fields, Seq, SeqRange, Span, Tally, documents, limits, to_json,
+};
 use crate::{log, webhook};
 
 /// What a source is asked for.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Wanted {
+pub struct MissingSeqs {
     pub conversation_id: ConversationId,
     #[serde(flatten)]
     pub seqs: SeqRange,
 }
 
 /// Asks once, and stores what comes. `None` if the source failed, or did not answer within `limit`.
-pub async fn ask(invocation: &Invocation, wanted: &Wanted, limit: Span) -> Option<Tally> {
+pub async fn ask(invocation: &Invocation, wanted: &MissingSeqs, limit: Span) -> Option<Tally> {
     let stream = invocation.settings.streams.of(&wanted.conversation_id);
     let repair = async {
         let fetched = invocation.within(limit, fetch(invocation, stream, wanted)).await;
@@ -40,6 +39,31 @@ pub async fn ask(invocation: &Invocation, wanted: &Wanted, limit: Span) -> Optio
     repair.await.inspect_err(log_failure).ok()
 }
 
+/// Whether the stream's source is a producer Worker that still has the message `seq`.
+pub async fn is_kept_by_producer(
+    invocation: &Invocation,
+    id: &ConversationId,
+    seq: Seq,
+) -> Result<bool, String> {
+    #[derive(Deserialize)]
+    struct Kept {
+        producer: bool,
+        messages: Vec<IgnoredAny>,
+    }
+    let Some(Source::Endpoint(endpoint)) = &invocation.settings.streams.of(id).gaps.source else {
+        return Ok(false);
+    };
+    if matches!(&endpoint.target, Target::Url(url) if !url.ends_with(SOURCE_PATH)) {
+        return Ok(false);
+    }
+    let wanted = MissingSeqs { conversation_id: id.clone(), seqs: SeqRange::new(seq, seq) };
+    let answer =
+        invocation.within(limits::BATCH_TIMEOUT, post(invocation, endpoint, &wanted)).await;
+    let (bytes, _room) = answer.ok_or("it did not answer in time")??;
+    Ok(serde_json::from_slice(&bytes)
+        .is_ok_and(|kept: Kept| kept.producer && !kept.messages.is_empty()))
+}
+
 /// What the source sent, with `None` for each item that is not a message.
 type Fetched = (Vec<Option<Envelope>>, Option<Room>);
 
@@ -47,10 +71,21 @@ type Fetched = (Vec<Option<Envelope>>, Option<Room>);
 async fn fetch(
     invocation: &Invocation,
     stream: &Stream,
-    wanted: &Wanted,
+    wanted: &MissingSeqs,
 ) -> Result<Fetched, String> {
     match (&stream.gaps.source, invocation.host.own_code()) {
-        (Some(Source::Endpoint(endpoint)), _) => post(invocation, stream, endpoint, wanted).await,
+        (Some(Source::Endpoint(endpoint)), _) => {
+            let (bytes, room) = post(invocation, endpoint, wanted).await?;
+            // Where the stream has a shape, the source may give events in it.
+            let read = |json: &RawValue| {
+                let envelope =
+                    read_envelope(json).filter(|it| it.conversation == wanted.conversation_id);
+                envelope.or_else(|| shapes::envelope(invocation, stream, json).ok())
+            };
+            let envelopes = envelopes_in(&bytes, read)
+                .ok_or(r#"its answer is not {"messages": [envelopes]}"#)?;
+            Ok((envelopes, Some(room)))
+        }
         (Some(Source::OwnCode), Some(code)) => {
             let key = stream.key_of(&wanted.conversation_id);
             let text = code.fetch_missing(&stream.name, key, wanted.seqs).await;
@@ -69,10 +104,9 @@ async fn fetch(
 
 async fn post(
     invocation: &Invocation,
-    stream: &Stream,
     endpoint: &Endpoint,
-    wanted: &Wanted,
-) -> Result<Fetched, String> {
+    wanted: &MissingSeqs,
+) -> Result<(Vec<u8>, Room), String> {
     let now = invocation.now();
     let body = webhook::event("missing", format_args!(r#""data":{}"#, to_json(wanted)), now);
     let post = webhook::post(endpoint, &format!("missing_{}", invocation.nonce()), body, now);
@@ -80,21 +114,9 @@ async fn post(
     if !(200..300).contains(&answer.status) {
         return Err(format!("it answered HTTP {}", answer.status));
     }
-    let read = invocation
-        .isolate
-        .answers
-        .read(&*invocation.host, answer.content, limits::REQUEST_BYTES)
-        .await;
-    let (bytes, room) = read
-        .map_err(|_| format!("its answer broke off, or is over {} bytes", limits::REQUEST_BYTES))?;
-    // Where the stream has a shape, the source may give events in it.
-    let read = |json: &RawValue| {
-        let envelope = read_envelope(json).filter(|it| it.conversation == wanted.conversation_id);
-        envelope.or_else(|| shapes::envelope(invocation, stream, json).ok())
-    };
-    let envelopes =
-        envelopes_in(&bytes, read).ok_or(r#"its answer is not {"messages": [envelopes]}"#)?;
-    Ok((envelopes, Some(room)))
+    let most = limits::REQUEST_BYTES;
+    let read = invocation.isolate.answers.read(&*invocation.host, answer.content, most).await;
+    read.map_err(|_| format!("its answer broke off, or is over {most} bytes"))
 }
 
 fn envelopes_in(
@@ -114,10 +136,10 @@ fn read_envelope(json: &RawValue) -> Option<Envelope> {
 /// A source is trusted only for what it was asked.
 async fn store(
     invocation: &Invocation,
-    wanted: &Wanted,
+    wanted: &MissingSeqs,
     sent: Vec<Option<Envelope>>,
 ) -> Result<Tally, String> {
-    let Wanted { conversation_id: id, seqs } = wanted;
+    let MissingSeqs { conversation_id: id, seqs } = wanted;
     let was_asked_for = |envelope: &Envelope| match &envelope.content {
         Content::Stamped(it) => {
             envelope.conversation == *id && (seqs.from_seq..=seqs.to_seq).contains(&it.seq)

@@ -3,9 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, GapId, Seq, SeqRange};
-use crate::model::problem::{Problem, Result};
-use crate::model::time::{Rfc3339, Time};
+use crate::model::{ConversationId, GapId, Problem, Result, Rfc3339, Seq, SeqRange, Time};
 use crate::placement::gather::{self, Numbered, NumberedPaging};
 use crate::store::page::{Filter, Order, Page, Paging, name_of};
 use crate::store::{Query, bit, sql};
@@ -69,7 +67,7 @@ pub enum GapStatus {
     Skipped,
 }
 
-pub struct Wanted {
+pub struct GapFilter {
     pub filter: Filter,
     pub status: Option<GapStatus>,
     pub undelivered: Option<bool>,
@@ -80,7 +78,7 @@ pub struct Wanted {
 
 pub async fn list(
     invocation: &Invocation,
-    wanted: &Wanted,
+    wanted: &GapFilter,
     order: Order,
     paging: &Paging,
 ) -> Result<Page<Gap>> {
@@ -97,7 +95,7 @@ pub async fn one(invocation: &Invocation, id: &GapId) -> Result<Gap> {
     gap.map(|gap| gap.named(invocation)).ok_or_else(|| Problem::not_found("gap"))
 }
 
-impl Wanted {
+impl GapFilter {
     fn query(&self, invocation: &Invocation, page: String) -> Query {
         let Self { ref filter, status, undelivered, lost, missing, dismissed } = *self;
         macro_rules! walk {

@@ -12,8 +12,7 @@ use super::follow_ups::{self, FollowUp};
 use crate::config::Stream;
 use crate::host::{Event, Handled};
 use crate::invocation::Invocation;
-use crate::model::ids::ConversationId;
-use crate::model::time::Time;
+use crate::model::{ConversationId, Time};
 use crate::store::Batch;
 
 /// What the user's code has given, to commit with a cursor.

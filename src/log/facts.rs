@@ -9,11 +9,8 @@ use super::starts::{self, Starts};
 use super::{Sender, room};
 use crate::config::{Ordering, StartSeq, Stream};
 use crate::invocation::Invocation;
-use crate::model::body::Body;
-use crate::model::envelope::{Content, Envelope, Stamped};
-use crate::model::ids::{ConversationId, Seq};
-use crate::model::limits;
-use crate::model::time::Time;
+use crate::model::envelope::{Content, Stamped};
+use crate::model::{Body, ConversationId, Envelope, Seq, Time, limits};
 use crate::placement::Record;
 use crate::store::{Batch, Slot, StoreError, bit, sql};
 
@@ -59,6 +56,8 @@ pub(super) struct ConversationFacts {
     pub head: Seq,
     pub cursor: Seq,
     pub erased_through: Seq,
+    /// Seqs far above the head, which an erase has taken away.
+    pub erased_wild: Vec<Seq>,
     pub lock: Option<LiveLock>,
 }
 
@@ -97,7 +96,7 @@ pub(super) enum Stored {
 }
 
 #[derive(Serialize)]
-struct Wanted<'a> {
+struct LookUp<'a> {
     id: &'a ConversationId,
     seq: Option<Seq>,
     key: Option<&'a str>,
@@ -189,7 +188,7 @@ impl Facts {
                 }
                 _ => continue,
             };
-            let item = wanted.entry((id, seq, key)).or_insert(Wanted { id, seq, key, bytes: 0 });
+            let item = wanted.entry((id, seq, key)).or_insert(LookUp { id, seq, key, bytes: 0 });
             item.bytes = item.bytes.max(body.as_str().len());
         }
 
@@ -200,9 +199,10 @@ impl Facts {
         let conversations = batch.add_for_each(ids, |conversations| {
             sql!(facts_of_conversations, conversations, now, applies, orders)
         });
-        let held = batch.add_for_each(envelopes.clone().filter_map(may_be_held), |wanted| {
-            sql!(facts_of_held, wanted)
-        });
+        let held = batch.add_for_each(
+            envelopes.clone().filter_map(|it| may_be_set_aside(it, sender)),
+            |wanted| sql!(facts_of_held, wanted),
+        );
         let brought =
             seqs_brought(envelopes.clone().filter(|it| stream_of(&it.conversation).code.applies));
         let (most, bytes) = WAITING_READ;
@@ -252,15 +252,17 @@ impl Facts {
             head: Seq(0),
             cursor: Seq(0),
             erased_through: Seq(-1),
+            erased_wild: Vec::new(),
             lock: None,
         })
     }
 }
 
-/// As the SQL part `is_held_event` takes it.
-fn may_be_held(envelope: &Envelope) -> Option<(&ConversationId, &str, &str)> {
+/// An event that may be held, or a follow-up that may have been erased, as the SQL part `is_held_event` takes it.
+fn may_be_set_aside(envelope: &Envelope, sender: Sender) -> Option<(&ConversationId, &str, &str)> {
     let message = envelope.unstamped().filter(|message| !message.is_released)?;
-    Some((&envelope.conversation, envelope.sort_key()?, message.key.as_deref()?))
+    let sort = envelope.sort_key().or((sender == Sender::Inorder).then_some(""))?;
+    Some((&envelope.conversation, sort, message.key.as_deref()?))
 }
 
 /// The lowest and the highest seq that `envelopes` bring to each conversation.

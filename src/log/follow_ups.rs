@@ -3,15 +3,12 @@
 
 use serde::Serialize;
 
+use super::shapes;
 use crate::config::Ordering;
 use crate::host::Emitted;
 use crate::invocation::Invocation;
-use crate::model::body::Body;
-use crate::model::ids::ConversationId;
-use crate::model::limits;
-use crate::model::news::Urgency;
-use crate::model::problem::{Problem, Result};
-use crate::model::time::{Span, Time};
+use crate::model::envelope::{Content, Unstamped};
+use crate::model::{Body, ConversationId, Envelope, Problem, Result, Span, Time, Urgency, limits};
 use crate::store::{Batch, sql};
 
 #[derive(Serialize)]
@@ -45,13 +42,16 @@ impl FollowUp {
                 "must be a duration with its unit, such as 30m, of a year at most",
             )
         })?;
-        Ok(Self {
-            source: source.clone(),
-            conversation: stream.conversation(&emitted.key)?,
-            key: format!("emit {}", invocation.nonce()),
-            body: Body::new("event", &emitted.event)?,
-            delay,
-        })
+        let (conversation, key) =
+            (stream.conversation(&emitted.key)?, format!("emit {}", invocation.nonce()));
+        let body = Body::new("event", &emitted.event)?;
+        // An event that its stream cannot order fails its source now, while that can still be mended.
+        if stream.ordering.is_by_value() && stream.is_sound() {
+            let content = Content::Unstamped(Unstamped::event(body.clone(), Some(key.clone())));
+            let envelope = Envelope { conversation: conversation.clone(), content };
+            shapes::with_order(invocation, envelope, invocation.now() + delay)?;
+        }
+        Ok(Self { source: source.clone(), conversation, key, body, delay })
     }
 }
 

@@ -4,9 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::facts::LiveLock;
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, Seq};
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::time::{Rfc3339, Span, Time};
+use crate::model::{Code, ConversationId, Problem, Result, Rfc3339, Seq, Span, Time};
 use crate::placement::{self, Record};
 use crate::store::{Batch, StoreError, sql};
 
@@ -26,8 +24,8 @@ pub async fn take(invocation: &Invocation, id: &ConversationId, lease: Span) -> 
     let invocation = &placement::home_of(invocation, id).await?;
     let (now, token, layout) =
         (invocation.now(), invocation.nonce(), invocation.settings.databases.len());
-    let right_to_begin = placement::right_to_begin(id, invocation.database, layout);
-    let mut batch = Batch::of(sql!(lock_guard, id, right_to_begin));
+    let begin_permit = placement::begin_permit(id, invocation.database, layout);
+    let mut batch = Batch::of(sql!(lock_guard, id, begin_permit));
     batch.add(sql!(
         lock_take,
         id,
@@ -40,7 +38,7 @@ pub async fn take(invocation: &Invocation, id: &ConversationId, lease: Span) -> 
     let rows = invocation.run(batch).await;
     if let Err(StoreError::Stale) = rows {
         let record: Option<Record> = invocation.first(Record::query()).await?;
-        record.iter().try_for_each(|record| record.admit(right_to_begin, layout))?;
+        record.iter().try_for_each(|record| record.admit(begin_permit, layout))?;
     }
     match rows?.first::<Lock>(&lock)? {
         Some(lock) if lock.token == token => Ok(lock),

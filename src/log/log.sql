@@ -74,6 +74,10 @@ SELECT json_object(
   'head', c.head_seq,
   'cursor', c.applied_seq,
   'erasedThrough', c.erased_through,
+  'erasedWild', json(iif(c.erased_through < 0, '[]', (
+    SELECT json_group_array(CAST(substr(idempotency_key, 2) AS INTEGER)) FROM inorder_erased_events
+    WHERE conversation = c.id AND idempotency_key > char(10) AND idempotency_key < char(11)
+  ))),
   'lock', json(iif(
     {{live_lock(c)}} IS NULL,
     NULL,
@@ -137,23 +141,12 @@ INSERT INTO inorder_guard
 SELECT 1
 FROM json_each(:conversations) AS assumed
 LEFT JOIN inorder_conversations AS c ON c.id = assumed.value ->> 'id'
-WHERE {{is_not_as_stamper_assumes}}
+WHERE c.stamping = 'producer'
+  OR coalesce(c.head_seq, 0) <> assumed.value ->> 'head'
+  OR {{live_lock(c)}} IS NOT assumed.value ->> 'lock'
+  OR c.deliver <> assumed.value ->> 'deliver'
   OR coalesce(c.version, -1) <> assumed.value ->> 'version'
-  OR {{may_not_begin(assumed.value ->> 'rightToBegin')}};
-
--- name: client_stamp_guard
--- For `inorder/d1`: see `client_stamp_conversations`.
-INSERT INTO inorder_guard
-SELECT 1
-FROM json_each(:conversations) AS assumed
-LEFT JOIN inorder_conversations AS c ON c.id = assumed.value ->> 'id'
-WHERE {{is_not_as_stamper_assumes}};
-
--- part: is_not_as_stamper_assumes
-c.stamping = 'producer'
-OR coalesce(c.head_seq, 0) <> assumed.value ->> 'head'
-OR {{live_lock(c)}} IS NOT assumed.value ->> 'lock'
-OR c.deliver <> assumed.value ->> 'deliver'
+  OR {{may_not_begin(assumed.value ->> 'beginPermit')}};
 
 -- name: stamp_messages
 -- Inserts messages above their conversation's head. A known idempotency key aborts the batch.
@@ -162,25 +155,11 @@ OR c.deliver <> assumed.value ->> 'deliver'
 INSERT INTO inorder_messages (
   conversation, seq, received_at, parent_seq, idempotency_key, body, text_id
 )
-SELECT {{stamped_message}}, {{kept_text(item.value, 'body')}}
-{{from_messages_to_stamp}};
-
--- name: client_stamp_messages
--- For `inorder/d1`: see `client_stamp_conversations`.
-INSERT INTO inorder_messages (conversation, seq, received_at, parent_seq, idempotency_key, body)
-SELECT {{stamped_message}}, item.value -> 'body'
-{{from_messages_to_stamp}};
-
--- part: stamped_message
-item.value ->> 'id',
-coalesce(c.head_seq, 0) + (item.value ->> 'place'),
-:now,
-nullif(item.value ->> 'parent', coalesce(c.head_seq, 0) + (item.value ->> 'place') - 1),
-item.value ->> 'key'
-
--- part: from_messages_to_stamp
+SELECT item.value ->> 'id', coalesce(c.head_seq, 0) + (item.value ->> 'place'), :now,
+  nullif(item.value ->> 'parent', coalesce(c.head_seq, 0) + (item.value ->> 'place') - 1),
+  item.value ->> 'key', {{kept_text(item.value, 'body')}}
 FROM json_each(:messages) AS item
-LEFT JOIN inorder_conversations AS c ON c.id = item.value ->> 'id'
+LEFT JOIN inorder_conversations AS c ON c.id = item.value ->> 'id';
 
 -- name: stamp_conversations
 -- Moves each head past the messages just inserted, and returns it as [id, head].
@@ -235,7 +214,7 @@ SELECT 1
 FROM json_each(:conversations) AS assumed
 LEFT JOIN inorder_conversations AS c ON c.id = assumed.value ->> 'id'
 WHERE c.stamping = 'here'
-  OR {{may_not_begin(assumed.value ->> 'rightToBegin')}}
+  OR {{may_not_begin(assumed.value ->> 'beginPermit')}}
   -- Events have been applied to it as it was read, or as it was guessed to be.
   OR coalesce(c.version, -1) <> assumed.value ->> 'version'
   OR coalesce(c.applied_seq, (assumed.value ->> 'start') - 1) <> assumed.value ->> 'idleAt'
@@ -267,6 +246,11 @@ FROM json_each(:conversations) AS item
 LEFT JOIN inorder_conversations AS c ON c.id = item.value ->> 'id'
 WHERE item.value ->> 'holeThrough'
   > max((item.value ->> 'start') - 1, iif(c.stamping IS NULL, -1, c.head_seq));
+
+-- name: buffer_gaps_from_zero
+-- These :ids turn out to count from 0, so a gap at their old start now waits for 0 too.
+UPDATE inorder_gaps INDEXED BY inorder_gaps_ranges SET from_seq = 0, awaited = awaited + 1
+WHERE conversation IN (SELECT value FROM json_each(:ids)) AND from_seq = 1 AND status = 'open';
 
 -- name: buffer_gaps
 -- Counts arrivals against the gaps that they fall in: timely ones fill, and late ones are noted.
@@ -366,29 +350,6 @@ WHERE NOT EXISTS (
   WHERE kind = 'stale' AND conversation = item.value ->> 'conversation' AND raised_at > :since
 );
 
--- name: client_stamp_conversations
--- `stamp_conversations` for `inorder/d1`, which must run on a database that has had only the first
--- migration. It knows of no streams or TURN_QUIET.
-INSERT INTO inorder_conversations (
-  id, stamping, deliver, head_seq, backlog, last_at, next_at, waiting_since, ready_since
-)
-SELECT value ->> 'id', 'here', 1, value ->> 'count', value ->> 'count', :now, :now, :now, :now
-FROM json_each(:conversations)
-WHERE true
-ON CONFLICT DO UPDATE SET
-  version = version + (deliver IS 0),
-  lock_expires_at = iif(lock_expires_at > :now, lock_expires_at, NULL),
-  stamping = 'here',
-  deliver = coalesce(deliver, 1),
-  head_seq = head_seq + excluded.head_seq,
-  applied_seq = applied_seq + iif(deliver IS 0, excluded.head_seq, 0),
-  backlog = backlog + iif(deliver IS 0, 0, excluded.backlog),
-  last_at = :now,
-  next_at = coalesce(next_at, iif(deliver IS 0, NULL, :now)),
-  waiting_since = coalesce(waiting_since, iif(deliver IS 0, NULL, :now)),
-  ready_since = iif(next_at IS NULL, :now, ready_since)
-RETURNING json_array(id, head_seq) AS json;
-
 -- name: lock_read
 SELECT json_object('token', lock_token, 'expiresAt', lock_expires_at, 'headSeq', head_seq) AS json
 FROM inorder_conversations
@@ -410,7 +371,7 @@ RETURNING json_object('token', lock_token, 'expiresAt', lock_expires_at, 'headSe
 -- name: lock_guard
 INSERT INTO inorder_guard
 SELECT 1 FROM (SELECT 1) LEFT JOIN inorder_conversations AS c ON c.id = :id
-WHERE {{may_not_begin(:right_to_begin)}};
+WHERE {{may_not_begin(:begin_permit)}};
 
 -- name: lock_take
 -- Takes the lock, unless it is held or the conversation is not stamped here.

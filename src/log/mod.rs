@@ -12,6 +12,8 @@ pub mod lock;
 pub mod order;
 mod plan;
 mod room;
+pub mod shapes;
+pub mod spanning;
 mod starts;
 pub mod stops;
 pub mod views;
@@ -25,8 +27,8 @@ pub use self::plan::{Plan, Receipt, Status};
 pub use self::room::{is_at_storage_limit, require_room};
 pub use self::write::{ClaimedAtOnce, LoneMessage, Written};
 use crate::invocation::Invocation;
-use crate::model::envelope::{Content, Envelope};
-use crate::model::problem::{Code, Problem, Result};
+use crate::model::envelope::Content;
+use crate::model::{Code, Envelope, Problem, Result};
 use crate::store::{Batch, StoreError, retry_while_stale};
 
 /// A write that has lost this many races only stores its events, and a turn applies them.

@@ -7,15 +7,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Sender;
 use super::plan::{Ledger, Plan, Status};
 use crate::config::{OnStale, Ordering};
 use crate::invocation::Invocation;
-use crate::model::envelope::{Envelope, Unstamped};
-use crate::model::ids::ConversationId;
-use crate::model::news::Urgency;
+use crate::model::envelope::Unstamped;
 use crate::model::order::Order;
-use crate::model::problem::{Problem, Result};
-use crate::model::time::Span;
+use crate::model::{ConversationId, Envelope, Problem, Result, Span, Urgency};
 use crate::store::{Batch, sql};
 
 /// The `source` of the reject of an event that inorder has taken for a conversation. Neither part can
@@ -87,6 +85,12 @@ impl<'a> Plan<'a> {
     /// Goes after the guard on the conversations.
     pub(super) fn write_order(&mut self, batch: &mut Batch) {
         drop_released(batch, self.released.iter().copied());
+        if self.sender == Sender::Inorder && self.released.is_empty() {
+            let stamped = self.messages.iter().map(|it| (it.id, it.key));
+            let aside = self.aside.iter().map(|it| (it.id, it.message.key.as_deref()));
+            let follow_ups = stamped.chain(aside).filter(|(_, key)| key.is_some());
+            batch.add_for_each(follow_ups, |events| sql!(erased_guard, events));
+        }
         self.write_held(batch);
         self.write_stale(batch);
 

@@ -44,6 +44,12 @@ WHERE {{is_held_event(item.value)}} OR EXISTS (
   WHERE conversation = item.value ->> 0 AND idempotency_key = item.value ->> 2
 );
 
+-- name: erased_guard
+-- Aborts the batch if one of :events, which is [[id, idempotency key]], has been erased on its way here.
+INSERT INTO inorder_guard
+SELECT 1 FROM json_each(:events) AS item
+CROSS JOIN inorder_erased_events ON conversation = item.value ->> 0 AND idempotency_key = item.value ->> 1;
+
 -- name: hold_conversations
 -- The row says which database has the conversation, so it is there from the first event on.
 INSERT INTO inorder_conversations (id, version, began_at, stream, stamping, last_at)

@@ -10,14 +10,10 @@ use super::order::{Place, SetAside};
 use super::stops::Stop;
 use super::{Sender, lock};
 use crate::config::{OnKeyReuse, Role, Settings, StartSeq};
-use crate::model::body::Body;
-use crate::model::envelope::{Content, Envelope, Stamped, Unstamped, covering_key};
-use crate::model::ids::{ConversationId, Seq};
-use crate::model::limits;
-use crate::model::news::Urgency;
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::tally::Tally;
-use crate::model::time::Time;
+use crate::model::envelope::{Content, Stamped, Unstamped, covering_key};
+use crate::model::{
+    Body, Code, ConversationId, Envelope, Problem, Result, Seq, Tally, Time, Urgency, limits,
+};
 use crate::placement;
 
 /// What became of an appended message.
@@ -51,7 +47,7 @@ pub enum Status {
 
 pub struct Plan<'a> {
     pub(super) facts: &'a Facts,
-    sender: Sender,
+    pub(super) sender: Sender,
     pub(super) settings: &'a Settings,
     pub(super) now: Time,
     pub(super) ledgers: BTreeMap<ConversationId, Ledger>,
@@ -78,7 +74,7 @@ pub(super) struct Ledger {
     pub is_changed: bool,
     /// A seq that was taken for a duplicate with no stored body to compare it with.
     pub unverified: Option<Seq>,
-    pub right_to_begin: usize,
+    pub begin_permit: usize,
     /// How many events after the cursor this write applies.
     pub applied: i64,
     /// With `orderBy`: whether it holds any event, and how many equal the one before.
@@ -279,7 +275,12 @@ impl<'a> Plan<'a> {
         let state = &mut ledger.state;
         // Passed and absent: skipped in a gap, unless it has been erased or has expired.
         let is_late = seq <= state.cursor;
-        if is_late && (seq <= state.erased_through || !self.known.contains_key(&identity)) {
+        let is_gone =
+            is_late && (seq <= state.erased_through || !self.known.contains_key(&identity));
+        // Once the real seqs come near an erased wild one, it is taken for real too.
+        let is_erased_wild =
+            seq - state.head > limits::WIDEST_TAME_HOLE && state.erased_wild.contains(&seq);
+        if is_gone || is_erased_wild {
             ledger.unverified.get_or_insert(seq);
             return Ok((seq, Status::Duplicate));
         }
@@ -388,8 +389,14 @@ impl<'a> Plan<'a> {
         let state = &mut ledger.state;
         let unstated = stream.start_seq;
         state.seeks_start |= is_new && start.is_none() && unstated == StartSeq::Lowest;
+        // It began to wait before its stream had `startSeq: 0`.
+        let began_too_high = start.is_none()
+            && stream.shape.is_some()
+            && !stream.code.finds_start
+            && state.is_untouched
+            && state.start == Seq(1);
         let start = match start.filter(|_| state.start_is_open) {
-            None if is_new && unstated == StartSeq::Zero => Some(Seq(0)),
+            None if (is_new || began_too_high) && unstated == StartSeq::Zero => Some(Seq(0)),
             None if state.seeks_start && seq == Seq(0) => Some(seq),
             stated => stated,
         };
@@ -422,7 +429,7 @@ impl<'a> Plan<'a> {
             .record
             .iter()
             .filter(|_| is_new)
-            .try_for_each(|it| it.admit(ledger.right_to_begin, layout))
+            .try_for_each(|it| it.admit(ledger.begin_permit, layout))
     }
 
     fn ledger(&self, id: &ConversationId, layout: usize) -> Ledger {
@@ -440,7 +447,7 @@ impl<'a> Plan<'a> {
                 holds: false,
                 ties: 0,
                 is_mark_changed: false,
-                right_to_begin: placement::right_to_begin(id, self.facts.database, layout),
+                begin_permit: placement::begin_permit(id, self.facts.database, layout),
             }
         })
     }

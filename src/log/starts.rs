@@ -7,10 +7,7 @@ use serde_json::json;
 
 use crate::config::Level;
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, Seq};
-use crate::model::limits;
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::time::Span;
+use crate::model::{Code, ConversationId, Problem, Result, Seq, Span, limits};
 
 /// For all the keys of one write together.
 const TIME_LIMIT: Span = Span::seconds(10);

@@ -3,11 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::invocation::Invocation;
-use crate::model::body::Body;
-use crate::model::ids::{ConversationId, Seq};
-use crate::model::problem::{Problem, Result};
-use crate::model::time::Rfc3339;
-use crate::model::{limits, to_json};
+use crate::model::{Body, ConversationId, Problem, Result, Rfc3339, Seq, limits, to_json};
 use crate::store::page::{self, Page, Paging};
 use crate::store::{Batch, Query, sql};
 

@@ -9,13 +9,7 @@ use super::plan::{Ledger, NewMessage, Plan, Receipt};
 use crate::alerts::{self, AlertKind, NewAlert};
 use crate::config::{Level, Role, Stream};
 use crate::invocation::Invocation;
-use crate::model::body::Body;
-use crate::model::envelope::Envelope;
-use crate::model::ids::{ConversationId, Seq};
-use crate::model::news::Urgency;
-use crate::model::problem::Problem;
-use crate::model::tally::Tally;
-use crate::model::time::Span;
+use crate::model::{Body, ConversationId, Envelope, Problem, Seq, Span, Tally, Urgency};
 use crate::store::texts::{Placed, TextPlace, Texts};
 use crate::store::{Batch, Rows, Slot, StoreError, sql, totals};
 
@@ -67,7 +61,7 @@ struct Planned {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 struct StampedConversation<'a> {
-    right_to_begin: usize,
+    begin_permit: usize,
     id: &'a ConversationId,
     count: i64,
     #[serde(flatten)]
@@ -105,7 +99,7 @@ struct BufferedConversation<'a> {
     start: Seq,
     sets_start: bool,
     seeks_start: bool,
-    right_to_begin: usize,
+    begin_permit: usize,
     head_as_read: Seq,
     head: Seq,
     /// The highest seq up to `head` that this write does not bring.
@@ -202,7 +196,7 @@ impl Plan<'_> {
                 head: ledger.needs_exact_head.then_some(ledger.head_as_read),
                 lock: ledger.state.lock.as_ref().map(|lock| lock.token.as_str()),
                 deliver: ledger.stated_deliver,
-                right_to_begin: ledger.right_to_begin,
+                begin_permit: ledger.begin_permit,
             })
             .collect();
 
@@ -256,6 +250,9 @@ impl Plan<'_> {
         batch.add_for_each(messages, |messages| sql!(buffer_messages, now, messages, text_count));
         let with_holes = || conversations.iter().filter(|it| it.touches_a_hole);
         batch.add_for_each(with_holes(), |conversations| sql!(buffer_evidence, conversations, now));
+        let from_zero = with_holes()
+            .filter(|it| it.sets_start && it.start == Seq(0) && it.head_as_read > Seq(0));
+        batch.add_for_each(from_zero.map(|it| it.id), |ids| sql!(buffer_gaps_from_zero, ids));
         batch.add_for_each(with_holes(), |conversations| sql!(buffer_gaps, conversations));
         let passed = with_holes().filter(|it| it.applied.is_some()).map(|it| (it.id, it.cursor));
         batch.add_for_each(passed, |cursors| sql!(save_evidence, cursors));
@@ -373,7 +370,7 @@ impl<'a> BufferedConversation<'a> {
             start: ledger.state.start,
             sets_start: ledger.sets_start,
             seeks_start: ledger.state.seeks_start,
-            right_to_begin: ledger.right_to_begin,
+            begin_permit: ledger.begin_permit,
             head_as_read: ledger.head_as_read,
             head: ledger.state.head,
             hole_through: ledger.state.head,

@@ -68,6 +68,13 @@ pub struct Unstamped {
     pub is_released: bool,
 }
 
+impl Unstamped {
+    /// An event in its sender's own shape.
+    pub fn event(body: Body, key: Option<String>) -> Self {
+        Self { body, key, is_known_by_key: true, ..Self::default() }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Stamped {
     pub body: Body,

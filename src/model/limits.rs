@@ -15,6 +15,8 @@ pub const REQUEST_BYTES: usize = 1_500_000;
 /// JavaScript's largest exact integer, 2^53 - 1.
 pub const MAX_SEQ: i64 = (1 << 53) - 1;
 pub const SEQ_JUMP: i64 = 100_000;
+/// A few messages above a wider hole than this are taken for wild.
+pub const WIDEST_TAME_HOLE: i64 = 100;
 /// A counter does not start this high, and a timestamp or a sparse id does.
 pub const IMPLAUSIBLE_SEQ: i64 = 1_000_000_000;
 /// The longest `delay` of `emit`.

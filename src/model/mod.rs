@@ -7,14 +7,23 @@ pub mod envelope;
 pub mod fields;
 pub mod ids;
 pub mod limits;
-pub mod news;
+mod news;
 pub mod order;
-pub mod problem;
-pub mod tally;
+mod problem;
+mod tally;
 pub mod time;
 
 use serde::Serialize;
 use serde_json::value::RawValue;
+
+pub use self::body::Body;
+pub use self::envelope::Envelope;
+pub use self::fields::{Field, Fields};
+pub use self::ids::{ConversationId, GapId, Seq, SeqRange, TurnId};
+pub use self::news::{News, Told, Urgency};
+pub use self::problem::{Code, Problem, Result};
+pub use self::tally::Tally;
+pub use self::time::{Rfc3339, Span, Time};
 
 /// Serializes one of this crate's own types. They have string keys and infallible `Serialize`
 /// impls, so the fallback is unreachable; it is there because a panic would reset the isolate.

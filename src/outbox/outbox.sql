@@ -1,22 +1,14 @@
 -- What a producer Worker sends to the queue.
 --
--- `inorder/d1` runs the relay_ statements too, where there may be only the first migration. So they
--- name no later column. They take rows in the order of the due index, which
--- is by due_at with either schema: all of a producer's conversations are in one stream.
+-- `inorder/d1` runs the relay_ statements too. They take rows in the order of the due index, which is by
+-- due_at, since all of a producer's conversations are in one stream.
 
 -- name: relay_unsent
-{{unsent_envelopes({{bytes_of(m, body)}}, {{json_of(m, body)}})}};
-
--- name: client_relay_unsent
-{{unsent_envelopes(octet_length(m.body), json(m.body))}};
-
--- part: unsent_envelopes
 -- What a producer that runs apart has not sent yet, as whole envelopes, each conversation in seq
 -- order: at most :conversations of them, :depth messages of each, and about :bytes in all.
--- $1 and $2 are the size and the JSON of the body of the message `m`.
 WITH unsent AS (
   SELECT m.conversation, m.seq,
-    sum($1 + octet_length(m.conversation) + 64)
+    sum({{bytes_of(m, body)}} + octet_length(m.conversation) + 64)
       OVER (ORDER BY m.seq - c.applied_seq, c.due_at, c.id) AS bytes
   FROM (
     SELECT id, applied_seq, due_at FROM inorder_conversations INDEXED BY inorder_conversations_due
@@ -25,11 +17,11 @@ WITH unsent AS (
   CROSS JOIN inorder_messages AS m
     ON m.conversation = c.id AND m.seq > c.applied_seq AND m.seq <= c.applied_seq + :depth
 )
-SELECT {{stored_envelope($2)}} AS json
+SELECT {{stored_envelope}} AS json
 FROM unsent
 CROSS JOIN inorder_messages AS m USING (conversation, seq)
 WHERE unsent.bytes <= :bytes
-ORDER BY unsent.bytes
+ORDER BY unsent.bytes;
 
 -- name: relay_sent
 -- Moves cursors over what the queue has taken. :sent is [{conversationId, seq}], one entry for a
@@ -66,19 +58,19 @@ FROM json_each(:heads) AS head
 WHERE c.id = head.value ->> 'conversationId' AND c.applied_seq = head.value ->> 'headSeq';
 
 -- part: stored_envelope
--- The message `m`, whose body is $1, as its producer would send it.
+-- The message `m`, as its producer would send it.
 iif(
   m.parent_seq IS NULL,
-  json_object('conversationId', m.conversation, 'seq', m.seq, 'body', $1),
+  json_object('conversationId', m.conversation, 'seq', m.seq, 'body', {{json_of(m, body)}}),
   json_object(
-    'conversationId', m.conversation, 'seq', m.seq, 'body', $1,
+    'conversationId', m.conversation, 'seq', m.seq, 'body', {{json_of(m, body)}},
     '$inorder', json_object('parentSeq', m.parent_seq)
   )
 )
 
 -- name: source_envelopes
 -- The lowest of the messages that are asked for: at most :most, and about :bytes.
-SELECT {{stored_envelope({{json_of(m, body)}})}} AS json
+SELECT {{stored_envelope}} AS json
 FROM (
   SELECT seq, sum(bytes) OVER (ORDER BY seq) AS bytes FROM (
     SELECT m.seq, {{bytes_of(m, body)}} + 2 * octet_length(c.id) + 100 AS bytes

@@ -3,9 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::invocation::Invocation;
-use crate::model::problem::{Problem, Result};
-use crate::model::time::{Span, Time};
-use crate::model::{limits, to_json};
+use crate::model::{Problem, Result, Span, Time, limits, to_json};
 
 /// A send can hang. One that then gets through after all only makes duplicates.
 const SEND_TIMEOUT: Span = Span::seconds(3);

@@ -8,9 +8,7 @@ use serde_json::value::RawValue;
 
 use super::queue;
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, Seq};
-use crate::model::problem::Result;
-use crate::model::{limits, pack_arrays, to_json};
+use crate::model::{ConversationId, Result, Seq, limits, pack_arrays, to_json};
 use crate::store::sql;
 
 const CONVERSATIONS: i64 = 200;

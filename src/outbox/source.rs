@@ -5,10 +5,7 @@ use subtle::ConstantTimeEq;
 
 use crate::config::Role;
 use crate::invocation::Invocation;
-use crate::model::fields::{Field, Fields};
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::time::{Span, Time};
-use crate::model::{documents, limits};
+use crate::model::{Code, Field, Fields, Problem, Result, Span, Time, documents, limits};
 use crate::store::sql;
 use crate::{placement, webhook};
 

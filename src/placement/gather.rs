@@ -3,12 +3,10 @@
 use std::collections::VecDeque;
 
 use futures_util::future::join_all;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use crate::invocation::Invocation;
-use crate::model::problem::{Problem, Result};
-use crate::model::time::Time;
-use crate::model::{limits, to_json};
+use crate::model::{Problem, Result, Time, limits, to_json};
 use crate::store::page::{Filter, Order, Page, Paging, cursor, window};
 
 /// Runs `work` on all the databases at once. Where there are several, a problem names its own.
@@ -79,14 +77,6 @@ pub struct NumberedPaging<'a> {
     reached: Vec<Option<i64>>,
 }
 
-/// With one database, a cursor holds a plain number.
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-enum Reached {
-    One(i64),
-    Several(Vec<Option<i64>>),
-}
-
 impl<'a> NumberedPaging<'a> {
     pub fn new(
         invocation: &Invocation,
@@ -94,11 +84,7 @@ impl<'a> NumberedPaging<'a> {
         list: &'static str,
         order: Order,
     ) -> Result<Self> {
-        let mut reached = match paging.position(list)? {
-            None => Vec::new(),
-            Some(Reached::One(number)) => vec![Some(number)],
-            Some(Reached::Several(numbers)) => numbers,
-        };
+        let mut reached: Vec<_> = paging.position(list)?.unwrap_or_default();
         // A database that was added since the first page holds only newer items. Going from newest
         // to oldest, they have all been passed.
         let added = (order == Order::Newest && !reached.is_empty()).then_some(0);
@@ -119,11 +105,7 @@ impl<'a> NumberedPaging<'a> {
             if let Some(reached) = self.reached.get_mut(database) {
                 *reached = Some(item.number());
             }
-            let position = match self.reached[..] {
-                [Some(number)] => Reached::One(number),
-                _ => Reached::Several(self.reached.clone()),
-            };
-            (position, show(item))
+            (self.reached.clone(), show(item))
         };
         page_of(self.paging, self.list, merged.into_iter().map(advance).collect(), is_cut_short)
     }

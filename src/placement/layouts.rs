@@ -7,8 +7,7 @@ use serde::Deserialize;
 
 use super::{NUMBER_BITS, promptly};
 use crate::invocation::Invocation;
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::to_json;
+use crate::model::{Code, Problem, Result, to_json};
 use crate::store::{Batch, Query, bit, sql};
 
 /// What one database knows of the list.
@@ -30,7 +29,7 @@ impl Record {
         sql!(database_record)
     }
 
-    /// Fails unless a conversation may begin here, by `right_to_begin`'s answer for it.
+    /// Fails unless a conversation may begin here, by `begin_permit`'s answer for it.
     pub fn admit(&self, right: usize, layout: usize) -> Result<()> {
         self.require_whole_list(layout)?;
         let detail = "This conversation was forgotten, or a database was added, while this request \

@@ -17,9 +17,7 @@ use sha2::{Digest, Sha256};
 
 pub use self::layouts::{Record, check, require_whole_list};
 use crate::invocation::Invocation;
-use crate::model::ids::ConversationId;
-use crate::model::problem::{Problem, Result};
-use crate::model::time::Span;
+use crate::model::{ConversationId, Problem, Result, Span};
 use crate::store::{Batch, sql};
 
 /// Each database numbers its rejects and alerts from its place in the list times 2 to this power.
@@ -66,7 +64,7 @@ pub async fn homes_of(
 }
 
 /// As the SQL part `may_not_begin` takes it, for a writer that knows of `layout` databases.
-pub fn right_to_begin(id: &ConversationId, database: usize, layout: usize) -> usize {
+pub fn begin_permit(id: &ConversationId, database: usize, layout: usize) -> usize {
     if home_under(id, layout) == database { layout } else { 0 }
 }
 

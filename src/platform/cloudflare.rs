@@ -1,5 +1,6 @@
 //! The host, on Cloudflare.
 
+use std::any::Any;
 use std::cell::OnceCell;
 use std::panic::AssertUnwindSafe;
 use std::rc::Rc;
@@ -15,8 +16,7 @@ use super::{d1, http, queue};
 use crate::config::{Deployment, Level, Settings, StreamCode, Target};
 use crate::host::{Answer, Call, Chunks, Host, OwnCode, Post, Unanswered, object_name};
 use crate::invocation::{Invocation, Isolate};
-use crate::model::limits;
-use crate::model::time::{Span, Time};
+use crate::model::{Span, Time, limits};
 use crate::store::{Rows, Statement, Store, StoreError};
 
 /// `setTimeout` takes a 32-bit delay, and fires at once beyond that.
@@ -237,6 +237,10 @@ impl Host for Cloudflare {
 
     fn log(&self, level: Level, line: &str) {
         if level == Level::Error { js::error(line) } else { js::log(line) }
+    }
+
+    fn span(&self, name: &str, attributes: &serde_json::Value) -> Box<dyn Any> {
+        Box::new(super::tracing::OpenSpan::new(name, attributes))
     }
 
     fn send_to_queue<'a>(&'a self, messages: &'a [String]) -> Call<'a, ()> {

@@ -2,19 +2,16 @@
 
 use std::time::Duration;
 
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use serde_json::json;
 use serde_json::value::RawValue;
-use wasm_bindgen::JsValue;
 
 use super::error::Error;
-use super::in_process::InProcess;
 use super::library::Inorder;
-use crate::api;
-use crate::model::ids::ConversationId;
-use crate::model::problem::{Details, Problem};
+use crate::delivery::link;
+use crate::invocation::Invocation;
+use crate::model::{ConversationId, Problem, Seq, Span, limits, to_json};
+use crate::turns::cancel::Seen;
+use crate::{placement, store};
 
 /// The turn that applied a message, or gave it up.
 #[derive(Debug, Deserialize)]
@@ -42,8 +39,7 @@ impl EndedTurn {
 }
 
 /// What a cancel gave up.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Cancelled {
     /// `None` if there was no current turn, or it had committed.
@@ -70,8 +66,14 @@ impl Inorder {
         seq: u64,
         wait: Duration,
     ) -> Result<Option<EndedTurn>, Error> {
-        let action = format!("reply?seq={seq}&waitMs={}", wait.as_millis());
-        self.call("GET", conversation_id, &action, String::new()).await.map_err(Error::new)
+        let reply = async {
+            let (home, id) = self.find(conversation_id).await?;
+            let seq = i64::try_from(seq).map_or(Seq(limits::MAX_SEQ), Seq);
+            let wait = wait.as_millis().try_into().map_or(Span::MAX, Span);
+            let turn = link::reply(&home, &id, seq, wait).await?;
+            Ok(store::parse(&to_json(&turn))?)
+        };
+        reply.await.map_err(Error::new)
     }
 
     /// Gives up the conversation's current turn unless it has committed, and drops its handler's
@@ -82,28 +84,21 @@ impl Inorder {
         conversation_id: &str,
         drop_backlog: bool,
     ) -> Result<Cancelled, Error> {
-        let body = json!({ "dropBacklog": drop_backlog }).to_string();
-        self.call("POST", conversation_id, "cancel", body).await.map_err(Error::new)
+        let (home, id) = self.find(conversation_id).await.map_err(Error::new)?;
+        let cancelled =
+            link::cancel(&home, &id, drop_backlog, &Seen::default()).await.map_err(Error::new)?;
+        Ok(Cancelled {
+            turn_id: cancelled.turn_id.map(|id| id.to_string()),
+            dropped: cancelled.dropped.unsigned_abs(),
+        })
     }
 
-    /// Goes through the route, so that there is one set of checks. An empty answer reads as `null`.
-    async fn call<T: DeserializeOwned>(
+    /// Gives the conversation's database too.
+    pub(super) async fn find(
         &self,
-        method: &str,
         conversation_id: &str,
-        action: &str,
-        body: String,
-    ) -> Result<T, Problem> {
+    ) -> Result<(Invocation, ConversationId), Problem> {
         let id = ConversationId::new(conversation_id)?;
-        let id = utf8_percent_encode(id.as_str(), NON_ALPHANUMERIC);
-        let target = format!("/v1/conversations/{id}/{action}");
-        let request = InProcess { method: method.into(), target, body, signal: JsValue::UNDEFINED };
-        let api::Response { status, body, .. } = api::handle(&self.invocation, &request).await;
-        let unreadable = |error: serde_json::Error| Problem::unavailable(error.to_string());
-        if status >= 300 {
-            let refusal: Details = serde_json::from_str(&body).map_err(unreadable)?;
-            return Err(Problem::new(refusal.code, refusal.detail));
-        }
-        serde_json::from_str(if body.is_empty() { "null" } else { &body }).map_err(unreadable)
+        Ok((placement::home_of(&self.invocation, &id).await?, id))
     }
 }

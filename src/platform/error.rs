@@ -3,7 +3,7 @@
 use std::{fmt, iter};
 
 use super::library::public_seq;
-use crate::model::problem::Problem;
+use crate::model::Problem;
 
 /// Why an envelope or a reply was refused, or could not be stored.
 ///

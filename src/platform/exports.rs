@@ -228,7 +228,7 @@ pub fn fetch_with<Request: FromRequest, Response: IntoResponse, E: Into<Box<dyn 
 
 pub fn queue(batch: JsValue, env: JsValue, context: JsValue) -> Promise {
     promise(async move {
-        Inorder::from_raw(env, context).consume(&super::queue::read_batch(&batch)).await;
+        Inorder::from_raw(env, context).consume_in_span(&super::queue::read_batch(&batch)).await;
         Ok(JsValue::UNDEFINED)
     })
 }

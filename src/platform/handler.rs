@@ -11,7 +11,7 @@ use super::error::{Error, with_sources};
 use super::library::to_raw_json;
 use crate::conversation::state::SkipReason;
 use crate::host::{Emitted, Failure, Handled};
-use crate::model::time::Span;
+use crate::model::Span;
 
 /// Takes the turns of all conversations, one at a time for each, in every stream that does not set
 /// `pull`, `handlerUrl` or `handlerBinding`.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::task::Poll;
 
 use futures_util::stream::{self, StreamExt};
+use url::{Position, Url};
 use wasm_bindgen::{JsCast, JsValue};
 use worker::js_sys::{JSON, Uint8Array};
 
@@ -18,9 +19,9 @@ impl Incoming for HttpMessage {
     }
 
     fn target(&self) -> String {
-        let url = self.url();
-        let after_host = url.splitn(4, '/').nth(3).unwrap_or_default();
-        format!("/{}", after_host.split('#').next().unwrap_or_default())
+        Url::parse(&self.url())
+            .map(|url| url[Position::BeforePath..Position::AfterQuery].into())
+            .unwrap_or_default()
     }
 
     fn header(&self, name: &str) -> Option<String> {

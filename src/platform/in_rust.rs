@@ -11,7 +11,7 @@ use super::library::public_seq;
 use super::streams::{Applying, Functions, Streams};
 use crate::config::{Delivery, StreamCode};
 use crate::host::{Call, Event, Failure, Handled, OwnCode};
-use crate::model::ids::{Seq, SeqRange};
+use crate::model::{Seq, SeqRange};
 
 pub(super) struct InRust {
     pub streams: Rc<Streams>,

@@ -5,7 +5,7 @@ use wasm_bindgen::prelude::*;
 use worker::js_sys::{Array, Date, Object, Promise, Reflect, Uint8Array};
 use worker::wasm_bindgen_futures::JsFuture;
 
-use crate::model::time::Time;
+use crate::model::Time;
 
 #[wasm_bindgen]
 extern "C" {

@@ -16,16 +16,12 @@ use super::error::Error;
 use super::{http, js};
 use crate::api;
 use crate::config::Settings;
-use crate::consumer::{self, QueueBatch, QueueMessage, shapes};
+use crate::consumer::{self, QueueBatch, QueueMessage};
 use crate::delivery::link;
 use crate::invocation::Invocation;
-use crate::log::{self, Status};
-use crate::model::body::Body;
+use crate::log::{self, Status, shapes};
 use crate::model::envelope::{self, Content, Source};
-use crate::model::ids::{ConversationId, Seq};
-use crate::model::problem::{Code, Problem};
-use crate::model::to_raw;
-use crate::placement;
+use crate::model::{Body, Code, Problem, Seq, to_raw};
 use crate::store::{Batch, StoreError};
 
 // Raw, because otherwise wasm-bindgen reads this crate's package.json, and worker-build then fails.
@@ -94,7 +90,16 @@ impl Inorder {
     ///
     /// Each message is acknowledged or retried here, so there is no error to handle.
     pub async fn queue<T>(&self, batch: MessageBatch<T>) {
-        self.consume(&QueueBatch::from(&batch)).await;
+        self.consume_in_span(&QueueBatch::from(&batch)).await;
+    }
+
+    pub(super) async fn consume_in_span(&self, batch: &QueueBatch<impl QueueMessage>) {
+        let attributes = serde_json::json!({
+            "messaging.destination.name": batch.queue,
+            "messaging.batch.message_count": batch.messages.len(),
+        });
+        let _span = self.invocation.host.span("inorder batch", &attributes);
+        self.consume(batch).await;
     }
 
     pub(super) async fn consume(&self, batch: &QueueBatch<impl QueueMessage>) {
@@ -144,8 +149,7 @@ impl Inorder {
     /// The binding of the database that a conversation is in, or would begin in. It is `DB`, unless
     /// `INORDER_DATABASES` lists several.
     pub async fn database(&self, conversation_id: &str) -> Result<String, Error> {
-        let id = ConversationId::new(conversation_id).map_err(Error::new)?;
-        let home = placement::home_of(&self.invocation, &id).await.map_err(Error::new)?;
+        let (home, _) = self.find(conversation_id).await.map_err(Error::new)?;
         Ok(home.binding().into())
     }
 

@@ -8,7 +8,6 @@ pub mod error;
 pub mod exports;
 pub mod handler;
 mod http;
-mod in_process;
 mod in_rust;
 #[cfg(feature = "standalone")]
 mod javascript;
@@ -17,3 +16,4 @@ pub mod library;
 mod origins;
 mod queue;
 pub mod streams;
+mod tracing;

@@ -11,8 +11,7 @@ use worker::{MessageBatch, MessageExt, QueueRetryOptionsBuilder, RawMessage};
 
 use super::js;
 use crate::consumer::{self, Payload, QueueBatch, QueueMessage};
-use crate::model::limits;
-use crate::model::time::{Span, Time};
+use crate::model::{Span, Time, limits};
 
 /// A v8 value can name one object many times, so 128,000 bytes of it can be any length as JSON.
 /// No more than this many characters are copied into Wasm memory, which never shrinks.

@@ -2,8 +2,7 @@
 
 use super::conversations::{ConversationView, State, read};
 use crate::invocation::Invocation;
-use crate::model::problem::{Problem, Result};
-use crate::model::to_json;
+use crate::model::{Problem, Result, to_json};
 use crate::placement::gather;
 use crate::store::page::{Filter, Page, Paging, prefix_bounds};
 use crate::store::sql;

@@ -10,10 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::conversations::{Phase, State};
 use crate::invocation::Invocation;
-use crate::model::problem::Result;
-use crate::model::tally::Tally;
-use crate::model::time::{Span, Time};
-use crate::model::{limits, to_json};
+use crate::model::{Result, Span, Tally, Time, limits, to_json};
 use crate::store::page::name_of;
 use crate::store::{Batch, Query, Rows, sql};
 use crate::upkeep::totals;

@@ -4,8 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::conversation::state::TurnStatus;
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, GapId, Seq, SeqRange};
-use crate::model::problem::{Problem, Result};
+use crate::model::{ConversationId, GapId, Problem, Result, Seq, SeqRange};
 use crate::store::page::{Page, Paging, cursor};
 use crate::store::sql;
 

@@ -12,8 +12,7 @@ pub mod streams;
 pub mod upcoming;
 
 use crate::invocation::Invocation;
-use crate::model::problem::{Problem, Result};
-use crate::model::time::Span;
+use crate::model::{Problem, Result, Span};
 use crate::placement::gather;
 
 /// How long the figures of the other databases wait for one that hangs.

@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::config::Stream;
-use crate::model::ids::ConversationId;
-use crate::model::time::{Rfc3339, Time};
+use crate::model::{ConversationId, Rfc3339, Time};
 use crate::upkeep::rebuild::{LeftAlone, MOST_LISTED};
 
 /// What one database says of a rebuild, or several together.

@@ -4,9 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{answers, sum};
 use crate::invocation::Invocation;
-use crate::model::problem::Result;
-use crate::model::tally::Tally;
-use crate::model::time::{Rfc3339, Span, Time};
+use crate::model::{Result, Rfc3339, Span, Tally, Time};
 use crate::store::totals::minute_of;
 use crate::upkeep::totals::before;
 

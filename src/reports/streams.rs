@@ -12,9 +12,7 @@ use super::{answers, sum};
 use crate::config::{Delivery, Ordering, Role, Stream};
 use crate::gaps::clock::GapClock;
 use crate::invocation::Invocation;
-use crate::model::problem::Result;
-use crate::model::time::{Rfc3339, Span, Time};
-use crate::model::to_json;
+use crate::model::{Result, Rfc3339, Span, Time, to_json};
 use crate::store::{Batch, Query, bit, sql};
 use crate::turns::gate::Gate;
 

@@ -5,9 +5,7 @@ use serde_json::value::RawValue;
 
 use crate::config::Stream;
 use crate::invocation::Invocation;
-use crate::model::ids::ConversationId;
-use crate::model::problem::Result;
-use crate::model::time::Rfc3339;
+use crate::model::{ConversationId, Result, Rfc3339};
 use crate::placement::gather;
 use crate::store::{Batch, sql};
 

@@ -30,19 +30,17 @@ fn main() -> Result<()> {
         let (text, parameters) = number_parameters(&sources.expand(sql)?);
         let fields: String = parameters.iter().map(|it| format!("pub {it}: Parameter,")).collect();
         let values: String = parameters.iter().map(|it| format!("self.{it},")).collect();
-        // The TypeScript client has a few of its own, which only the tests run here.
-        let lint = if name.starts_with("client_") { "#[allow(dead_code)]" } else { "" };
         writeln!(
             code,
-            "{lint} pub struct {name} {{ {fields} }}
-            {lint} impl {name} {{
+            " pub struct {name} {{ {fields} }}
+             impl {name} {{
                 const SQL: Sql = Sql {{ name: {name:?}, text: {text:?} }};
                 pub fn query(self) -> Query {{ Query {{ sql: Self::SQL, values: vec![{values}] }} }}
             }}"
         )?;
-        write!(all, "{name}::SQL,")?;
+        write!(all, "({name}::SQL, &{parameters:?}),")?;
     }
-    writeln!(code, "#[cfg(test)] pub const ALL: &[Sql] = &[{all}];")?;
+    writeln!(code, "#[cfg(test)] pub const ALL: &[(Sql, &[&str])] = &[{all}];")?;
     Ok(fs::write(PathBuf::from(env::var("OUT_DIR")?).join("statements.rs"), code)?)
 }
 

@@ -8,13 +8,15 @@ mod statement;
 pub mod texts;
 pub mod totals;
 
+use std::collections::VecDeque;
+
 use futures_util::future::LocalBoxFuture;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 
 pub(crate) use self::statement::sql;
 pub use self::statement::{Batch, Parameter, Query, Slot, Statement, statements};
-use crate::model::problem::{Code, Problem};
+use crate::model::{Code, Problem};
 
 pub trait Store {
     /// Runs the statements in one transaction.
@@ -170,6 +172,24 @@ pub async fn retry_while_stale<T>(
         }
     }
     Err(StoreError::Stale)
+}
+
+/// The parts of a list that are still to be written, in order. One that fails is put back in halves, so that
+/// what is at fault ends up alone and the rest gets through.
+pub struct Halving<'a, T>(VecDeque<&'a [T]>);
+
+impl<'a, T> Halving<'a, T> {
+    pub fn of(parts: impl IntoIterator<Item = &'a [T]>) -> Self {
+        Self(parts.into_iter().filter(|part| !part.is_empty()).collect())
+    }
+
+    pub fn take_next(&mut self) -> Option<&'a [T]> {
+        self.0.pop_front()
+    }
+
+    pub fn halve(&mut self, part: &'a [T]) {
+        part.chunks(part.len().div_ceil(2)).rev().for_each(|half| self.0.push_front(half));
+    }
 }
 
 /// Reads JSON that a statement has returned.

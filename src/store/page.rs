@@ -10,9 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::config::Stream;
-use crate::model::ids::ConversationId;
-use crate::model::problem::{Problem, Result};
-use crate::model::{limits, to_json, to_raw};
+use crate::model::{ConversationId, Problem, Result, limits, to_json, to_raw};
 
 /// Room for the names around the items and for a cursor.
 const PAGE_OVERHEAD: i64 = 10_000;

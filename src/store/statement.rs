@@ -6,9 +6,7 @@ use std::rc::Rc;
 
 use serde::Serialize;
 
-use crate::model::ids::{ConversationId, Seq};
-use crate::model::time::{Span, Time};
-use crate::model::{limits, pack_arrays, to_json};
+use crate::model::{ConversationId, Seq, Span, Time, limits, pack_arrays, to_json};
 
 /// A struct for each statement in the `.sql` files, written by `build.rs`.
 #[allow(non_camel_case_types)]

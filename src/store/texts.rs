@@ -7,7 +7,7 @@
 use serde::Serialize;
 
 use super::{Batch, sql};
-use crate::model::body::Body;
+use crate::model::Body;
 use crate::model::limits::Bounds;
 
 /// A longer text fills enough of its page not to be worth another row.

@@ -3,8 +3,7 @@
 use serde_json::Value;
 
 use super::{Query, sql};
-use crate::model::tally::Tally;
-use crate::model::time::{Span, Time};
+use crate::model::{Span, Tally, Time};
 
 pub fn minute_of(time: Time) -> i64 {
     time.0 / Span::minutes(1).0

@@ -8,10 +8,7 @@ use crate::conversation::queued::{passed_runs, sizes};
 use crate::conversation::state::Ending;
 use crate::conversation::state::{Turn, TurnStatus};
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, Seq, SeqRange, TurnId};
-use crate::model::limits;
-use crate::model::problem::{Problem, Result};
-use crate::model::time::Time;
+use crate::model::{ConversationId, Problem, Result, Seq, SeqRange, Time, TurnId, limits};
 use crate::store::{Batch, sql};
 
 /// Runs a retrying or failed turn now.

@@ -1,18 +1,10 @@
-//! The life of an attempt: heartbeats, commit, completion, lapse and restart.
+//! The life of an attempt: heartbeats, commit, lapse and restart.
 
-use crate::conversation::change::Change;
+use super::Outcome;
+use crate::conversation::Change;
 use crate::conversation::state::{Ending, Lease, Turn, TurnStatus};
 use crate::host::{Cause, Failure};
-use crate::model::body::Body;
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::time::{Span, Time};
-
-/// Whether a call to complete a turn is the one that did it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Finish {
-    First,
-    Repeated,
-}
+use crate::model::{Body, Code, Problem, Result, Span, Time};
 
 impl Change {
     pub fn lease_of(&self, number: i64, token: &str) -> Result<Lease> {
@@ -65,10 +57,7 @@ impl Change {
         if is_repeat && known.status == TurnStatus::Done {
             return Ok(());
         }
-        let mut turn = self
-            .open(number)
-            .filter(|turn| is_repeat || turn.winner.is_none())
-            .ok_or_else(settled)?;
+        let mut turn = self.open_to(number, |turn| is_repeat || turn.winner.is_none())?;
         if self.require_live(number, lease, now).is_err() {
             turn.ceiling = now + self.stream.turns.timeout;
             turn.due_at = now;
@@ -81,30 +70,6 @@ impl Change {
         self.record(&turn, reply.filter(|_| !is_repeat), None);
         self.hold(turn);
         Ok(())
-    }
-
-    /// The first attempt to finish wins, even if its lease has lapsed. After a commit, only the
-    /// latest holder may. `note` is kept as the turn's last error.
-    pub fn complete(
-        &mut self,
-        number: i64,
-        lease: Lease,
-        reply: Option<Body>,
-        note: Option<String>,
-    ) -> Result<Finish> {
-        let known = self.turn(number)?;
-        if known.status == TurnStatus::Done && known.holder == lease {
-            return Ok(Finish::Repeated);
-        }
-        let may_finish = |turn: &Turn| turn.winner.is_none() || turn.holder == lease;
-        let mut turn = self.open(number).filter(may_finish).ok_or_else(settled)?;
-        let reply = reply.filter(|_| turn.winner.is_none());
-        turn.winner.get_or_insert(lease);
-        turn.holder = lease;
-        turn.status = TurnStatus::Done;
-        self.record(&turn, reply, note);
-        self.release(turn);
-        Ok(Finish::First)
     }
 
     /// Does what time or a new message has made due: restarts a turn, lapses a lease, starts on a
@@ -144,7 +109,7 @@ impl Change {
         // is free, and the turn then has a runner to itself.
         let is_free = self.stream.handler.delivery.is_in_process()
             && due_at < ceiling
-            && !turn.has_been_spared();
+            && !turn.has_uncounted_attempt();
         let error = match due_at < ceiling {
             true => "The lease lapsed before the attempt finished.",
             false => {
@@ -153,16 +118,15 @@ impl Change {
             }
         };
         let failure = Failure::of(Cause::Lapsed, error);
+        let outcome = if is_free { Outcome::Uncounted(failure) } else { Outcome::Failed(failure) };
         // Refused if the turn is not running, which leaves nothing to lapse.
-        match is_free {
-            true => self.spare(number, holder, &failure, now).ok(),
-            false => self.fail(number, holder, &failure, now, random).ok(),
-        };
+        self.settle(number, holder, &outcome, now, random).ok();
     }
 
-    /// The turn, while an attempt can still finish it.
-    fn open(&self, number: i64) -> Option<Turn> {
-        self.current(number).filter(|turn| turn.status != TurnStatus::Failed && !self.is_overtaken)
+    /// The turn, while an attempt can still finish it and `may_finish` lets this one.
+    pub(super) fn open_to(&self, number: i64, may_finish: impl Fn(&Turn) -> bool) -> Result<Turn> {
+        let is_open = |turn: &Turn| turn.status != TurnStatus::Failed && !self.is_overtaken;
+        self.current(number).filter(is_open).filter(may_finish).ok_or_else(settled)
     }
 
     pub(super) fn held_by(&self, number: i64, lease: Lease) -> Result<Turn> {

@@ -3,12 +3,9 @@
 use crate::config::Stream;
 use crate::conversation::parking::{hold_still_if_losing, let_go_if_held};
 use crate::conversation::state::TurnStatus;
-use crate::conversation::{Change, Wanted, load, save};
+use crate::conversation::{Change, TurnsToLoad, load, save};
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, Seq};
-use crate::model::limits;
-use crate::model::problem::Result;
-use crate::model::time::Time;
+use crate::model::{ConversationId, Result, Seq, Time, limits};
 use crate::store::{Batch, StoreError, retry_while_stale, sql};
 
 const STEP: i64 = 1_000;
@@ -70,7 +67,7 @@ async fn for_each(
             limit = STEP
         );
         let turns: Vec<(ConversationId, Seq, i64)> = invocation.all(query).await?;
-        let mut wanted = Wanted::new();
+        let mut wanted = TurnsToLoad::new();
         for (id, _, number) in &turns {
             wanted.entry(id.clone()).or_default().push(*number);
         }
@@ -86,7 +83,7 @@ async fn for_each(
 /// Turns that are due already are not written, so claims seldom spoil the batch.
 async fn act_on(
     invocation: &Invocation,
-    wanted: Wanted,
+    wanted: TurnsToLoad,
     status: TurnStatus,
     action: Action<'_>,
 ) -> Result<usize, StoreError> {

@@ -2,11 +2,9 @@
 
 use crate::conversation::queued::{runs, sizes};
 use crate::conversation::state::{Ending, TurnStatus};
-use crate::conversation::{Change, Wanted, change, load};
+use crate::conversation::{Change, TurnsToLoad, change, load};
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, SeqRange, TurnId};
-use crate::model::limits;
-use crate::model::problem::{Problem, Result};
+use crate::model::{ConversationId, Problem, Result, SeqRange, TurnId, limits};
 use crate::store::{Batch, sql};
 
 /// Turns, and messages without a turn, that one call drops at most.
@@ -68,7 +66,7 @@ pub async fn cancel(
 async fn drop_waiting(invocation: &Invocation, change: &mut Change) -> Result<i64> {
     let id = &change.conversation.id.clone();
     let numbers = invocation.all(sql!(queued_turns, id, limit = MOST_DROPPED)).await?;
-    for loaded in load(invocation, &Wanted::from([(id.clone(), numbers)])).await? {
+    for loaded in load(invocation, &TurnsToLoad::from([(id.clone(), numbers)])).await? {
         let unknown = loaded.others.into_iter().filter(|turn| change.turn(turn.number).is_err());
         change.others.append(&mut unknown.collect());
     }

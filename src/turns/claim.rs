@@ -11,11 +11,7 @@ use crate::config::{Level, Stream};
 use crate::conversation::state::{Conversation, Skipped, Turn};
 use crate::invocation::Invocation;
 use crate::log::{ClaimedAtOnce, LoneMessage};
-use crate::model::body::Body;
-use crate::model::ids::{ConversationId, Seq, TurnId};
-use crate::model::tally::Tally;
-use crate::model::time::{Rfc3339, Span, Time};
-use crate::model::{limits, to_raw};
+use crate::model::{Body, ConversationId, Rfc3339, Seq, Span, Tally, Time, TurnId, limits, to_raw};
 use crate::store::{self, Batch, Rows, Slot, StoreError, sql};
 
 /// A dispatcher is not evicted between attempts this close, so their pace need not be written.
@@ -179,13 +175,14 @@ macro_rules! picking {
 }
 
 impl Claim {
-    pub fn new(invocation: &Invocation, stream: &Rc<Stream>, lease: Span) -> Self {
-        Self {
-            stream: stream.clone(),
-            nonce: invocation.nonce(),
-            now: invocation.now(),
-            lease: lease.min(stream.turns.timeout),
-        }
+    pub fn new(stream: &Rc<Stream>, lease: Span) -> Self {
+        let lease = lease.min(stream.turns.timeout);
+        Self { stream: stream.clone(), nonce: String::new(), now: Time::default(), lease }
+    }
+
+    /// A lease starts with the batch that takes it, however long that has waited.
+    pub fn start(&mut self, nonce: String, now: Time) {
+        (self.nonce, self.now) = (nonce, now);
     }
 
     pub fn take(

@@ -4,10 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Stream;
 use crate::invocation::Invocation;
-use crate::model::ids::ConversationId;
-use crate::model::limits;
-use crate::model::time::Time;
-use crate::model::to_json;
+use crate::model::{ConversationId, Time, limits, to_json};
 use crate::store::{Query, bit, sql};
 
 /// Claimable turns are counted this far, which is how many waiting workers one round can wake.
@@ -27,7 +24,7 @@ pub struct DueWork {
     pub is_paused: bool,
     /// Its pull workers have all its slots.
     #[serde(deserialize_with = "bit")]
-    is_full: bool,
+    pub is_full: bool,
     lease_ends_at: Option<Time>,
     retry_at: Option<Time>,
     quiet_at: Option<Time>,
@@ -46,7 +43,7 @@ pub struct DueWork {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Wanted<'a> {
+struct StreamToRead<'a> {
     name: &'a str,
     ready_by: Time,
     most_running: Option<usize>,
@@ -58,7 +55,7 @@ impl DueWork {
     pub fn query(invocation: &Invocation, now: Time) -> Query {
         let settings = &invocation.settings;
         let sound = || settings.streams.iter().filter(|stream| stream.is_sound());
-        let wanted = sound().map(|stream| Wanted {
+        let wanted = sound().map(|stream| StreamToRead {
             name: &stream.name,
             ready_by: ready_by(stream, now),
             most_running: most_running(invocation, stream),
@@ -69,17 +66,9 @@ impl DueWork {
         sql!(due_work, streams, prefixes, now, count, step = settings.bounds.overdue_per_step)
     }
 
-    pub fn is_closed(&self) -> bool {
-        self.is_paused || self.is_full
-    }
-
     /// Since when the gap clock has been running: for a hole, or for a reorder window.
     pub fn waiting_since(&self) -> Option<Time> {
         self.missing_since.into_iter().chain(self.window_since).min()
-    }
-
-    pub fn claimable(&self) -> usize {
-        if self.is_closed() { 0 } else { self.first_attempts + self.retries }
     }
 
     /// When time alone next changes something, gaps aside.

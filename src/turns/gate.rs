@@ -6,7 +6,7 @@
 use serde::Serialize;
 
 use crate::config::Stream;
-use crate::model::time::Time;
+use crate::model::Time;
 
 /// `held`: its handler is taken to be down, and is probed. `paused`: an operator holds it. `stopped`: it
 /// has a bad setting.
@@ -32,6 +32,11 @@ impl Gate {
             () if stream.handler.is_held(outage, now) => Self::HandlerDown,
             () => Self::Open,
         }
+    }
+
+    /// While the handler is down, the turns that start are probes.
+    pub fn lets_turns_start(self) -> bool {
+        self.lets_time_pass()
     }
 
     /// Whether gaps are flagged and held events released. That needs no handler.

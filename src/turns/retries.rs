@@ -5,20 +5,17 @@ use crate::config::{Ladder, Policy};
 use crate::conversation::Change;
 use crate::conversation::state::{Lease, Turn, TurnStatus};
 use crate::host::{Cause, Failure};
-use crate::model::problem::Result;
-use crate::model::time::{Span, Time};
-use crate::model::{excerpt, limits};
+use crate::model::{Result, Span, Time, excerpt, limits};
 
 /// Between attempts beyond the ladder's count, so that `Retry-After: 0` is no busy loop.
 const SHORTEST_EXTRA_WAIT: Span = Span::seconds(1);
 
 /// A turn that would have failed but for an outage may be failing for reasons of its own, so it is not
 /// tried at every probe.
-const LONGEST_SPARED_WAIT: Span = Span::minutes(1);
+const LONGEST_UNCOUNTED_WAIT: Span = Span::minutes(1);
 
 impl Change {
-    /// `random` picks the jitter, and salts the turns of a split.
-    pub fn fail(
+    pub(super) fn fail(
         &mut self,
         number: i64,
         lease: Lease,
@@ -57,8 +54,13 @@ impl Change {
         Ok(())
     }
 
-    /// Ends an attempt that met an outage of the handler, or the death of its runner. It is not counted.
-    pub fn spare(&mut self, number: i64, lease: Lease, failure: &Failure, now: Time) -> Result<()> {
+    pub(super) fn fail_uncounted(
+        &mut self,
+        number: i64,
+        lease: Lease,
+        failure: &Failure,
+        now: Time,
+    ) -> Result<()> {
         let (turn, delays) = (self.held_by(number, lease)?, &self.stream.retries.ladder.delays);
         let was_last = turn.attempt > delays.len() as i64
             && !failure.shows_outage()
@@ -66,7 +68,7 @@ impl Change {
         let wait = delays
             .last()
             .filter(|_| was_last)
-            .map_or(Span::ZERO, |&last| last.min(LONGEST_SPARED_WAIT));
+            .map_or(Span::ZERO, |&last| last.min(LONGEST_UNCOUNTED_WAIT));
         let turn = uncounted(turn, now + wait);
         self.record_failure(&turn, failure);
         self.hold(turn);
@@ -74,7 +76,7 @@ impl Change {
     }
 
     /// Gives back an attempt that was counted before its failure was known to be part of an outage.
-    /// One that was spared is due already, and is left as it is.
+    /// One that was never counted is due already, and is left as it is.
     pub fn refund(&mut self, number: i64, lease: Lease, now: Time) {
         let is_stalled = |turn: &Turn| match turn.status {
             TurnStatus::Retrying => turn.due_at > now,

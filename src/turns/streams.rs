@@ -3,8 +3,7 @@
 use crate::config::Stream;
 use crate::conversation::parking;
 use crate::invocation::Invocation;
-use crate::model::problem::Result;
-use crate::model::time::{Span, Time};
+use crate::model::{Result, Span, Time};
 use crate::store::{Batch, sql};
 
 const RELABEL_STEP: usize = 1_000;

@@ -5,11 +5,9 @@ use serde::{Deserialize, Serialize};
 use crate::config::Streams;
 use crate::invocation::Invocation;
 use crate::log::views::of_conversation;
-use crate::model::body::Body;
-use crate::model::ids::{ConversationId, Seq, SeqRange, TurnId};
-use crate::model::limits;
-use crate::model::problem::{Problem, Result};
-use crate::model::time::{Rfc3339, Time};
+use crate::model::{
+    Body, ConversationId, Problem, Result, Rfc3339, Seq, SeqRange, Time, TurnId, limits,
+};
 use crate::placement::gather;
 use crate::store::page::{Filter, Order, Page, Paging, name_of};
 use crate::store::{bit, sql};
@@ -107,7 +105,7 @@ pub struct Excerpt {
 }
 
 /// Which turns of all conversations to list.
-pub struct Wanted {
+pub struct TurnFilter {
     pub filter: Filter,
     pub status: Listed,
     pub dismissed: Option<bool>,
@@ -176,10 +174,10 @@ pub async fn transcript(
 /// The running, retrying or failed turns, by conversation.
 pub async fn list(
     invocation: &Invocation,
-    wanted: &Wanted,
+    wanted: &TurnFilter,
     paging: &Paging,
 ) -> Result<Page<TurnRecord>> {
-    let Wanted { ref filter, status, dismissed, queued } = *wanted;
+    let TurnFilter { ref filter, status, dismissed, queued } = *wanted;
     let streams = &invocation.settings.streams;
     let after: (String, Seq, i64) = paging.position("turns")?.unwrap_or_default();
     let ((lowest, highest), stream, prefixes) =

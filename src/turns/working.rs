@@ -1,14 +1,10 @@
-//! What a worker that holds a turn's token does: heartbeat, commit, complete and fail.
+//! What a worker that holds a turn's token does: heartbeat, commit and settle.
 
+use super::Outcome;
 use crate::conversation::state::{Lease, TurnStatus};
 use crate::conversation::{Change, change_turn};
-use crate::host::Failure;
 use crate::invocation::Invocation;
-use crate::model::body::Body;
-use crate::model::ids::TurnId;
-use crate::model::news::News;
-use crate::model::problem::Result;
-use crate::model::time::{Span, Time};
+use crate::model::{Body, News, Result, Span, Time, TurnId};
 
 /// A worker's attempt at a turn. Each call also returns what the dispatcher must be told, if any.
 pub struct Work<'a> {
@@ -28,32 +24,25 @@ impl Work<'_> {
     }
 
     pub async fn commit(&self, reply: Option<Body>) -> Result<(TurnStatus, Option<News>)> {
-        self.settle(&|change, number, lease, now| change.commit(number, lease, reply.clone(), now))
-            .await
-    }
-
-    /// `note` is kept as the turn's last error.
-    pub async fn complete(
-        &self,
-        reply: Option<Body>,
-        note: Option<String>,
-    ) -> Result<(TurnStatus, Option<News>)> {
-        self.settle(&|change, number, lease, _| {
-            change.complete(number, lease, reply.clone(), note.clone()).map(drop)
+        self.status_after(&|change, number, lease, now| {
+            change.commit(number, lease, reply.clone(), now)
         })
         .await
     }
 
     /// The status is `Void` if `SPLIT_AFTER` has replaced the turn.
-    pub async fn fail(&self, failure: &Failure) -> Result<(TurnStatus, Option<News>)> {
-        self.settle(&|change, number, lease, now| {
-            change.require_live(number, lease, now)?;
-            change.fail(number, lease, failure, now, self.invocation.host.random())
+    pub async fn settle(&self, outcome: &Outcome) -> Result<(TurnStatus, Option<News>)> {
+        self.status_after(&|change, number, lease, now| {
+            // A success counts even if it comes late, and a failure does not.
+            if matches!(outcome, Outcome::Failed(_)) {
+                change.require_live(number, lease, now)?;
+            }
+            change.settle(number, lease, outcome, now, self.invocation.host.random()).map(drop)
         })
         .await
     }
 
-    async fn settle(&self, rule: Rule<'_, ()>) -> Result<(TurnStatus, Option<News>)> {
+    async fn status_after(&self, rule: Rule<'_, ()>) -> Result<(TurnStatus, Option<News>)> {
         self.apply(&|change, number, lease, now| {
             rule(change, number, lease, now)?;
             Ok(change.turn(number)?.status)

@@ -11,10 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::alerts::{AlertKind, NewAlert};
 use crate::config::Stream;
 use crate::invocation::Invocation;
-use crate::model::ids::ConversationId;
-use crate::model::problem::Result;
-use crate::model::time::{Span, Time};
-use crate::model::{limits, to_json};
+use crate::model::{ConversationId, Result, Span, Time, limits, to_json};
 use crate::store::{Query, bit, sql};
 use crate::turns::gate::Gate;
 

@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Settings;
 use crate::invocation::Invocation;
-use crate::model::problem::Result;
-use crate::model::time::{Rfc3339, Span, Time};
+use crate::model::{Result, Rfc3339, Span, Time};
 use crate::outbox::queue;
 use crate::store::sql;
 

@@ -4,10 +4,7 @@ use super::canary::CanaryStatus;
 use super::{Upkeep, backlog};
 use crate::alerts::{self, AlertKind, NewAlert};
 use crate::invocation::Invocation;
-use crate::model::limits;
-use crate::model::problem::Result;
-use crate::model::time::Time;
-use crate::model::to_json;
+use crate::model::{Result, Time, limits, to_json};
 use crate::store::{Batch, StoreError, sql};
 
 /// Raises the alerts that are due and tends the canary. Returns when the canary next needs it.

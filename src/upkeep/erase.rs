@@ -6,12 +6,9 @@
 use futures_util::future::join_all;
 
 use crate::gaps::actions::{Truncation, below_wild_seqs, truncate};
+use crate::gaps::repair;
 use crate::invocation::Invocation;
-use crate::model::ids::ConversationId;
-use crate::model::news::News;
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::time::{Span, Time};
-use crate::model::to_json;
+use crate::model::{Code, ConversationId, News, Problem, Result, Seq, Span, Time, to_json};
 use crate::placement::gather;
 use crate::store::{Batch, Query, Slot, StoreError, sql};
 
@@ -21,10 +18,34 @@ const STEP: i64 = 2_000;
 const TURNS_KEPT: i64 = 20;
 const KEPT_FOR: Span = Span::minutes(60);
 
+/// A follow-up that is due by then may have been read already, by a dispatcher whose clock is ahead.
+const NEARLY_DUE: Span = Span::minutes(1);
+
+struct Begun {
+    /// The idempotency keys of the follow-ups that may be on their way to the conversation.
+    follow_ups: Vec<String>,
+    /// An error says that some of its text may be left, which is no reason to leave the rest.
+    elsewhere: Result<()>,
+}
+
+/// What one database knows of a conversation.
+struct Traces {
+    is_known: bool,
+    /// The ids of the rejects that name no conversation, and may be its own.
+    rejects: Vec<String>,
+    follow_ups: Vec<String>,
+    /// If a producer numbers it.
+    head: Option<Seq>,
+}
+
 /// Erases a conversation's bodies, replies, errors and rejects, and moves its cursor to the head.
 pub async fn erase(invocation: &Invocation, id: &ConversationId) -> Result<()> {
-    let elsewhere = begin(invocation, id, None).await?;
+    let Begun { follow_ups, elsewhere } = begin(invocation, id, None).await?;
     if let Some(after) = below_wild_seqs(invocation, id).await? {
+        match invocation.execute(sql!(erase_remember_wild_seqs, id, after)).await {
+            Ok(()) | Err(StoreError::Full) => {}
+            Err(error) => return Err(error.into()),
+        }
         let truncation = Truncation { after, most: None, keeps_rejects: false };
         match truncate(invocation, id, truncation, &mut News::default()).await {
             // Getting rid of the text matters more than where the cursor ends.
@@ -40,6 +61,7 @@ pub async fn erase(invocation: &Invocation, id: &ConversationId) -> Result<()> {
         if has_room {
             batch.add(sql!(erase_current_turn, id, now));
             batch.add(sql!(erase_remember_events, id));
+            batch.add_for_each(&follow_ups, |keys| sql!(erase_remember_follow_ups, id, keys));
         }
         make_unreadable(&mut batch, &to_json(&[id]));
         clear(invocation, batch, id, now).await
@@ -59,7 +81,8 @@ pub async fn erase(invocation: &Invocation, id: &ConversationId) -> Result<()> {
 
 /// Erases a conversation, and then all else that is known of it. Its next message starts a new one.
 pub async fn forget(invocation: &Invocation, id: &ConversationId) -> Result<()> {
-    let elsewhere = begin(invocation, id, Some(sql!(forget_alerts, ids = to_json(&[id])))).await?;
+    let Begun { elsewhere, .. } =
+        begin(invocation, id, Some(sql!(forget_alerts, ids = to_json(&[id])))).await?;
     while !invocation.is_spent() {
         let mut batch = Batch::default();
         let left = forget_some(&mut batch, &to_json(&[id]));
@@ -101,18 +124,15 @@ pub(super) async fn go_on(invocation: &Invocation, id: &ConversationId) -> Resul
 /// Deletes what the other databases have of `id`, and runs `also` there. A reject is kept where its
 /// conversation would have begun, which adding a database changes, and a follow-up with its source.
 ///
-/// It fails if nothing is known of `id`. The inner error says that some of its text may be left, which
-/// is no reason to leave the rest.
-async fn begin(
-    invocation: &Invocation,
-    id: &ConversationId,
-    also: Option<Query>,
-) -> Result<Result<()>> {
+/// It fails if nothing is known of `id`.
+async fn begin(invocation: &Invocation, id: &ConversationId, also: Option<Query>) -> Result<Begun> {
     let key = invocation.settings.streams.of(id).key_of(id);
     let visit = async |there: Invocation| {
         let mut batch = Batch::default();
         let known = batch.add(sql!(is_known, id));
-        let mentions = batch.add(sql!(rejects_mentioning, id, key));
+        let rejects = batch.add(sql!(rejects_mentioning, id, key));
+        let follow_ups = batch.add(sql!(follow_ups_under_way, id, by = there.now() + NEARLY_DUE));
+        let head = batch.add(sql!(producers_head, id));
         if there.database != invocation.database {
             let ids = &to_json(&[id]);
             batch.add(sql!(erase_rejects, ids));
@@ -120,15 +140,47 @@ async fn begin(
             also.clone().map(|query| batch.add(query));
         }
         let rows = there.run(batch).await.map_err(|error| gather::named(&there, error.into()))?;
-        Ok((rows.first::<bool>(&known)?.is_some(), rows.all::<String>(&mentions)?))
+        Ok(Traces {
+            is_known: rows.first::<bool>(&known)?.is_some(),
+            rejects: rows.all(&rejects)?,
+            follow_ups: rows.all(&follow_ups)?,
+            head: rows.first(&head)?,
+        })
     };
-    let answers: Vec<Result<(bool, Vec<String>)>> =
-        join_all(invocation.databases().map(visit)).await;
-    let is_known = answers.iter().flatten().any(|&(is_known, _)| is_known);
+    let answers: Vec<Result<Traces>> = join_all(invocation.databases().map(visit)).await;
+    let found = || answers.iter().flatten();
+    let follow_ups: Vec<_> = found().flat_map(|it| it.follow_ups.clone()).collect();
+    let rejects: Vec<_> = found().flat_map(|it| it.rejects.clone()).collect();
+    let failure = answers.iter().find_map(|answer| answer.as_ref().err().cloned());
+    let mut elsewhere = failure.map_or_else(|| require_no_mentions(&rejects), Err);
+    if follow_ups.is_empty() && !found().any(|it| it.is_known) {
+        return elsewhere.and(Err(Problem::not_found("conversation")));
+    }
+    if let Some(head) = found().find_map(|it| it.head) {
+        elsewhere = elsewhere.and(require_erased_by_producer(invocation, id, head).await);
+    }
+    Ok(Begun { follow_ups, elsewhere })
+}
 
-    let mentions: Result<Vec<_>> = answers.into_iter().map(|answer| Ok(answer?.1)).collect();
-    let left = mentions.and_then(|all| require_no_mentions(&all.concat()));
-    if is_known { Ok(left) } else { left.and(Err(Problem::not_found("conversation"))) }
+/// Only that Worker's own token can erase there, so this can only find out.
+async fn require_erased_by_producer(
+    invocation: &Invocation,
+    id: &ConversationId,
+    head: Seq,
+) -> Result<()> {
+    match repair::is_kept_by_producer(invocation, id, head).await {
+        Ok(false) => Ok(()),
+        Ok(true) => Err(Problem::wrong_state(
+            "The producer Worker still has this conversation's text. Erase it there too. All else is erased.",
+        )),
+        Err(cause) => Err(Problem::new(
+            Code::Unavailable,
+            format!(
+                "The source may be a producer Worker that still has this conversation's text, and {cause}. \
+             Erase again. All else is erased."
+            ),
+        )),
+    }
 }
 
 fn require_no_mentions(rejects: &[String]) -> Result<()> {

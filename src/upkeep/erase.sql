@@ -34,6 +34,27 @@ SELECT conversation, substr(
 FROM inorder_rejects WHERE conversation = :id AND code = 'stale' AND source GLOB 'taken/*'
 ON CONFLICT DO NOTHING;
 
+-- name: follow_ups_under_way
+SELECT json_quote(idempotency_key) AS json FROM inorder_follow_ups WHERE due_at = 0 AND conversation = :id
+UNION ALL
+SELECT json_quote(idempotency_key) FROM inorder_follow_ups WHERE conversation = :id AND due_at > 0 AND due_at <= :by;
+
+-- name: erase_remember_follow_ups
+INSERT INTO inorder_erased_events (conversation, idempotency_key) SELECT :id, value FROM json_each(:keys)
+WHERE true
+ON CONFLICT DO NOTHING;
+
+-- name: erase_remember_wild_seqs
+-- No idempotency key starts with a line break.
+INSERT INTO inorder_erased_events (conversation, idempotency_key)
+SELECT conversation, char(10) || seq FROM inorder_messages WHERE conversation = :id AND seq > :after
+ON CONFLICT DO NOTHING;
+
+-- name: producers_head
+-- A seq that its producer has issued, which the head need not be.
+SELECT json_quote(max(applied_seq, start_seq)) AS json FROM inorder_conversations
+WHERE id = :id AND stamping = 'producer';
+
 -- name: erase_marks
 -- A number or a time still keeps older events out. Other text may be the customer's.
 UPDATE inorder_marks SET sort = NULL, value = NULL

@@ -2,10 +2,11 @@
 
 mod backlog;
 pub mod canary;
-pub mod conditions;
+mod conditions;
 pub mod erase;
 pub mod rebuild;
-pub mod retention;
+mod retention;
+mod services;
 pub mod totals;
 mod walk;
 
@@ -13,9 +14,10 @@ use serde::Deserialize;
 
 use self::backlog::Backlogs;
 use self::canary::Canary;
+pub use self::services::Service;
 use crate::alerts::AlertKind;
 use crate::invocation::Invocation;
-use crate::model::problem::Result;
+use crate::model::Result;
 use crate::store::{Batch, Query, bit, sql};
 
 /// Where upkeep has got to. It is in D1, so that the dispatcher has nothing to lose.

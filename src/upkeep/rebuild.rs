@@ -12,11 +12,7 @@ use crate::conversation::{self, Change, parking};
 use crate::host::Event;
 use crate::invocation::Invocation;
 use crate::log::Applied;
-use crate::model::body::Body;
-use crate::model::ids::{ConversationId, Seq, SeqRange};
-use crate::model::problem::{Problem, Result};
-use crate::model::time::Span;
-use crate::model::{limits, to_json};
+use crate::model::{Body, ConversationId, Problem, Result, Seq, SeqRange, Span, limits, to_json};
 use crate::store::{Batch, StoreError, bit, retry_while_stale, sql};
 use crate::turns::gate::Gate;
 

@@ -9,11 +9,8 @@ use super::{erase, totals};
 use crate::alerts;
 use crate::config::Stream;
 use crate::invocation::Invocation;
-use crate::model::ids::ConversationId;
-use crate::model::problem::Result;
-use crate::model::time::Time;
-use crate::model::to_json;
-use crate::store::{Batch, Query, StoreError, sql};
+use crate::model::{ConversationId, Result, Time, to_json};
+use crate::store::{Batch, Halving, Query, StoreError, sql};
 
 /// Conversations looked at in a step, at some five rows read each. The streams share them.
 const PAGE: usize = 300;
@@ -165,9 +162,9 @@ impl Removal {
     /// Says whether any of `ids` may have more to remove. A part that SQL refuses is halved, so
     /// that one conversation which cannot be written keeps no other from expiring.
     async fn apply(self, invocation: &Invocation, ids: &[&ConversationId]) -> Result<bool> {
-        let (mut parts, mut has_more) = (vec![ids], false);
+        let (mut parts, mut has_more) = (Halving::of([ids]), false);
         let depth = DELETIONS / ids.len().max(1);
-        while let Some(part) = parts.pop().filter(|it| !it.is_empty() && !invocation.is_spent()) {
+        while let Some(part) = parts.take_next().filter(|_| !invocation.is_spent()) {
             let result = match self {
                 Self::Expire { before } => expire(invocation, &to_json(part), before, depth).await,
                 Self::Forget { before } => forget(invocation, &to_json(part), before).await,
@@ -175,9 +172,7 @@ impl Removal {
             match result {
                 // One of them has just been written to. The next read will leave it out.
                 Err(StoreError::Stale) => has_more = true,
-                Err(StoreError::Refused(_)) if part.len() > 1 => {
-                    parts.extend(part.chunks(part.len().div_ceil(2)));
-                }
+                Err(StoreError::Refused(_)) if part.len() > 1 => parts.halve(part),
                 Err(refusal @ StoreError::Refused(_)) => {
                     invocation.log_problem("upkeep_failed", &refusal.into());
                 }

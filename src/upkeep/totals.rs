@@ -1,9 +1,7 @@
 //! Running totals by the minute.
 
 use crate::invocation::Invocation;
-use crate::model::problem::Result;
-use crate::model::time::Span;
-use crate::model::to_json;
+use crate::model::{Result, Span, to_json};
 use crate::store::totals::minute_of;
 use crate::store::{Query, sql};
 

@@ -7,7 +7,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::model::time::{Span, Time};
+use crate::model::{Span, Time};
 use crate::store::totals::minute_of;
 
 /// A pass that is under way.

@@ -2,6 +2,7 @@
 
 mod appending;
 mod arrival_orders;
+mod client_sql;
 mod databases;
 mod delivery;
 mod gaps;

@@ -37,7 +37,7 @@ fn every_statement_compiles_against_the_schema() {
         Err(error) => Some(format!("{name}: {:.100}", error.to_string())),
     };
     assert_eq!(
-        Vec::from_iter(statements::ALL.iter().filter_map(|it| fault(it.name, it.text))),
+        Vec::from_iter(statements::ALL.iter().filter_map(|(it, _)| fault(it.name, it.text))),
         [""; 0]
     );
 }
@@ -45,9 +45,9 @@ fn every_statement_compiles_against_the_schema() {
 #[test]
 fn no_statement_scans_a_table_that_grows() {
     let database = Database::new();
-    let scans = statements::ALL
-        .iter()
-        .flat_map(|sql| scanned(&database, sql.text).into_iter().map(|table| (sql.name, table)));
+    let scans = statements::ALL.iter().flat_map(|(sql, _)| {
+        scanned(&database, sql.text).into_iter().map(|table| (sql.name, table))
+    });
     let found: Vec<_> = scans.filter(|(_, table)| !MAY_BE_SCANNED.contains(&&**table)).collect();
     assert!(found.is_empty(), "{found:#?}");
 }

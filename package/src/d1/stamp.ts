@@ -8,6 +8,9 @@ import { type Database, failedWith, prepare } from './database.ts';
 
 export type Outgoing<Body = unknown> = Pick<Envelope<Body>, 'conversationId' | 'body' | 'idempotencyKey'>;
 
+/** A producer delivers nothing, so it has one stream and no turns. It keeps each body in its row. */
+const AS_A_PRODUCER = { stream: 'default', quiet: null, nonce: null, text_count: 0 };
+
 /**
  * Statements that give the messages their seqs and store them, to spread into your own batch. They
  * commit with your writes or not at all. Call `relay` afterwards to send them.
@@ -37,8 +40,8 @@ export function stamp<Body, Statement>(
       `One call stamps up to ${BATCH_ENVELOPES} messages and ${REQUEST_BYTES} bytes.`,
     );
   }
-  const conversations = JSON.stringify(Array.from(counts, ([id, count]) => ({ id, count })));
-  const values = { conversations, messages, now: Date.now() };
+  const conversations = JSON.stringify(Array.from(counts, ([id, count]) => ({ id, count, beginPermit: 1 })));
+  const values = { conversations, messages, now: Date.now(), ...AS_A_PRODUCER };
   return [stampGuard, stampMessages, stampConversations].map((query) => prepare(db, query(values)));
 }
 

@@ -1356,6 +1356,10 @@ export interface SourceAnswer {
    * Envelopes with their `seq`. For a stream that has `keyPath`, they may be events in its own shape.
    */
   messages: unknown[];
+  /**
+   * Only a producer Worker says this. An erase then fails for as long as that Worker has the text.
+   */
+  producer?: boolean;
 }
 /**
  * The whole installation at a glance, or one stream. `conflictRate`, `canary`, `storageBytes` and `totals` are always the whole installation's.

@@ -2,13 +2,11 @@
 
 use super::bulk::{Numbering, through};
 use super::{Count, after_action};
-use crate::alerts::views::{self, Alert, Wanted};
+use crate::alerts::views::{self, Alert, AlertFilter};
 use crate::alerts::{AlertKind, posting};
 use crate::api::input::{Whole, Word, input};
 use crate::api::request::{AlertId, Request};
-use crate::model::ids::ConversationId;
-use crate::model::news::News;
-use crate::model::problem::Result;
+use crate::model::{ConversationId, News, Result};
 use crate::store::page::{Filter, Order, Page, Paging};
 use crate::store::sql;
 
@@ -48,7 +46,7 @@ pub async fn list_alerts(
     page: Paging,
 ) -> Result<Page<Alert>> {
     let AlertsQuery { acknowledged, kind, order: Word(order) } = query;
-    let wanted = Wanted { filter, kind: kind.map(|Word(kind)| kind), acknowledged };
+    let wanted = AlertFilter { filter, kind: kind.map(|Word(kind)| kind), acknowledged };
     views::list(request.invocation(), &wanted, order, &page).await
 }
 

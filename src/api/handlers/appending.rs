@@ -9,15 +9,14 @@ use crate::api::input::{LeaseMs, input};
 use crate::api::request::{Content, Request};
 use crate::api::response::Stored;
 use crate::config::Stream;
-use crate::consumer::shapes;
 use crate::delivery::link;
 use crate::log::lock::{self, Lock};
+use crate::log::shapes;
 use crate::log::{Receipt, Status, views as messages};
-use crate::model::envelope::{self, Envelope, Source};
-use crate::model::ids::ConversationId;
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::time::Span;
-use crate::model::{documents, limits, to_raw};
+use crate::model::envelope::{self, Source};
+use crate::model::{
+    Code, ConversationId, Envelope, Problem, Result, Span, documents, limits, to_raw,
+};
 use crate::outbox::source;
 use crate::placement;
 use crate::store::page::Paging;
@@ -76,6 +75,10 @@ pub enum Receipts {
 pub struct SourceAnswer {
     /// Envelopes with their `seq`. For a stream that has `keyPath`, they may be events in its own shape.
     messages: Vec<Box<RawValue>>,
+    /// Only a producer Worker says this. An erase then fails for as long as that Worker has the text.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, schemars(default))]
+    producer: bool,
 }
 
 /// The lock is released.
@@ -124,6 +127,7 @@ pub async fn find_missing(
     let header = |name: &str| request.incoming.header(name);
     Ok(SourceAnswer {
         messages: source::answer(request.invocation(), &header, &content.text).await?,
+        producer: true,
     })
 }
 

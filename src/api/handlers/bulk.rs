@@ -5,9 +5,7 @@ use serde::Serialize;
 use super::after_action;
 use crate::api::request::Request;
 use crate::invocation::Invocation;
-use crate::model::news::News;
-use crate::model::problem::{Problem, Result};
-use crate::model::time::Time;
+use crate::model::{News, Problem, Result, Time};
 use crate::placement::{self, gather};
 use crate::store::Query;
 

@@ -11,11 +11,9 @@ use crate::delivery::link;
 use crate::gaps::actions::{Truncation, truncate};
 use crate::log;
 use crate::log::views::{self as messages, Leaf, Message};
-use crate::model::ids::{ConversationId, Seq, SeqRange};
-use crate::model::news::News;
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::time::Span;
-use crate::model::{limits, order};
+use crate::model::{
+    Code, ConversationId, News, Problem, Result, Seq, SeqRange, Span, limits, order,
+};
 use crate::reports::conversation_lists;
 use crate::reports::conversations::{ConversationView, State, one};
 use crate::reports::fates::{self, Fate};
@@ -211,11 +209,7 @@ pub async fn get_reply(
     id: ConversationId,
     query: ReplyQuery,
 ) -> Result<Awaited<TurnRecord>> {
-    let (invocation, wait) = (request.invocation(), query.wait.min(limits::CLAIM_WAIT));
-    Ok(Awaited(match link::reply(invocation, &id, query.seq, wait).await? {
-        Some(turn) => Some(turns::one(invocation, &turn).await?),
-        None => None,
-    }))
+    link::reply(request.invocation(), &id, query.seq, query.wait).await.map(Awaited)
 }
 
 pub async fn cancel_conversation(
@@ -226,9 +220,7 @@ pub async fn cancel_conversation(
     // Users cancel, and often, so this leaves the kept counts alone.
     let seen =
         cancel::Seen { turn_id: body.turn_id, most_dropped: body.most_dropped.map(|it| it.0) };
-    let result = cancel::cancel(request.invocation(), &id, body.drop_backlog, &seen).await;
-    link::wake_soon(request.invocation(), News::about(&id));
-    let cancelled = result?;
+    let cancelled = link::cancel(request.invocation(), &id, body.drop_backlog, &seen).await?;
     Ok(CancelOutcome {
         turn_id: cancelled.turn_id.map(|id| id.to_string()),
         dropped: cancelled.dropped,

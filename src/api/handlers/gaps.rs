@@ -5,11 +5,8 @@ use super::{Count, after_action};
 use crate::api::input::{Word, input};
 use crate::api::request::Request;
 use crate::gaps::actions;
-use crate::gaps::views::{self, Gap, GapStatus, Wanted};
-use crate::model::ids::{ConversationId, GapId, Seq};
-use crate::model::news::News;
-use crate::model::problem::Result;
-use crate::model::time::Time;
+use crate::gaps::views::{self, Gap, GapFilter, GapStatus};
+use crate::model::{ConversationId, GapId, News, Result, Seq, Time};
 use crate::store::page::{Filter, Order, Page, Paging};
 
 input! {
@@ -63,7 +60,7 @@ pub async fn list_gaps(
 ) -> Result<Page<Gap>> {
     let GapsQuery { status, undelivered, lost, missing, dismissed, order: Word(order) } = query;
     let status = status.map(|Word(status)| status);
-    let wanted = Wanted { filter, status, undelivered, lost, missing, dismissed };
+    let wanted = GapFilter { filter, status, undelivered, lost, missing, dismissed };
     views::list(request.invocation(), &wanted, order, &page).await
 }
 

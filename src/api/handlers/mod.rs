@@ -17,8 +17,7 @@ use serde::Serialize;
 
 use crate::delivery::link;
 use crate::invocation::Invocation;
-use crate::model::news::News;
-use crate::model::problem::Result;
+use crate::model::{News, Result};
 use crate::reports::counts;
 
 /// How many things an action touched.

@@ -13,10 +13,7 @@ use crate::consumer::views::{self, Reject};
 use crate::delivery::link;
 use crate::invocation::Invocation;
 use crate::log::Receipt;
-use crate::model::ids::ConversationId;
-use crate::model::news::News;
-use crate::model::problem::Result;
-use crate::reports::counts;
+use crate::model::{ConversationId, News, Result};
 use crate::store::page::{Filter, Order, Page, Paging};
 use crate::store::sql;
 
@@ -92,12 +89,12 @@ pub async fn retry_reject(
     id: RejectId,
     body: RetryRejectRequest,
 ) -> Result<RetriedReject> {
-    let appended =
-        rejects::resubmit(request.invocation(), id.0, body.envelope.as_deref(), body.allow_gap)
-            .await?;
-    let results = link::announce(request.invocation(), appended)?;
-    wake_the_others(request.invocation());
-    counts::discard_kept(request.invocation()).await;
+    let (invocation, mut news) = (request.invocation(), News::default());
+    let results =
+        rejects::resubmit(invocation, id.0, body.envelope.as_deref(), body.allow_gap, &mut news)
+            .await;
+    wake_the_others(invocation);
+    let results = after_action(invocation, news, results).await?;
     let first = first_of(&results)?;
     Ok(RetriedReject { first, results: if results.len() > 1 { results } else { Vec::new() } })
 }

@@ -6,7 +6,7 @@ use super::bulk::everywhere;
 use crate::api::input::{Name, input};
 use crate::api::request::Request;
 use crate::config::Stream;
-use crate::model::problem::{Problem, Result};
+use crate::model::{Problem, Result};
 use crate::placement;
 use crate::reports::conversations;
 use crate::reports::streams::{self, StreamView};

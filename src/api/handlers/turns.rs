@@ -7,14 +7,11 @@ use super::bulk::{BulkOutcome, everywhere};
 use crate::api::input::{Word, input};
 use crate::api::request::Request;
 use crate::conversation::state::TurnStatus;
-use crate::model::ids::{ConversationId, TurnId};
-use crate::model::news::News;
-use crate::model::problem::Result;
-use crate::model::time::Time;
+use crate::model::{ConversationId, News, Result, Time, TurnId};
 use crate::store::page::{Filter, Page, Paging};
 use crate::turns::actions;
 use crate::turns::bulk::{self, Scope};
-use crate::turns::views::{self, Listed, TurnRecord, Wanted};
+use crate::turns::views::{self, Listed, TurnFilter, TurnRecord};
 
 input! {
     struct TurnsQuery {
@@ -118,7 +115,8 @@ pub async fn list_turns(
     page: Paging,
 ) -> Result<Page<TurnRecord>> {
     let TurnsQuery { status: Word(status), dismissed, queued } = query;
-    views::list(request.invocation(), &Wanted { filter, status, dismissed, queued }, &page).await
+    views::list(request.invocation(), &TurnFilter { filter, status, dismissed, queued }, &page)
+        .await
 }
 
 pub async fn get_turn(request: &Request<'_>, id: TurnId) -> Result<TurnRecord> {

@@ -9,7 +9,7 @@ use crate::api::request::Request;
 use crate::api::response::{Dashboard, Document, Metrics};
 use crate::config::Role;
 use crate::delivery::link;
-use crate::model::problem::Result;
+use crate::model::Result;
 use crate::placement::gather;
 use crate::reports::metrics;
 use crate::reports::series::{self, Range, Series};

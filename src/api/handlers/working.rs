@@ -7,14 +7,12 @@ use super::turns::TurnOutcome;
 use crate::api::input::{LeaseMs, Name, Prose, Whole, input};
 use crate::api::request::Request;
 use crate::conversation::state::TurnStatus;
-use crate::delivery::link::{self, Pull};
+use crate::delivery::link;
 use crate::host::Failure;
-use crate::model::body::Body;
-use crate::model::ids::{TurnId, check_name};
-use crate::model::limits;
-use crate::model::news::News;
-use crate::model::problem::Result;
-use crate::model::time::{Rfc3339, Span};
+use crate::model::ids::check_name;
+use crate::model::{Body, News, Result, Rfc3339, Span, TurnId, excerpt, limits};
+use crate::scheduler::Pull;
+use crate::turns::Outcome;
 use crate::turns::working::Work;
 
 input! {
@@ -130,9 +128,11 @@ pub async fn complete_turn(
     id: TurnId,
     body: CompleteRequest,
 ) -> Result<TurnOutcome> {
-    let (reply, why_not) = link::keep_reply(body.reply.as_deref());
-    let note = why_not.or(body.note.map(|Prose(note)| note));
-    link::complete(&work(request, &id, &body.token), reply, note.as_deref()).await?;
+    let mut outcome = Outcome::completed(body.reply.as_deref());
+    if let Outcome::Completed { note: note @ None, .. } = &mut outcome {
+        *note = body.note.map(|Prose(note)| excerpt(&note, limits::ERROR_CHARS));
+    }
+    link::complete(&work(request, &id, &body.token), outcome).await?;
     Ok(TurnOutcome::new(&id, TurnStatus::Done))
 }
 
@@ -147,7 +147,7 @@ pub async fn fail_turn(
         permanent: body.permanent,
         ..Failure::default()
     };
-    let failed = work(request, &id, &body.token).fail(&failure).await?;
+    let failed = work(request, &id, &body.token).settle(&Outcome::Failed(failure)).await?;
     Ok(TurnOutcome::new(&id, told(request, failed)))
 }
 

@@ -1,8 +1,7 @@
 //! Writes `openapi.json` from the route table and the Rust types. This is built only for tests, so
 //! the Wasm holds the finished document and no schema code.
 //!
-//! After a change to the API: `INORDER_WRITE_OPENAPI=1 cargo test openapi`, and then
-//! `npm run generate:client`.
+//! After a change to the API: `npm run generate`.
 
 mod operation;
 mod schemas;
@@ -38,13 +37,13 @@ const TAGS: [(&str, &str); 5] = [
 ];
 
 #[test]
-fn the_committed_document_is_what_the_code_says() {
+fn the_generated_document_is_what_the_code_says() {
     let document = format!("{:#}\n", document());
-    if env::var_os("INORDER_WRITE_OPENAPI").is_some() {
+    if env::var_os("INORDER_GENERATE").is_some() {
         fs::write(PATH, &document).unwrap();
     }
     let is_fresh = fs::read_to_string(PATH).unwrap().replace('\r', "") == document;
-    assert!(is_fresh, "openapi.json is stale. Run: INORDER_WRITE_OPENAPI=1 cargo test openapi");
+    assert!(is_fresh, "openapi.json is stale. Run: npm run generate");
 }
 
 fn document() -> Value {

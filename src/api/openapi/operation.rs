@@ -13,9 +13,7 @@ use crate::api::handlers::appending::{Envelopes, Events, MissingEvent};
 use crate::api::request::{Content, FilterQuery, PageQuery, PathId, Request};
 use crate::api::response::{Awaited, Dashboard, Document, Metrics, Stored};
 use crate::api::routes::Route;
-use crate::model::envelope::Envelope;
-use crate::model::limits;
-use crate::model::problem::{Code, Result};
+use crate::model::{Code, Envelope, Result, limits};
 use crate::store::page::{Filter, Paging};
 
 pub const REFUSALS: [(u16, &str, &str); 8] = [

@@ -8,10 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde_json::{Map, Value, json};
 
 use crate::api::input::{LeaseMs, Name, Prose, Whole, Word, Words};
-use crate::model::body::Body;
-use crate::model::ids::{ConversationId, Seq};
-use crate::model::limits;
-use crate::model::time::{Rfc3339, Span, Time};
+use crate::model::{Body, ConversationId, Rfc3339, Seq, Span, Time, limits};
 
 /// The named schemas that have been referred to so far.
 #[derive(Default)]

@@ -6,10 +6,7 @@
 use schemars::JsonSchema;
 
 use crate::alerts::views::Alert;
-use crate::model::body::Body;
-use crate::model::ids::{ConversationId, Seq, SeqRange};
-use crate::model::limits;
-use crate::model::time::Rfc3339;
+use crate::model::{Body, ConversationId, Rfc3339, Seq, SeqRange, limits};
 use crate::turns::claim::TurnView;
 
 /// A message on its way in: one shape over HTTP and on the queue. Field names also match in any

@@ -1,18 +1,16 @@
 //! Replaying exactly what came late, once.
 
 use std::collections::BTreeMap;
-
-use crate::config::Stream;
-use serde::Deserialize;
 use std::rc::Rc;
 
+use serde::Deserialize;
+
+use crate::config::Stream;
 use crate::conversation::queued::runs;
-use crate::conversation::{Change, Wanted, change, load, save};
+use crate::conversation::{Change, TurnsToLoad, change, load, save};
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, GapId, Seq};
-use crate::model::problem::{Problem, Result};
-use crate::model::to_json;
-use crate::store::{Batch, StoreError, sql};
+use crate::model::{ConversationId, GapId, Problem, Result, Seq, to_json};
+use crate::store::{Batch, Halving, StoreError, sql};
 
 /// Gaps in one step, and about how many messages. Each message may be a turn of its own.
 const STEP_GAPS: i64 = 500;
@@ -106,12 +104,12 @@ pub async fn replay_gaps(
 /// A busy conversation would keep spoiling the batch for all, so a batch that fails is halved until
 /// that conversation is alone.
 async fn replay_all_of(invocation: &Invocation, gaps: &[LateGap]) -> Result<usize> {
-    let (mut count, mut parts) = (0, vec![gaps]);
-    while let Some(part) = parts.pop().filter(|_| !invocation.is_spent()) {
+    let (mut count, mut parts) = (0, Halving::of([gaps]));
+    while let Some(part) = parts.take_next().filter(|_| !invocation.is_spent()) {
         match part {
             [gap] => count += replay_in_one(invocation, gap).await?,
             _ => match replay_together(invocation, part).await {
-                Err(StoreError::Stale) => parts.extend(part.chunks(part.len().div_ceil(2)).rev()),
+                Err(StoreError::Stale) => parts.halve(part),
                 replayed => count += replayed?,
             },
         }
@@ -129,7 +127,8 @@ async fn replay_in_one(invocation: &Invocation, gap: &LateGap) -> Result<usize> 
 }
 
 async fn replay_together(invocation: &Invocation, gaps: &[LateGap]) -> Result<usize, StoreError> {
-    let wanted: Wanted = gaps.iter().map(|gap| (gap.conversation.clone(), Vec::new())).collect();
+    let wanted: TurnsToLoad =
+        gaps.iter().map(|gap| (gap.conversation.clone(), Vec::new())).collect();
     let mut changes = load(invocation, &wanted).await?;
     let mut batch = Batch::default();
     let count = queue_replays(invocation, &mut changes, gaps, &mut batch).await?;

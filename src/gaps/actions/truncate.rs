@@ -4,16 +4,12 @@ use serde::Deserialize;
 
 use crate::alerts;
 use crate::invocation::Invocation;
-use crate::model::ids::{ConversationId, Seq};
-use crate::model::news::News;
-use crate::model::problem::{Code, Problem, Result};
+use crate::model::{Code, ConversationId, News, Problem, Result, Seq, limits};
 use crate::store::{Batch, StoreError, bit, retry_while_stale, sql};
 
 /// Messages, and bytes of them, that one transaction turns into rejects.
 const STEP: i64 = 1_000;
 const STEP_BYTES: i64 = 10_000_000;
-/// A few messages above a wider hole than this are taken for wild.
-const WIDEST_TAME_HOLE: i64 = 100;
 
 #[derive(Deserialize)]
 struct Standing {
@@ -39,7 +35,9 @@ pub struct Truncation {
 /// Where an erase should cut a conversation off, so that its cursor does not follow a wild seq past
 /// the real messages that are still to come.
 pub async fn below_wild_seqs(invocation: &Invocation, id: &ConversationId) -> Result<Option<Seq>> {
-    Ok(invocation.first(sql!(wild_from, id, widest = WIDEST_TAME_HOLE, most_wild = STEP)).await?)
+    Ok(invocation
+        .first(sql!(wild_from, id, widest = limits::WIDEST_TAME_HOLE, most_wild = STEP))
+        .await?)
 }
 
 /// Turns the waiting messages above `after` into rejects, and brings the head and the gaps down.

@@ -10,8 +10,7 @@ use worker::js_sys::{Array, Function, Promise};
 
 use crate::config::{Delivery, StreamCode};
 use crate::host::{Call, Event, Failure, Handled, OwnCode};
-use crate::model::ids::{Seq, SeqRange};
-use crate::model::time::Span;
+use crate::model::{Seq, SeqRange, Span};
 use crate::platform::cloudflare::WorkerCode;
 use crate::platform::http::AbortOnDrop;
 use crate::platform::js;

@@ -5,24 +5,23 @@
 //! types are in `package/src/worker/engine.d.ts`.
 
 mod code;
+mod in_process;
 mod setup;
 
 use serde_json::value::RawValue;
 use wasm_bindgen::prelude::*;
 use worker::js_sys::{Array, Promise};
 
+use self::in_process::InProcess;
 use self::setup::Setup;
 use super::error::Error;
 use super::exports::{DispatcherObject, RunnerObject, promise};
-use super::in_process::InProcess;
 use super::js::{self, HttpMessage};
 use super::library::{self, Inorder, SettingsCache};
 use super::{http, queue};
 use crate::api::{self, Incoming, Response};
 use crate::consumer::QueueBatch;
-use crate::model::fields::{Field, Fields};
-use crate::model::problem::Problem;
-use crate::model::to_json;
+use crate::model::{Field, Fields, Problem, to_json};
 
 /// Takes the Worker's events, and the calls of its own code.
 #[wasm_bindgen]

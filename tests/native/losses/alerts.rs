@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{column, stray};
 use crate::alerts::{chat, views};
-use crate::model::time::Time;
+use crate::model::Time;
 use crate::tests::sim::http::{list, text};
 use crate::tests::sim::script::Reaction;
 use crate::tests::sim::site::Mode::Pull;

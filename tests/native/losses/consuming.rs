@@ -4,8 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Offer, Verdict, column, stray};
 use crate::consumer::retry_delay;
-use crate::model::documents;
-use crate::model::time::Time;
+use crate::model::{Time, documents};
 use crate::tests::sim::http::text;
 use crate::tests::sim::site::Mode::Binding;
 use crate::tests::sim::stage::{SECOND, numbered, play};

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Verdict, column, stray};
 use crate::consumer::{self, QueueBatch};
-use crate::model::time::Time;
+use crate::model::Time;
 use crate::tests::sim::http::{list, text};
 use crate::tests::sim::site::Mode::Binding;
 use crate::tests::sim::stage::{MINUTE, SECOND, Stage, ids, numbered, play};

@@ -25,8 +25,7 @@ use serde_json::{Value, json};
 
 use crate::consumer::{self, Payload, QueueBatch, QueueMessage};
 use crate::delivery::link;
-use crate::model::news::News;
-use crate::model::time::{Span, Time};
+use crate::model::{News, Span, Time};
 use crate::tests::sim::http::{conversation_path, list, number, text};
 use crate::tests::sim::stage::{SECOND, Stage, numbered};
 

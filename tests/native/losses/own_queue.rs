@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{Offer, Stage, link};
-use crate::model::time::Time;
+use crate::model::Time;
 use crate::tests::sim::site::Mode::Binding;
 use crate::tests::sim::stage::{MINUTE, play};
 

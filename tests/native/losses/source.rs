@@ -4,11 +4,11 @@ use serde_json::{Value, json};
 
 use crate::config::{Endpoint, Target};
 use crate::invocation::Invocation;
-use crate::model::problem::{Code, Result};
-use crate::model::time::Span;
+use crate::model::{Code, Result, Span};
 use crate::outbox::source;
-use crate::tests::sim::site::Mode::Pull;
-use crate::tests::sim::stage::{Stage, play};
+use crate::tests::sim::site::Config;
+use crate::tests::sim::site::Mode::{Binding, Pull};
+use crate::tests::sim::stage::{SECOND, Stage, play, play_under};
 use crate::webhook;
 
 const KEY: &[u8] = b"key";
@@ -94,5 +94,25 @@ fn a_post_with_no_token_cannot_take_the_room_that_appends_need() {
             post.await.code().to_owned()
         };
         assert_eq!([code(2_048).await, code(2_049).await], ["unauthorized", "too_large"]);
+    });
+}
+
+#[test]
+fn an_erase_fails_until_the_producer_worker_has_erased_its_copy_too() {
+    let config = Config { is_apart: true, asks_producer: true, ..Config::new(Binding, &[]) };
+    play_under(&config, 0, async |stage| {
+        stage
+            .stamping_api()
+            .append_all(json!([{ "conversationId": "c", "body": { "n": 1, "text": "secret" } }]))
+            .await;
+        stage.sleep(SECOND).await;
+        let refusal = stage.api().delete("/v1/conversations/c").await;
+        assert!(
+            refusal.status == 409 && refusal.json["detail"].to_string().contains("producer Worker")
+        );
+        assert_eq!(stage.tables_holding("secret"), [""; 0]);
+
+        stage.stamping_api().delete("/v1/conversations/c").await.ok();
+        stage.api().delete("/v1/conversations/c").await.ok();
     });
 }

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::{Verdict, stray};
 use crate::delivery::link;
-use crate::model::envelope::{Envelope, Source};
-use crate::model::to_raw;
+use crate::model::envelope::Source;
+use crate::model::{Envelope, to_raw};
 use crate::tests::sim::http::text;
 use crate::tests::sim::script::Reaction;
 use crate::tests::sim::site::Mode::Binding;

@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{events, shop};
+use crate::tests::sim::queue;
 use crate::tests::sim::shop::{APPLIES, HANDLES};
 use crate::tests::sim::stage::{HOUR, MINUTE, SECOND};
 
@@ -61,9 +62,12 @@ fn one_bad_event_among_a_hundred_blocks_only_its_key_after_the_events_before_it(
                 ],
             );
             let before = stage.trips();
-            stage.send(batch).await;
+            queue::send_slowly(stage, json!(batch).to_string(), 1);
+            while !stage.queue.is_empty() {
+                stage.sleep(1).await;
+            }
             assert!((0..97).all(|key| stage.rows("o", &format!("k{key}")) == [1]));
-            assert!(stage.trips() - before <= 50, "{} trips", stage.trips() - before);
+            assert!(stage.trips() - before <= 40, "{} trips", stage.trips() - before);
 
             stage.sleep(HOUR).await;
             assert_eq!(stage.rows("o", "bad"), [1]);

@@ -3,8 +3,10 @@
 use serde_json::{Value, json};
 
 use super::shop;
+use crate::model::ConversationId;
+use crate::placement::begin_permit;
 use crate::tests::sim::shop::{APPLIES, HANDLES};
-use crate::tests::sim::stage::{HOUR, MINUTE, SECOND};
+use crate::tests::sim::stage::{HOUR, MINUTE, SECOND, ids};
 
 fn emitting(n: i64, stream: &str, delay: impl Into<Value>) -> Value {
     json!({ "k": "k", "n": n, "emit": [stream, "target", { "n": n }, delay.into()] })
@@ -85,4 +87,58 @@ fn a_release_costs_no_more_beside_a_hundred_thousand_delayed_events() {
         steps
     });
     assert!(many < few * 3 / 2, "{few}, and then {many}");
+}
+
+#[test]
+fn one_that_is_on_its_way_does_not_land_after_an_erase() {
+    for code in [APPLIES, HANDLES] {
+        shop(&[("o", APPLIES), ("f", code)], &[], async |stage| {
+            stage.send(emitting(1, "f", "20s")).await;
+            stage.main.hold.set(Some(("INSERT INTO inorder_messages", 5 * SECOND)));
+            stage.sleep(22 * SECOND).await;
+            assert!(stage.main.hold.get().is_none());
+            stage.api().delete("/v1/conversations/f:target").await.ok();
+            stage.sleep(MINUTE).await;
+            assert!(stage.rows("f", "target").is_empty());
+            assert_eq!(stage.stream("f").await["emittedEvents"], 0);
+        });
+    }
+}
+
+#[test]
+fn an_event_that_its_stream_cannot_order_fails_its_source() {
+    shop(&[("o", APPLIES), ("v", APPLIES)], &[], async |stage| {
+        stage.post("/v1/streams/o/messages", emitting(1, "v", "0")).await;
+        stage.sleep(SECOND).await;
+        let error = stage.conversation("o:k").await["turn"]["lastError"].to_string();
+        assert!(error.contains("`/t` has no value") && stage.rows("o", "k").is_empty(), "{error}");
+    });
+}
+
+#[test]
+fn more_than_a_step_of_them_for_a_database_that_is_down_hold_up_none_for_another() {
+    shop(&[("f", APPLIES)], &[("INORDER_DATABASES", "DB,DB_1")], async |stage| {
+        let key_in = |database| {
+            let is_there = |key: &String| {
+                begin_permit(&ConversationId::new(&format!("f:{key}")).unwrap(), database, 2) > 0
+            };
+            ids("k", 9).into_iter().find(is_there).unwrap()
+        };
+        let (up, down) = (key_in(0), key_in(1));
+        stage.get("/healthz").await;
+        let due = format!(
+            "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i <= 1500)
+             INSERT INTO inorder_follow_ups (due_at, source, conversation, idempotency_key, body)
+             SELECT 0, 'o:k', iif(i <= 1500, 'f:{down}', 'f:{up}'), i, json_object('n', i) FROM n"
+        );
+        stage.main.database.connection.execute_batch(&due).unwrap();
+        stage.expect_errors();
+        stage.main.d1("DB_1").is_down.set(true);
+        stage.sleep(MINUTE).await;
+        assert_eq!(stage.rows("f", &up), [1_501]);
+
+        stage.main.d1("DB_1").is_down.set(false);
+        stage.sleep(MINUTE).await;
+        assert_eq!(stage.rows("f", &down), Vec::from_iter(1..=1_500));
+    });
 }

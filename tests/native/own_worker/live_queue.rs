@@ -98,3 +98,25 @@ fn a_key_for_which_it_always_fails_does_not_keep_others_waiting() {
         assert_eq!(stage.rows("o", "k"), [101]);
     });
 }
+
+#[test]
+fn a_key_that_was_waiting_when_start_seq_became_0_waits_for_0() {
+    for (code, wait) in [(APPLIES, 0), (APPLIES, MINUTE), (HANDLES, 0), (HANDLES, MINUTE)] {
+        shop(&[("o", code)], &[], async |stage| {
+            stage.send(events("k", [2])).await;
+            stage.sleep(wait).await;
+            stage.deploy(&[("START_SEQ", "0")]);
+            stage.send(events("k", [1])).await;
+            stage.sleep(MINUTE).await;
+            assert!(stage.rows("o", "k").is_empty());
+            assert_eq!(
+                stage.list("/v1/gaps?status=open").await[0]["awaiting"],
+                json!([{ "fromSeq": 0, "toSeq": 0 }])
+            );
+
+            stage.send(events("k", [0])).await;
+            assert_eq!(stage.rows("o", "k"), [0, 1, 2]);
+            assert!(stage.list("/v1/gaps?status=open").await.is_empty());
+        });
+    }
+}

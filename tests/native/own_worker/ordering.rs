@@ -128,8 +128,8 @@ fn an_outage_of_hours_and_a_restart_make_nothing_stale() {
 }
 
 #[test]
-fn a_release_costs_no_more_beside_a_hundred_times_as_many_held_events() {
-    let [few, many] = [200, 20_000].map(|held| {
+fn a_release_costs_no_more_beside_a_hundred_thousand_held_events() {
+    let [few, many] = [200, 100_000].map(|held| {
         let mut steps = 0;
         shop(
             &[("v", APPLIES)],
@@ -138,11 +138,15 @@ fn a_release_costs_no_more_beside_a_hundred_times_as_many_held_events() {
                 stage.send(at(0, 0)).await;
                 let released_at = stage.now() + 20 * SECOND;
                 stage.sleep(5 * SECOND).await;
-                for first in (1..=held).step_by(1_000) {
-                    stage
-                        .send(Value::from_iter((first..held.min(first + 1_000)).map(|n| at(n, n))))
-                        .await;
-                }
+                // As if one write had held each hundred, in the key itself and in others.
+let others = format!(
+    "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {held})
+     INSERT INTO inorder_held SELECT iif(i % 2, 'v:k', 'v:' || i), 'z' || i, i, i, {now}, i, '{{}}' FROM n;
+     INSERT INTO inorder_windows (stream, opened_at, events, through)
+     SELECT 'v', {now}, 100, json_array(json_array(conversation, sort)) FROM inorder_held WHERE arrival % 100 = 1",
+    now = stage.now()
+);
+stage.main.database.connection.execute_batch(&others).unwrap();
                 stage.sleep(released_at - SECOND - stage.now()).await;
                 stage.main.database.steps.set(0);
                 stage.sleep(2 * SECOND).await;

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 
 use self::mutate::mutate;
-use crate::model::ids::{ConversationId, TurnId};
+use crate::model::{ConversationId, TurnId};
 
 const QUICK_CASES: usize = 10_000;
 const CORPUS_SIZE: usize = 500;

@@ -8,12 +8,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::config::Settings;
-use crate::model::body::Body;
-use crate::model::documents;
-use crate::model::envelope::{self, Content, Envelope, Source};
-use crate::model::ids::{ConversationId, Seq, TurnId};
-use crate::model::problem::Problem;
-use crate::model::time::Span;
+use crate::model::envelope::{self, Content, Source};
+use crate::model::{Body, ConversationId, Envelope, Problem, Seq, Span, TurnId, documents};
 use crate::store::page::{self, Paging};
 use crate::tests::sim::site::Handlers;
 

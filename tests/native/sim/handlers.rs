@@ -12,8 +12,7 @@ use super::script::Reaction;
 use super::world::World;
 use crate::config::Target;
 use crate::host::{Answer, Failure, Handled, Post};
-use crate::model::ids::{ConversationId, TurnId};
-use crate::model::time::Span;
+use crate::model::{ConversationId, Span, TurnId};
 
 pub const LONGEST_RETRY_AFTER: i64 = 5_000;
 pub const LONGEST_WORK: i64 = 400;

@@ -17,8 +17,7 @@ use super::world::World;
 use super::{handlers, queue, source};
 use crate::config::{Level, Settings, Target};
 use crate::host::{Answer, Call, Chunks, Failure, Handled, Host, OwnCode, Post, Unanswered};
-use crate::model::ids::{Seq, SeqRange};
-use crate::model::time::{Span, Time};
+use crate::model::{Seq, SeqRange, Span, Time};
 use crate::store::{Rows, Statement, Store, StoreError};
 
 /// A batch counts as one.
@@ -178,6 +177,10 @@ impl Host for SimHost {
             !line.contains("unreadable") && (!is_error || world.has_had_faults.get()),
             line,
         );
+    }
+
+    fn span(&self, _: &str, _: &serde_json::Value) -> Box<dyn std::any::Any> {
+        Box::new(())
     }
 
     fn send_to_queue<'a>(&'a self, messages: &'a [String]) -> Call<'a, ()> {

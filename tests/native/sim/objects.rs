@@ -10,7 +10,7 @@ use crate::config::Settings;
 use crate::delivery::dispatcher::Dispatcher;
 use crate::delivery::runner::Runner;
 use crate::invocation::Isolate;
-use crate::model::time::Time;
+use crate::model::Time;
 
 #[derive(Default)]
 pub struct Objects {

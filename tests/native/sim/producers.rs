@@ -9,7 +9,7 @@ use super::history::{Event, Seq};
 use super::http::{Client, Reply, conversation_path, list, number, text};
 use super::queue;
 use super::world::World;
-use crate::model::ids::ConversationId;
+use crate::model::ConversationId;
 
 /// About how long a conversation's writers go on.
 pub const TRAFFIC: i64 = 30_000;

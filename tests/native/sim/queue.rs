@@ -11,7 +11,7 @@ use super::objects::Instance;
 use super::world::World;
 use crate::consumer::{self, Payload, QueueBatch, QueueMessage};
 use crate::delivery::link;
-use crate::model::time::{Span, Time};
+use crate::model::{Span, Time};
 
 pub const LONGEST_DELAY: i64 = 20_000;
 

@@ -8,7 +8,7 @@ use super::producers::Kind;
 use super::queue::Metrics;
 use super::scenario::Scenario;
 use crate::config::{Policy, Settings, Stream};
-use crate::model::ids::ConversationId;
+use crate::model::ConversationId;
 
 pub fn rules(scenario: &Scenario, deployments: &[Settings]) -> BTreeMap<String, Rules> {
     let of_one = |&(id, kind): &(&str, Kind)| {

@@ -14,7 +14,7 @@ use super::http::{list, text};
 use super::world::World;
 use crate::config::{Delivery, StreamCode};
 use crate::host::{Failure, Handled};
-use crate::model::ids::Seq;
+use crate::model::Seq;
 
 pub const TABLE: &str = "CREATE TABLE IF NOT EXISTS shop (stream, key, n NOT NULL, stale)";
 

@@ -21,6 +21,7 @@ pub async fn answer(world: &Rc<World>, post: Post) -> Result<Answer, String> {
     }
     world.pause(1..=50).await;
 
+    let producer = matches!(post.target, Target::Binding { .. });
     let found = match post.target {
         _ if world.strikes("source fails", faults.fail) => None,
         Target::Url(_) => {
@@ -53,5 +54,5 @@ pub async fn answer(world: &Rc<World>, post: Post) -> Result<Answer, String> {
             world.record(id, Event::Fetched(number(&message["seq"])));
         }
     }
-    Reaction::json(json!({ "messages": messages })).into_answer()
+    Reaction::json(json!({ "messages": messages, "producer": producer })).into_answer()
 }

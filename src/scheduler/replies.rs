@@ -3,18 +3,26 @@
 use std::collections::BTreeMap;
 
 use futures_channel::oneshot;
+use serde::{Deserialize, Serialize};
 
-use crate::delivery::requests::Watch;
-use crate::model::ids::{ConversationId, Seq};
-use crate::model::limits;
-use crate::model::problem::{Problem, Result};
-use crate::model::time::{Span, Time};
+use crate::model::{ConversationId, Problem, Result, Seq, Span, Time, limits};
 
 /// At some 2 KB each.
 const MOST_WATCHERS: usize = 5_000;
 /// A turn can end between a caller's read and its call to watch. So changes are remembered for this
 /// long, or until there are this many.
 const MEMORY: (Span, usize) = (Span::seconds(10), 5_000);
+
+/// Waits until a turn may have ended `seq`. It is answered with a new `seen`, or with `None` if
+/// nothing has happened.
+#[derive(Serialize, Deserialize)]
+pub struct Watch {
+    pub conversation: ConversationId,
+    pub seq: Seq,
+    pub wait: Span,
+    /// The number of the last change that the caller has looked at.
+    pub seen: u64,
+}
 
 #[derive(Default)]
 pub struct Replies {

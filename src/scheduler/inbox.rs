@@ -4,13 +4,12 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 
 use futures_channel::oneshot;
+use serde::{Deserialize, Serialize};
 
-use crate::delivery::requests::Completion;
 use crate::log::Receipt;
-use crate::model::envelope::Envelope;
-use crate::model::ids::ConversationId;
 use crate::model::limits::{self, Bounds};
-use crate::model::problem::{Problem, Result};
+use crate::model::{ConversationId, Envelope, Problem, Result, TurnId};
+use crate::turns::Outcome;
 
 /// What a waiting request takes besides its envelopes, most of it in JavaScript.
 const REQUEST_OVERHEAD: usize = 2_000;
@@ -30,8 +29,18 @@ pub struct WaitingAppend {
     bytes: usize,
 }
 
+/// A pull worker has finished a turn.
+#[derive(Serialize, Deserialize)]
+pub struct Completion {
+    pub turn: TurnId,
+    pub token: String,
+    pub outcome: Outcome,
+}
+
 pub struct WaitingCompletion {
-    pub request: Completion,
+    pub turn: TurnId,
+    pub token: String,
+    pub outcome: Outcome,
     /// What the rule said, which holds once the round has committed.
     pub verdict: RefCell<Result<()>>,
     answer: oneshot::Sender<Result<()>>,
@@ -51,15 +60,21 @@ impl WaitingCompletion {
 impl Inbox {
     pub fn add_completion(
         &mut self,
-        request: Completion,
+        Completion { turn, token, outcome }: Completion,
         bounds: &Bounds,
     ) -> Result<oneshot::Receiver<Result<()>>> {
-        let bytes =
-            self.make_room(request.reply.as_ref().map_or(0, |it| it.as_str().len()), bounds)?;
+        let bytes = self.make_room(outcome.size(), bounds)?;
         let (answer, answered) = oneshot::channel();
         // This stands if the conversation is not there.
         let verdict = RefCell::new(Err(Problem::not_found("turn")));
-        self.completions.push_back(WaitingCompletion { request, verdict, answer, bytes });
+        self.completions.push_back(WaitingCompletion {
+            turn,
+            token,
+            outcome,
+            verdict,
+            answer,
+            bytes,
+        });
         Ok(answered)
     }
 
@@ -76,7 +91,7 @@ impl Inbox {
 
     /// Those whose completions are still waiting. Their leases must not lapse meanwhile.
     pub fn completing(&self) -> impl Iterator<Item = &ConversationId> {
-        self.completions.iter().map(|it| &it.request.turn.conversation)
+        self.completions.iter().map(|it| &it.turn.conversation)
     }
 
     pub fn add(

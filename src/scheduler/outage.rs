@@ -3,10 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::conversation::state::Lease;
-use crate::delivery::handling::Attempt;
 use crate::host::Failure;
-use crate::model::time::{Span, Time};
-use crate::model::to_json;
+use crate::model::{Span, Time, to_json};
+use crate::turns::Attempt;
 use crate::turns::due_work::DueWork;
 
 /// An outage is this many failures in a row that suggest one, in this many conversations.
@@ -27,9 +26,9 @@ const SUSPECTS_DELAY: Span = Span::seconds(5);
 
 #[derive(Default)]
 pub struct Outage {
-    current: Record,
+    current: OutageRecord,
     /// As D1 has it. What D1 said before `saved_at` is out of date.
-    saved: Record,
+    saved: OutageRecord,
     saved_at: Time,
     probe_interval: Span,
     probed_at: Time,
@@ -38,7 +37,7 @@ pub struct Outage {
 
 /// What has to outlive the dispatcher, which is evicted between one attempt and the next.
 #[derive(Clone, Default, PartialEq)]
-pub struct Record {
+pub struct OutageRecord {
     /// When the outage began, and the kind of the handler's last failure.
     pub held: Option<(Time, String)>,
     suspects: Suspects,
@@ -64,7 +63,7 @@ impl Outage {
     }
 
     pub fn hear_success(&mut self) {
-        self.current = Record::default();
+        self.current = OutageRecord::default();
     }
 
     /// If this failure starts a hold, returns the attempts that showed the outage.
@@ -74,7 +73,7 @@ impl Outage {
         failure: &Failure,
         now: Time,
     ) -> Vec<Attempt> {
-        let Record { held, suspects } = &mut self.current;
+        let OutageRecord { held, suspects } = &mut self.current;
         if !failure.may_be_outage() {
             *suspects = Suspects::default();
             return Vec::new();
@@ -141,20 +140,70 @@ impl Outage {
     }
 
     /// What is to be written, and whether a hold is worth an alert.
-    pub fn unsaved(&self) -> Option<(Record, bool)> {
+    pub fn unsaved(&self) -> Option<(OutageRecord, bool)> {
         (self.current != self.saved)
             .then(|| (self.current.clone(), self.began_at.len() <= MOST_ALERTS.0))
     }
 
     /// Returns whether it has changed again meanwhile.
-    pub fn note_saved(&mut self, written: Record, now: Time) -> bool {
+    pub fn note_saved(&mut self, written: OutageRecord, now: Time) -> bool {
         (self.saved, self.saved_at) = (written, now);
         self.current != self.saved
     }
 }
 
-impl Record {
+impl OutageRecord {
     pub fn suspects_json(&self) -> Option<String> {
         self.suspects.since.map(|_| to_json(&self.suspects))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::attempt;
+    use super::*;
+    use crate::host::Cause;
+
+    /// Fails these conversations' first attempts in turn, with a 503.
+    fn after(conversations: &str) -> Outage {
+        let (mut outage, failure) = (Outage::new(1), Failure::of(Cause::Status(503), ""));
+        for name in conversations.split(' ') {
+            match name {
+                "ok" => outage.hear_success(),
+                _ => drop(outage.hear_failure(&attempt(name, 1), &failure, Time(0))),
+            }
+        }
+        outage
+    }
+
+    #[test]
+    fn an_outage_is_ten_failures_in_a_row_in_three_conversations() {
+        for (failures, is_outage) in [
+            ("a b c a b c a b c a", true),
+            ("a b c a b c a b c", false),
+            ("a b a b a b a b a b a b", false),
+            ("a b c a b ok c a b c a", false),
+            ("a b c a b c a b c a ok", false),
+        ] {
+            assert_eq!(after(failures).since().is_some(), is_outage, "{failures}");
+        }
+    }
+
+    #[test]
+    fn in_a_quiet_stream_it_is_half_an_hour_with_no_success() {
+        let mut outage = after("a");
+        let held = [Span::minutes(29), Span::minutes(30)].map(|later| {
+            outage.hear_failure(&attempt("a", 2), &Failure::new("threw"), Time(0) + later);
+            outage.since().is_some()
+        });
+        assert_eq!(held, [false, true]);
+    }
+
+    #[test]
+    fn probes_slow_down_to_one_a_minute_unless_a_turn_is_untried() {
+        let (mut outage, a_day_on) = (after("a b c a b c a b c a"), Time(0) + Span::days(1));
+        outage.note_probe(a_day_on);
+        let waits = [false, true].map(|has_untried| outage.next_probe(has_untried) - a_day_on);
+        assert_eq!(waits, [SLOWEST_PROBES, PROBE_INTERVAL]);
     }
 }

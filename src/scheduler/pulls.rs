@@ -5,19 +5,17 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use futures_channel::oneshot;
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::lane::{Lane, Lanes};
-use super::transaction::ClaimRequest;
+use super::{ClaimRequest, Scheduler, Task};
 use crate::config::{Role, Settings, Stream};
-use crate::delivery::pulling::{self, ENOUGH_BYTES};
-use crate::delivery::requests::Pull;
-use crate::invocation::Invocation;
-use crate::model::limits;
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::time::{Span, Time};
+use crate::model::{Code, Problem, Result, Span, Time, limits};
 use crate::turns::claim::{Claim, ClaimRoom, Claimed};
 
+/// With more than this in hand, the largest turn from elsewhere might not fit the answer.
+pub const ENOUGH_BYTES: i64 = 1_000_000;
 const CLAIMS_PER_ROUND: usize = 64;
 /// A round's first claims may each bring back 4 MB. The others take only small turns, and wait for a
 /// later round if those are not to be had.
@@ -32,6 +30,20 @@ const MOST_WAITING: usize = 5_000;
 const WATCHER_PATIENCE: Span = Span(200);
 
 type Turns = Vec<Box<RawValue>>;
+
+/// A worker's claim.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Pull {
+    /// With 0, it only waits for there to be work.
+    pub max: usize,
+    pub lease: Span,
+    pub wait: Span,
+    pub worker: Option<String>,
+    /// `None` takes from every stream that is pulled.
+    pub stream: Option<String>,
+    /// Of the turns that other databases have given for the same answer.
+    pub bytes_in_hand: i64,
+}
 
 #[derive(Default)]
 pub struct Pulls {
@@ -65,12 +77,44 @@ struct WaitingClaim {
 struct Watcher {
     streams: VecDeque<Rc<Stream>>,
     since: Time,
-    /// Dropping it sends the long poll home with nothing.
+    /// Dropping it ends the long poll with nothing.
     wake: oneshot::Sender<()>,
 }
 
+impl Scheduler {
+    /// The next round looks for turns for `pull`.
+    pub fn claim(&mut self, pull: Pull, now: Time) -> Result<oneshot::Receiver<Result<Turns>>> {
+        let streams = self.streams_to_pull(&pull, now)?;
+        let answered = self.pulls.add(pull, streams)?;
+        self.agenda.due_now(Task::Round);
+        Ok(answered)
+    }
+
+    /// Resolves when there may be turns for `pull`.
+    pub fn watch_for_work(&mut self, pull: &Pull, now: Time) -> Result<oneshot::Receiver<()>> {
+        let streams = self.streams_to_pull(pull, now)?;
+        let work_arrived = self.pulls.watch(streams, now)?;
+        // Turns that are claimable already need a round to wake it, once `TURN_RATE` allows.
+        for lane in self.lanes.iter().filter(|lane| !lane.stream.handler.delivery.is_push()) {
+            if lane.claimable(now) > 0 {
+                self.agenda.due_by(Task::Round, lane.opens_at(now));
+            }
+        }
+        Ok(work_arrived)
+    }
+
+    fn streams_to_pull(&self, pull: &Pull, now: Time) -> Result<VecDeque<Rc<Stream>>> {
+        let streams = streams_for(pull, &self.settings)?;
+        // With several databases the worker has others to ask, and should not wait for this one.
+        let should_go_elsewhere = self.settings.databases.len() > 1 && self.health.is_stuck(now);
+        (!should_go_elsewhere)
+            .then_some(streams)
+            .ok_or_else(|| Problem::unavailable("rounds are not committing"))
+    }
+}
+
 /// The streams that `pull` may take from.
-pub fn streams_for(pull: &Pull, settings: &Settings) -> Result<VecDeque<Rc<Stream>>> {
+fn streams_for(pull: &Pull, settings: &Settings) -> Result<VecDeque<Rc<Stream>>> {
     let named = pull.stream.as_deref().map(|name| settings.streams.named(name)).transpose()?;
     let is_meant = |stream: &&Rc<Stream>| {
         let is_pulled = settings.role == Role::All && !stream.handler.delivery.is_push();
@@ -96,7 +140,7 @@ pub fn streams_for(pull: &Pull, settings: &Settings) -> Result<VecDeque<Rc<Strea
 }
 
 impl Pulls {
-    pub fn add(
+    fn add(
         &mut self,
         pull: Pull,
         mut streams: VecDeque<Rc<Stream>>,
@@ -119,8 +163,7 @@ impl Pulls {
         Ok(answered)
     }
 
-    /// Resolves when there may be work in one of `streams`.
-    pub fn watch(
+    fn watch(
         &mut self,
         streams: VecDeque<Rc<Stream>>,
         since: Time,
@@ -139,20 +182,18 @@ impl Pulls {
 
     /// A lease that was given at `leased_at` has lapsed, perhaps because it went to a long poll whose
     /// worker had left. Those that are as old may have left too, and would each take an attempt.
-    pub fn send_home(&mut self, stream: &Rc<Stream>, leased_at: Time) {
+    pub fn drop_watchers(&mut self, stream: &Rc<Stream>, leased_at: Time) {
         self.watchers.retain(|it| it.since > leased_at || !has(&it.streams, stream));
     }
 
-    pub fn begin_round(&mut self, invocation: &Invocation, lanes: &Lanes) -> Vec<ClaimRequest> {
+    pub fn begin_round(&mut self, lanes: &Lanes, now: Time) -> Vec<ClaimRequest> {
         self.waiting.retain(|_, claim| !claim.answer.is_canceled());
         self.in_round = self.made;
-        let now = invocation.now();
         let allowance =
             |lane: &Lane| if lanes.is_worth_a_claim(lane, now) { lane.allowance(now) } else { 0 };
         let mut allowances: Vec<_> = lanes.iter().map(|lane| (lane, allowance(lane))).collect();
         // Claims beyond the turns that were last seen would most likely find nothing.
-        let worthwhile =
-            lanes.iter().map(|lane| lane.due.claimable()).sum::<usize>() + LARGE_CLAIMS;
+        let worthwhile = lanes.iter().map(|lane| lane.claimable(now)).sum::<usize>() + LARGE_CLAIMS;
         let mut made = 0;
         let request = |(&number, waiting): (&u64, &mut WaitingClaim)| {
             let puller = Some((number, waiting.pull.worker.clone()));
@@ -183,7 +224,7 @@ impl Pulls {
                 knows_stream: lane.is_known,
             };
             Some(ClaimRequest {
-                claim: Claim::new(invocation, &lane.stream, waiting.pull.lease),
+                claim: Claim::new(&lane.stream, waiting.pull.lease),
                 room: Some(room),
                 puller,
             })
@@ -207,10 +248,10 @@ impl Pulls {
     pub fn end_round(&mut self, lanes: &Lanes, now: Time) -> Option<Time> {
         let is_done = |_: &u64, claim: &mut WaitingClaim| {
             let may_give = |lane: &Lane| {
-                let can_claim = lane.due.claimable() > 0 && lane.opens_at(now) <= now;
+                let can_claim = lane.claimable(now) > 0 && lane.opens_at(now) <= now;
                 let may_soon = claim.found.is_empty()
                     && !lane.due.overdue.is_empty()
-                    && !lane.due.is_closed()
+                    && lane.may_start_turns(now)
                     && lane.opens_at(now) <= now;
                 (can_claim || may_soon) && claim.untried().any(|it| Rc::ptr_eq(it, &lane.stream))
             };
@@ -223,11 +264,10 @@ impl Pulls {
         }
 
         let mut next = (!self.waiting.is_empty()).then_some(now);
-        for lane in lanes.iter().filter(|lane| lane.due.claimable() > 0) {
+        for lane in lanes.iter().filter(|lane| lane.claimable(now) > 0) {
             let is_waiting = |claim: &&WaitingClaim| has(&claim.streams, &lane.stream);
             let mut spare = lane
-                .due
-                .claimable()
+                .claimable(now)
                 .min(lane.allowance(now))
                 .saturating_sub(self.waiting.values().filter(is_waiting).count());
             spare += if spare > 0 { self.unanswered } else { 0 };
@@ -260,8 +300,12 @@ impl WaitingClaim {
     }
 
     fn bytes(&self) -> i64 {
-        self.pull.bytes_in_hand + pulling::bytes_of(&self.found)
+        self.pull.bytes_in_hand + bytes_of(&self.found)
     }
+}
+
+pub fn bytes_of(turns: &[Box<RawValue>]) -> i64 {
+    turns.iter().map(|turn| turn.get().len() as i64).sum()
 }
 
 fn has<'a>(streams: impl IntoIterator<Item = &'a Rc<Stream>>, stream: &Rc<Stream>) -> bool {

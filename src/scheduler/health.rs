@@ -1,10 +1,7 @@
 //! Whether the dispatcher is getting its work done, and if not, why.
 
-use super::Dispatcher;
-use crate::invocation::Invocation;
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::time::{Span, Time};
-use crate::store::{StoreError, sql};
+use crate::model::{Code, Problem, Result, Span, Time};
+use crate::store::StoreError;
 
 /// Rounds that fail for less than this are a hiccup, which the next try mends.
 const HICCUP: Span = Span::seconds(1);
@@ -12,7 +9,6 @@ const HICCUP: Span = Span::seconds(1);
 const SLOWEST_ROUND: Span = Span::seconds(3);
 /// How long a write that was refused for want of room is held against the database.
 const FULL_FOR: Span = Span::seconds(5);
-const DISTANCE_TRIES: usize = 3;
 
 #[derive(Default)]
 pub struct Health {
@@ -46,30 +42,15 @@ impl Health {
         self.has_been_failing(now)
             || self.busy_since.is_some_and(|since| now - since > SLOWEST_ROUND)
     }
-}
-
-impl Dispatcher {
-    pub(super) fn health(&self, invocation: &Invocation) -> Result<()> {
-        let now = invocation.now();
-        if self.state().health.full_at.is_some_and(|at| now - at < FULL_FOR) {
+    pub fn check(&self, now: Time) -> Result<()> {
+        if self.full_at.is_some_and(|at| now - at < FULL_FOR) {
             return Err(StoreError::Full.into());
         }
-        if self.state().health.is_stuck(now) {
+        if self.is_stuck(now) {
             let detail = "The dispatcher's rounds are not committing, so nothing is being delivered. \
                           Look for `round_failed` in the Worker's log.";
             return Err(Problem::new(Code::NotCommitting, detail));
         }
         Ok(())
     }
-}
-
-/// The quickest of a few round trips to the database.
-pub async fn distance(invocation: &Invocation) -> Result<Span> {
-    let mut quickest = Span::MAX;
-    for _ in 0..DISTANCE_TRIES {
-        let sent = invocation.now();
-        invocation.execute(sql!(do_nothing)).await?;
-        quickest = quickest.min(invocation.now() - sent);
-    }
-    Ok(quickest)
 }

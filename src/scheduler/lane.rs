@@ -1,20 +1,21 @@
-//! What the dispatcher keeps for each stream: what is due in it, and how many turns it may start.
+//! A lane is what the scheduler keeps for one stream: what is due in it, and how many turns it may start.
 
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 
 use super::gap_watch::GapWatch;
 use super::outage::Outage;
-use crate::config::{Rate, Stream};
-use crate::invocation::Invocation;
-use crate::model::ids::ConversationId;
-use crate::model::time::{Span, Time};
+use super::{Action, Scheduler, Task, Unsaved};
+use crate::config::{Rate, Settings, Stream};
+use crate::model::{ConversationId, Span, Time};
 use crate::turns::claim::Claim;
 use crate::turns::due_work::DueWork;
 use crate::turns::gate::Gate;
 
 /// A round takes about this long, so a fast `TURN_RATE` starts this much of itself at once.
 const PACE_GRAIN: Span = Span(50);
+/// Between saves of an outage that keeps changing.
+const SAVE_PAUSE: Span = Span(100);
 
 /// One for each stream whose settings are sound.
 #[derive(Default)]
@@ -40,10 +41,10 @@ pub struct Lane {
 }
 
 impl Lanes {
-    pub fn new(Invocation { settings, database, .. }: &Invocation) -> Self {
+    pub fn new(settings: &Settings, database: usize) -> Self {
         let lane = |stream: &Rc<Stream>| Lane {
             stream: stream.clone(),
-            slots: settings.share(stream.handler.concurrency, *database),
+            slots: settings.share(stream.handler.concurrency, database),
             rate: stream.handler.rate.map(|rate| rate.shared_by(settings.databases.len())),
             due: DueWork::default(),
             may_have_work: false,
@@ -60,18 +61,21 @@ impl Lanes {
         self.0.iter_mut().find(|lane| lane.stream.name == name)
     }
 
-    pub fn expect_work_in(&mut self, id: &ConversationId) {
+    pub fn place_of(&self, id: &ConversationId) -> Option<usize> {
         // The default stream is first, and its empty prefix matches every id.
-        if let Some(lane) = self.0.iter_mut().rfind(|it| id.as_str().starts_with(&it.stream.prefix))
-        {
-            lane.may_have_work = true;
+        self.0.iter().rposition(|lane| id.as_str().starts_with(&lane.stream.prefix))
+    }
+
+    pub fn expect_work_in(&mut self, id: &ConversationId) {
+        if let Some(place) = self.place_of(id) {
+            self.0[place].may_have_work = true;
         }
     }
 
     /// With one stream a claim costs less than finding out whether to make it.
     pub fn is_worth_a_claim(&self, lane: &Lane, now: Time) -> bool {
         let has_come_due = lane.due.next_deadline().is_some_and(|at| at <= now);
-        self.0.len() == 1 || lane.may_have_work || lane.due.claimable() > 0 || has_come_due
+        self.0.len() == 1 || lane.may_have_work || lane.claimable(now) > 0 || has_come_due
     }
 }
 
@@ -94,7 +98,17 @@ impl Lane {
         Gate::of(&self.stream, self.due.is_paused, self.outage.since(), now)
     }
 
-    /// Even in a pause, so that the attempts that are still under way are spared.
+    /// Whether its gate is open, and its pull workers have a slot left.
+    pub fn may_start_turns(&self, now: Time) -> bool {
+        self.gate(now).lets_turns_start() && !self.due.is_full
+    }
+
+    /// How many turns could be claimed, counted only as far as is of use.
+    pub fn claimable(&self, now: Time) -> usize {
+        if self.may_start_turns(now) { self.due.first_attempts + self.due.retries } else { 0 }
+    }
+
+    /// Even in a pause, so that the attempts that are still under way are not counted.
     pub fn is_held(&self, now: Time) -> bool {
         self.stream.handler.is_held(self.outage.since(), now)
     }
@@ -143,15 +157,66 @@ impl Lane {
 
     /// Time that a stream has left unused is not made up for, beyond the grain.
     fn pace_from(&self, now: Time) -> f64 {
-        let grain = self
-            .stream
-            .handler
-            .rate
-            .map_or(0.0, |it| (PACE_GRAIN.0 as f64 - interval(it)).max(0.0));
+        let grain = self.rate.map_or(0.0, |it| (PACE_GRAIN.0 as f64 - interval(it)).max(0.0));
         self.next_start.max(now.0 as f64 - grain)
+    }
+}
+
+impl Scheduler {
+    pub(super) fn save(&mut self, place: usize, now: Time) {
+        let Lane { stream, outage, gaps, .. } = &self.lanes[place];
+        let unsaved = Unsaved { outage: outage.unsaved(), clock: gaps.unsaved_clock().cloned() };
+        match unsaved {
+            Unsaved { outage: None, clock: None } => self.finish(Task::Save(place), Ok(None), now),
+            _ => self.actions.push(Action::Save { lane: place, stream: stream.clone(), unsaved }),
+        }
+    }
+
+    pub(super) fn hear_saved(
+        &mut self,
+        place: usize,
+        Unsaved { outage, clock }: Unsaved,
+        now: Time,
+    ) {
+        let (lane, mut next) = (&mut self.lanes[place], None);
+        if let Some(clock) = clock {
+            lane.gaps.saved_clock = clock;
+        }
+        if let Some((record, _)) = outage {
+            self.agenda.alerts_are_due();
+            next = lane.outage.note_saved(record, now).then_some(now + SAVE_PAUSE);
+        }
+        self.finish(Task::Save(place), Ok(next), now);
     }
 }
 
 fn interval(Rate { count, period }: Rate) -> f64 {
     period.0 as f64 / count as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::scheduler;
+    use super::*;
+
+    #[test]
+    fn a_rate_spaces_attempts_out_and_does_not_make_up_for_idle_time() {
+        let mut scheduler = scheduler(&[("TURN_RATE", "2/s")]);
+        let lane = &mut scheduler.lanes[0];
+        assert_eq!(lane.allowance(Time(60_000)), 1);
+        lane.note_started(1, Time(60_000), Time(60_000));
+        assert_eq!(lane.opens_at(Time(60_001)), Time(60_500));
+        assert_eq!([60_499, 60_500].map(|now| lane.allowance(Time(now))), [0, 1]);
+    }
+
+    #[test]
+    fn a_paused_stream_has_nothing_to_claim_and_its_time_stands_still() {
+        let mut scheduler = scheduler(&[]);
+        let lane = &mut scheduler.lanes[0];
+        lane.due.first_attempts = 3;
+        assert_eq!(lane.claimable(Time(0)), 3);
+        lane.due.is_paused = true;
+        assert_eq!(lane.claimable(Time(0)), 0);
+        assert!(!lane.gate(Time(0)).lets_time_pass());
+    }
 }

@@ -8,17 +8,16 @@ use sha2::{Digest, Sha256};
 
 use crate::config::{Paths, Shape, Stream};
 use crate::invocation::Invocation;
-use crate::model::body::{Body, Unescaped};
-use crate::model::envelope::{Content, Envelope, Stamped, Unstamped, check_key};
-use crate::model::fields::{Field, Fields};
-use crate::model::ids::{ConversationId, Seq};
+use crate::model::body::Unescaped;
+use crate::model::envelope::{Content, Stamped, Unstamped, check_key};
 use crate::model::order::Order;
-use crate::model::problem::{Code, Problem, Result};
-use crate::model::time::Time;
-use crate::model::{documents, excerpt, limits, to_raw};
+use crate::model::{
+    Body, Code, ConversationId, Envelope, Field, Fields, Problem, Result, Seq, Time, documents,
+    excerpt, limits, to_raw,
+};
 
 /// What a stream's shape found in one event.
-pub(super) struct Located<'a> {
+pub struct Located<'a> {
     stream: &'a Stream,
     shape: &'a Shape,
     event: &'a RawValue,
@@ -34,14 +33,14 @@ pub fn envelope(invocation: &Invocation, stream: &Stream, event: &RawValue) -> R
     Located::new(invocation, stream, event)?.envelope(None)
 }
 
-/// Finds the value to order by in the body of an envelope, if its stream has `orderBy`.
-pub fn with_order(invocation: &Invocation, mut envelope: Envelope) -> Result<Envelope> {
+/// Finds the value to order by in the body of an envelope, if its stream has `orderBy`. It joins that at `now`.
+pub fn with_order(invocation: &Invocation, mut envelope: Envelope, now: Time) -> Result<Envelope> {
     let stream = invocation.settings.streams.of(&envelope.conversation);
     if let Content::Unstamped(message) = &mut envelope.content
         && stream.ordering.is_by_value()
         && message.order.is_none()
     {
-        let located = Located::new(invocation, stream, message.body.as_raw())?;
+        let located = Located { now, ..Located::new(invocation, stream, message.body.as_raw())? };
         let order = located.order()?;
         if message.key.is_none() {
             message.key = Some(located.name("id")?.map_or_else(|| message.body.digest(), as_key));
@@ -73,7 +72,7 @@ pub fn events<'a>(stream: &Stream, text: &'a str) -> Result<Vec<&'a RawValue>> {
 }
 
 /// As much as can be told of an event that was refused.
-pub(super) fn identify(
+pub fn identify(
     invocation: &Invocation,
     stream: &Stream,
     event: &RawValue,
@@ -149,13 +148,7 @@ impl<'a> Located<'a> {
             (None, Some(_)) => Some(body.digest()),
             (id, _) => id.or(fallback_id.map(Into::into)).map(as_key),
         };
-        Ok(Content::Unstamped(Unstamped {
-            body,
-            key,
-            is_known_by_key: true,
-            order,
-            ..Unstamped::default()
-        }))
+        Ok(Content::Unstamped(Unstamped { order, ..Unstamped::event(body, key) }))
     }
 
     fn order(&self) -> Result<Option<Order>> {

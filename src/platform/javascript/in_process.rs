@@ -3,9 +3,9 @@
 use futures_util::stream::{self, StreamExt};
 use wasm_bindgen::JsValue;
 
-use super::js;
 use crate::api::Incoming;
 use crate::host::Content;
+use crate::platform::js;
 
 pub struct InProcess {
     pub method: String,

@@ -6,17 +6,14 @@ use std::rc::Rc;
 
 use futures_channel::oneshot;
 
-use super::errand::{Errands, Step};
+use super::{Job, Step, Steps};
 use crate::config::Stream;
 use crate::conversation::state::Conversation;
-use crate::delivery::handling::Attempt;
-use crate::delivery::outcome::Outcome;
-use crate::delivery::runner::Job;
 use crate::host::{Cause, Failure};
-use crate::model::ids::ConversationId;
 use crate::model::limits::{self, Bounds};
-use crate::model::time::{Span, Time};
+use crate::model::{ConversationId, Span, Time};
 use crate::turns::claim::Claimed;
+use crate::turns::{Attempt, Outcome};
 
 /// A call ends this long before its ceiling, so that it is recorded as a time-out, which waits
 /// its turn on the retry ladder, and not as a lapse, which does not.
@@ -26,14 +23,14 @@ const SANE_TIMEOUT: Span = Span::seconds(1);
 /// How long past its ceiling a silent call keeps its slot.
 const GRACE: Span = Span::seconds(5);
 /// How long a runner that was found full is left alone.
-const SHUN: Span = Span::seconds(5);
+const EXCLUSION: Span = Span::seconds(5);
 
 #[derive(Default)]
 pub struct Calls {
     made: u64,
     /// From a turn's claim until its outcome is recorded. Each takes a slot, unless it is parked.
     open: BTreeMap<u64, Call>,
-    shunned_until: BTreeMap<usize, Time>,
+    excluded_until: BTreeMap<usize, Time>,
     outcome_bytes: usize,
     /// Those who have stopped listening to their runners until outcomes have been recorded.
     paused_listeners: Vec<oneshot::Sender<()>>,
@@ -41,9 +38,9 @@ pub struct Calls {
     congested_until: Time,
 }
 
-pub struct Call {
-    pub attempt: Attempt,
-    pub stream: Rc<Stream>,
+struct Call {
+    attempt: Attempt,
+    stream: Rc<Stream>,
     runner: Option<usize>,
     is_retry: bool,
     /// Its last attempt may have taken a runner down, so it shares none.
@@ -57,8 +54,6 @@ pub struct Call {
     /// Lets the outcome be settled without a read.
     as_claimed: Option<Conversation>,
     outcome: Option<Rc<Outcome>>,
-    /// Its failure is part of an outage, and does not count.
-    is_spared: bool,
     parked_until: Option<Time>,
 }
 
@@ -74,35 +69,33 @@ impl Calls {
         })
     }
 
-    pub fn get(&self, call: u64) -> Option<&Call> {
-        self.open.get(&call)
+    pub fn attempt(&self, call: u64) -> Option<&Attempt> {
+        self.open.get(&call).map(|call| &call.attempt)
     }
 
     pub fn open(&mut self, claimed: Claimed, stream: &Rc<Stream>, database: usize) -> Job {
         let Claimed { conversation, conversation_json, turn, json, is_replay, .. } = claimed;
-        let (id, lease) = (turn.id(&conversation.id), turn.holder);
+        let attempt = Attempt { id: turn.id(&conversation.id), lease: turn.holder };
         self.made += 1;
         let call = Call {
-            attempt: Attempt { id: id.clone(), lease },
+            attempt: attempt.clone(),
             stream: stream.clone(),
             runner: None,
             is_retry: turn.attempt > 1,
-            is_alone: stream.handler.delivery.is_in_process() && turn.has_been_spared(),
+            is_alone: stream.handler.delivery.is_in_process() && turn.has_uncounted_attempt(),
             renew_at: turn.due_at - turn.lease * 2 / 3,
             needs_check: false,
             has_lease: true,
             ceiling: turn.ceiling,
             as_claimed: Some(conversation),
             outcome: None,
-            is_spared: false,
             parked_until: None,
         };
         self.open.insert(self.made, call);
         let as_claimed = stream.handler.endpoint.is_none().then_some(conversation_json);
         Job {
             call: self.made,
-            id,
-            lease,
+            attempt,
             timeout: Span::ZERO,
             turn: json,
             as_claimed,
@@ -116,10 +109,10 @@ impl Calls {
     pub fn end_if_too_late(&mut self, call: u64, now: Time) -> bool {
         let is_late =
             |call: &Call| call.ceiling <= now && call.stream.turns.timeout >= SANE_TIMEOUT;
-        let is_too_late = self.get(call).is_some_and(is_late);
+        let is_too_late = self.open.get(&call).is_some_and(is_late);
         if is_too_late {
             let error = "TURN_TIMEOUT ran out before inorder could call the handler.";
-            self.end(call, Outcome::Failed(Failure::of(Cause::TimedOut, error)), true);
+            self.end(call, Outcome::Uncounted(Failure::of(Cause::TimedOut, error)));
         }
         is_too_late
     }
@@ -131,11 +124,11 @@ impl Calls {
         per_runner: usize,
         now: Time,
     ) -> BTreeMap<usize, Vec<Job>> {
-        self.shunned_until.retain(|_, until| *until > now);
+        self.excluded_until.retain(|_, until| *until > now);
         let per_runner = per_runner.max(1);
         let weight = |call: &Call| if call.is_alone { per_runner } else { 1 };
         let mut loads: BTreeMap<_, _> =
-            self.shunned_until.keys().map(|&it| (it, per_runner)).collect();
+            self.excluded_until.keys().map(|&it| (it, per_runner)).collect();
         for (runner, call) in self.open.values().filter_map(|call| Some((call.runner?, call))) {
             *loads.entry(runner).or_default() += weight(call);
         }
@@ -155,25 +148,28 @@ impl Calls {
         placed
     }
 
-    pub fn shun(&mut self, runner: usize, now: Time) {
-        self.shunned_until.insert(runner, now + SHUN);
+    pub fn exclude(&mut self, runner: usize, now: Time) {
+        self.excluded_until.insert(runner, now + EXCLUSION);
     }
 
     /// The call keeps its slot until the outcome is recorded, so that outcomes cannot pile up.
-    pub fn end(&mut self, call: u64, outcome: Outcome, is_spared: bool) {
+    pub fn end(&mut self, call: u64, outcome: Outcome) {
         if let Some(call) = self.open.get_mut(&call).filter(|call| call.outcome.is_none()) {
             self.outcome_bytes += call.parked_until.map_or(outcome.size(), |_| 0);
-            (call.outcome, call.is_spared, call.runner) = (Some(Rc::new(outcome)), is_spared, None);
+            (call.outcome, call.runner) = (Some(Rc::new(outcome)), None);
         }
     }
 
     /// Has the failures of `attempts` recorded as part of an outage, where they are not recorded yet.
-    pub fn spare(&mut self, attempts: &[Attempt]) {
-        self.open.values_mut().for_each(|call| call.is_spared |= attempts.contains(&call.attempt));
+    pub fn uncount(&mut self, attempts: &[Attempt]) {
+        for call in self.open.values_mut().filter(|call| attempts.contains(&call.attempt)) {
+            if let Some(Outcome::Failed(failure)) = call.outcome.as_deref() {
+                call.outcome = Some(Rc::new(Outcome::Uncounted(failure.clone())));
+            }
+        }
     }
 
-    /// Frees the slot of a call whose outcome is recorded, or will never be heard. The latter may
-    /// still be running, so its lease is left to lapse.
+    /// Frees the slot of a call whose outcome is recorded, or will never be heard.
     pub fn close(&mut self, call: u64) {
         self.outcome_bytes -= self.open.remove(&call).map_or(0, |call| call.waiting_bytes());
     }
@@ -213,9 +209,9 @@ impl Calls {
     /// Adds the outcomes that one round has room for, and the renewals that are due. A conversation
     /// that is overdue gets its outcome or its renewal whatever the room, so that no lease lapses
     /// while its attempt is running or has ended.
-    pub fn add_errands(
+    pub fn add_steps(
         &mut self,
-        errands: &mut Errands,
+        steps: &mut Steps,
         overdue: &mut BTreeSet<ConversationId>,
         bounds: &Bounds,
         now: Time,
@@ -238,11 +234,10 @@ impl Calls {
             } else if let Some(outcome) = &call.outcome {
                 if outcomes < bounds.outcomes_per_round && bytes < limits::REQUEST_BYTES {
                     (outcomes, bytes) = (outcomes + 1, bytes + outcome.size());
-                    let (attempt, outcome, is_spared) =
-                        (call.attempt.clone(), outcome.clone(), call.is_spared);
-                    errands.add(
+                    let (attempt, outcome) = (call.attempt.clone(), outcome.clone());
+                    steps.add(
                         id,
-                        Step::Record { call: number, attempt, outcome, is_spared },
+                        Step::Settle { call: number, attempt, outcome },
                         call.as_claimed.take(),
                     );
                 } else {
@@ -250,7 +245,7 @@ impl Calls {
                 }
             } else if is_overdue || call.needs_check || call.renew_at <= now + sharing {
                 (call.as_claimed, call.needs_check) = (None, false);
-                errands.add(id, Step::Renew { call: number, attempt: call.attempt.clone() }, None);
+                steps.add(id, Step::Renew { call: number, attempt: call.attempt.clone() }, None);
                 // The round may take until after the ceiling, and the outcome come in time meanwhile.
                 let may_yet_succeed =
                     if now < call.ceiling { call.has_lease } else { is_congested };
@@ -273,7 +268,7 @@ impl Calls {
     }
 
     /// When an outcome or a renewal next needs a round.
-    pub fn next_errand(&self) -> Option<Time> {
+    pub fn next_step(&self) -> Option<Time> {
         let due = |call: &Call| {
             let at = if call.outcome.is_some() || call.needs_check {
                 Time::default()
@@ -294,5 +289,66 @@ impl Call {
     /// A parked outcome may wait for long, and must not stop the others from being heard.
     fn waiting_bytes(&self) -> usize {
         self.outcome.as_ref().filter(|_| self.parked_until.is_none()).map_or(0, |it| it.size())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::{attempt, id, scheduler};
+    use super::*;
+
+    /// A call in each of these conversations. Those in capitals must run alone.
+    fn open(conversations: &[&str]) -> (Calls, Vec<Job>) {
+        let (stream, mut calls) =
+            (scheduler(&[]).settings.streams.default.clone(), Calls::default());
+        let open = |(call, name): (u64, &&str)| {
+            let open = Call {
+                attempt: attempt(name, 1),
+                stream: stream.clone(),
+                runner: None,
+                is_retry: false,
+                is_alone: name.contains(char::is_uppercase),
+                renew_at: Time(10_000),
+                needs_check: false,
+                has_lease: true,
+                ceiling: Time(60_000),
+                as_claimed: None,
+                outcome: None,
+                parked_until: None,
+            };
+            calls.open.insert(call, open);
+            let (attempt, turn) = (attempt(name, 1), Box::default());
+            Job {
+                call,
+                attempt,
+                timeout: Span::ZERO,
+                turn,
+                as_claimed: None,
+                database: 0,
+                is_replay: false,
+            }
+        };
+        let jobs = (0..).zip(conversations).map(open).collect();
+        (calls, jobs)
+    }
+
+    #[test]
+    fn runners_fill_from_the_lowest_and_a_suspect_shares_none() {
+        let (mut calls, jobs) = open(&["a", "B", "c", "d"]);
+        calls.exclude(0, Time(0));
+        let placed = calls.place(jobs, 2, Time(0)).into_iter();
+        let placed =
+            placed.map(|(runner, jobs)| (runner, Vec::from_iter(jobs.iter().map(|it| it.call))));
+        assert_eq!(Vec::from_iter(placed), [(1, vec![0, 2]), (2, vec![1]), (3, vec![3])]);
+    }
+
+    #[test]
+    fn a_lease_does_not_lapse_while_its_call_runs_or_its_outcome_waits() {
+        let (mut calls, _) = open(&["a", "b", "running"]);
+        (0..2).for_each(|call| calls.end(call, Outcome::Deferred));
+        let (mut steps, mut overdue) = (Steps::default(), ["b", "running", "lost"].map(id).into());
+        let bounds = Bounds { outcomes_per_round: 1, ..Bounds::default() };
+        calls.add_steps(&mut steps, &mut overdue, &bounds, Time(0));
+        assert_eq!((steps.settled_calls(), overdue), ([0].into(), [id("lost")].into()));
     }
 }
