@@ -175,6 +175,8 @@ pub enum Cause {
     Lapsed,
     /// What it gave could not be committed, or `apply` threw.
     Statements,
+    /// Its statements ran into D1's limit on time, memory or the size of a result.
+    TooHeavy,
 }
 
 impl Cause {
@@ -186,6 +188,7 @@ impl Cause {
             Self::Unreachable => "The call failed.",
             Self::TimedOut | Self::Lapsed => "The attempt timed out.",
             Self::Statements => "The handler's statements failed.",
+Self::TooHeavy => "D1 found the handler's statements too heavy. Make them touch fewer rows, or add an index.",
         }
         .into()
     }

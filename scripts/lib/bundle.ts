@@ -1,5 +1,5 @@
 // From a crate's Wasm to a Worker, by the steps of worker-build. That tool takes a minute to compile on two cores, and
-// most of it is for downloading other tools. A test in tests/e2e/rust holds these steps to its result.
+// most of it is for downloading other tools. The tests in tests/e2e/rust build with worker-build itself.
 import fs from 'node:fs';
 import path from 'node:path';
 import { build } from 'esbuild';

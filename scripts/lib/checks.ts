@@ -14,6 +14,7 @@ export async function rustChecks(): Promise<Check[]> {
   await ensureLinters();
   const clippy = (...flags: string[]) => [
     'clippy',
+    '--quiet',
     '--locked',
     '--workspace',
     '--all-features',

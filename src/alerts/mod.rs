@@ -5,6 +5,7 @@ pub mod chat;
 pub mod posting;
 pub mod rejects;
 pub mod telling;
+pub mod unstored;
 pub mod views;
 
 use serde::{Deserialize, Serialize};

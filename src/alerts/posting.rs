@@ -42,7 +42,9 @@ async fn progress(invocation: &Invocation) -> Result<Progress> {
 
 /// Posts the alerts that have gathered, if it is time. Returns when to look again.
 pub async fn post(invocation: &Invocation) -> Result<Option<Time>> {
-    let Some(url) = &invocation.settings.alert_url else { return Ok(None) };
+    if invocation.settings.alert_url.is_none() {
+        return Ok(None);
+    }
     let progress = progress(invocation).await?;
     let next_allowed = progress.next_post();
     if invocation.now() < next_allowed {
@@ -54,31 +56,30 @@ pub async fn post(invocation: &Invocation) -> Result<Option<Time>> {
 
     let tried_at = invocation.now();
     let reserve = sql!(alerts_reserve_post, last_try = progress.posted_at, now = tried_at);
-    if invocation.first::<bool>(reserve).await?.is_some() {
-        let id = format!("alerts_{}_{}", first.id, last.id);
-        let endpoint = Endpoint {
-            target: Target::Url(url.clone()),
-            signing_keys: invocation.settings.signing_keys.clone(),
-        };
-        let now = invocation.now();
-        let post = webhook::post(&endpoint, &id, chat::body(url, &alerts, now), now);
-        invocation.spend(1);
-        match invocation.within(POST_TIMEOUT, invocation.host.post(post)).await {
-            Some(Ok(answer)) if (200..300).contains(&answer.status) => {
-                invocation.execute(sql!(alerts_posted, through = last.id)).await?;
-            }
-            // The platform's message is left out: it may quote the URL, which is a secret.
-            outcome => {
-                let status = outcome.and_then(Result::ok).map(|answer| answer.status);
-                invocation.log(
-                    Level::Error,
-                    "alert_post_failed",
-                    serde_json::json!({ "status": status }),
-                );
-            }
-        }
+    let id = format!("alerts_{}_{}", first.id, last.id);
+    if invocation.first::<bool>(reserve).await?.is_some() && send(invocation, &id, &alerts).await {
+        invocation.execute(sql!(alerts_posted, through = last.id)).await?;
     }
     Ok(Some(tried_at + POST_INTERVAL))
+}
+
+/// Says whether `ALERT_URL` has taken them.
+pub(super) async fn send(invocation: &Invocation, id: &str, alerts: &[Alert]) -> bool {
+    let (settings, now) = (&invocation.settings, invocation.now());
+    let Some(url) = &settings.alert_url else { return false };
+    let endpoint =
+        Endpoint { target: Target::Url(url.clone()), signing_keys: settings.signing_keys.clone() };
+    let post = webhook::post(&endpoint, id, chat::body(url, alerts, now), now);
+    invocation.spend(1);
+    // The platform's message is left out: it may quote the URL, which is a secret.
+    let answer =
+        invocation.within(POST_TIMEOUT, invocation.host.post(post)).await.and_then(Result::ok);
+    let status = answer.map(|answer| answer.status);
+    let is_taken = matches!(status, Some(200..300));
+    if !is_taken {
+        invocation.log(Level::Error, "alert_post_failed", serde_json::json!({ "status": status }));
+    }
+    is_taken
 }
 
 pub async fn acknowledge(invocation: &Invocation, id: i64) -> Result<Alert> {

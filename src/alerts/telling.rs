@@ -34,20 +34,16 @@ pub async fn log(invocation: &Invocation) -> Result<Option<Time>> {
 
 /// Returns when to look again.
 pub async fn hand_over(invocation: &Invocation) -> Result<Option<Time>> {
-    let Some(code) = invocation.host.own_code().filter(|_| invocation.settings.hears_alerts) else {
+    if !invocation.settings.hears_alerts {
         return Ok(None);
-    };
+    }
     let (_, before, newest) = told(invocation).await?;
     if before >= newest {
         return Ok(None);
     }
     let (mut handed, mut wait) = (before, Span::ZERO);
     for alert in invocation.all::<Alert>(alerts_after(invocation, before, HANDED_PER_STEP)).await? {
-        invocation.spend(1);
-        if matches!(
-            invocation.within(CALL_TIMEOUT, code.on_alert(to_json(&alert))).await,
-            Some(Ok(()))
-        ) {
+        if call_on_alert(invocation, &alert).await {
             (handed, wait) = (alert.id, Span::ZERO);
             continue;
         }
@@ -63,6 +59,15 @@ pub async fn hand_over(invocation: &Invocation) -> Result<Option<Time>> {
         invocation.execute(sql!(alerts_note_told, logged = 0_i64, handed)).await?;
     }
     Ok((handed < newest).then(|| invocation.now() + wait))
+}
+
+/// Says whether it has taken the alert.
+pub(super) async fn call_on_alert(invocation: &Invocation, alert: &Alert) -> bool {
+    let Some(code) = invocation.host.own_code().filter(|_| invocation.settings.hears_alerts) else {
+        return false;
+    };
+    invocation.spend(1);
+    matches!(invocation.within(CALL_TIMEOUT, code.on_alert(to_json(alert))).await, Some(Ok(())))
 }
 
 /// The ids of the last alert that the log has, the last that `onAlert` has, and the newest.

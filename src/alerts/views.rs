@@ -61,6 +61,25 @@ pub fn alerts_after(invocation: &Invocation, id: i64, limit: i64) -> Query {
     AlertFilter::default().query(invocation, window(Some(id), Order::Oldest, limit))
 }
 
+impl Alert {
+    /// It is about the whole installation, and has the id 0.
+    pub(super) fn unstored(kind: AlertKind, text: String, now: Time) -> Self {
+        Self {
+            id: 0,
+            kind,
+            conversation_id: None,
+            stream: None,
+            seq: None,
+            turn_id: None,
+            gap_id: None,
+            reject_id: None,
+            text,
+            raised_at: Rfc3339(now),
+            acknowledged_at: None,
+        }
+    }
+}
+
 impl Numbered for Alert {
     fn number(&self) -> i64 {
         self.id

@@ -11,6 +11,7 @@ use futures_util::{StreamExt, stream};
 use super::link::{self, Pulled, Request};
 use super::round;
 use super::runner_link::{self, Reports};
+use crate::alerts;
 use crate::config::Stream;
 use crate::consumer::releasing;
 use crate::conversation::parking;
@@ -108,6 +109,10 @@ impl Driver {
         Some(match action {
             Action::Log(event, problem) => {
                 invocation.log_problem(event, &problem);
+                return None;
+            }
+            Action::Alert(problem) => {
+                alerts::unstored::tell(invocation, &problem).await;
                 return None;
             }
             Action::SetTimer(at) => {

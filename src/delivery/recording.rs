@@ -155,8 +155,10 @@ async fn record_alone(
         match &error {
             StoreError::Unknown(_) if unexplained < UNEXPLAINED_FAILURES => {}
             StoreError::Refused(cause) | StoreError::Unknown(cause) => {
-                let error = format!("The handler's statements failed: {cause}");
-                return CallEnd::ToRecord(Outcome::Failed(Failure::of(Cause::Statements, error)));
+                let kind = if error.is_too_heavy() { Cause::TooHeavy } else { Cause::Statements };
+                let failure =
+                    Failure::of(kind, format!("The handler's statements failed: {cause}"));
+                return CallEnd::ToRecord(Outcome::Failed(failure));
             }
             _ => {}
         }

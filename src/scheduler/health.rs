@@ -9,6 +9,8 @@ const HICCUP: Span = Span::seconds(1);
 const SLOWEST_ROUND: Span = Span::seconds(3);
 /// How long a write that was refused for want of room is held against the database.
 const FULL_FOR: Span = Span::seconds(5);
+/// That alert gets only one try, so it is repeated.
+const QUOTA_ALERT_INTERVAL: Span = Span::minutes(6 * 60);
 
 #[derive(Default)]
 pub struct Health {
@@ -16,11 +18,21 @@ pub struct Health {
     pub busy_since: Option<Time>,
     failing_since: Option<Time>,
     full_at: Option<Time>,
+    quota_alert_at: Option<Time>,
 }
 
 impl Health {
     pub fn note_full(&mut self, now: Time) {
         self.full_at = Some(now);
+    }
+
+    /// If so, it is taken to be raised now.
+    pub fn is_quota_alert_due(&mut self, now: Time) -> bool {
+        let is_due = self.quota_alert_at.is_none_or(|at| now - at >= QUOTA_ALERT_INTERVAL);
+        if is_due {
+            self.quota_alert_at = Some(now);
+        }
+        is_due
     }
 
     pub fn round_failed(&mut self, started: Time) {

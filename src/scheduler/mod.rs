@@ -46,7 +46,7 @@ use self::round::Round;
 pub use self::work::{ClaimRequest, Committed, Step, Steps, Work};
 use crate::config::{Role, Settings};
 use crate::log::Receipt;
-use crate::model::{Envelope, News, Result, Span, Tally, Time, Urgency};
+use crate::model::{Code, Envelope, News, Result, Span, Tally, Time, Urgency};
 use crate::turns::Attempt;
 use crate::upkeep::Service;
 
@@ -225,7 +225,10 @@ impl Scheduler {
     fn finish(&mut self, task: Task, next: Result<Option<Time>>, now: Time) {
         match (task, &next) {
             (_, Err(problem)) => {
-                self.actions.push(Action::Log(task.failure_event(), problem.clone()))
+                self.actions.push(Action::Log(task.failure_event(), problem.clone()));
+                if problem.code == Code::OverQuota && self.health.is_quota_alert_due(now) {
+                    self.actions.push(Action::Alert(problem.clone()));
+                }
             }
             (Task::Service(Service::Conditions), _) => self.agenda.alerts_are_due(),
             (Task::Gaps(lane), _) => self.lanes[lane].gaps.note_look(now),

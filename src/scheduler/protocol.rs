@@ -29,6 +29,8 @@ pub struct Orders {
 /// task can end in [`Event::Done`] with an error. `lane` is a stream's place in the scheduler.
 pub enum Action {
     Log(&'static str, Problem),
+    /// Raises an alert that D1 cannot keep.
+    Alert(Problem),
     /// [`Event::Timer`].
     SetTimer(Time),
     /// Waits for more work to share the round. [`Event::Lingered`].

@@ -69,7 +69,15 @@ impl Rows {
     }
 }
 
+/// A statement that is too heavy for D1 is as heavy the next time. But these reset the whole
+/// database, so a batch of inorder's own has more likely met somebody else's heavy query.
+const RESETS: [&str; 2] = ["exceeded its CPU time limit", "exceeded its memory limit"];
+const LARGE_RESULT: &str = "result set too large";
+
 impl StoreError {
+    pub fn is_too_heavy(&self) -> bool {
+        matches!(self, Self::Refused(message) if RESETS.iter().chain([&LARGE_RESULT]).any(|it| message.contains(it)))
+    }
     /// D1 reports errors only as text.
     pub fn new(message: String, statements: &[Statement]) -> Self {
         const GUARDS: [&str; 2] = [
@@ -82,14 +90,11 @@ impl StoreError {
             "database or disk is full",
             "SQLITE_FULL",
         ];
-        // A statement that is too heavy for D1 is as heavy the next time. But these reset the whole
-        // database, so a batch of inorder's own has more likely met somebody else's heavy query.
-        const RESETS: [&str; 2] = ["exceeded its CPU time limit", "exceeded its memory limit"];
         const REFUSALS: [&str; 10] = [
             "D1_TYPE_ERROR",
             "To execute a transaction",
             "constraints were violated",
-            "result set too large",
+            LARGE_RESULT,
             "SQLITE_AUTH",
             "SQLITE_CONSTRAINT",
             "SQLITE_ERROR",

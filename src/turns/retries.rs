@@ -49,7 +49,7 @@ impl Change {
         } else if wait.is_some() {
             self.hold(turn);
         } else {
-            self.give_up_on(turn, policy.on_failure);
+            self.give_up_on(turn, policy.on_failure, failure.cause);
         }
         Ok(())
     }
@@ -95,12 +95,15 @@ impl Change {
         self.record(turn, None, Some(excerpt(&failure.error, limits::ERROR_CHARS)));
     }
 
-    fn give_up_on(&mut self, turn: Turn, policy: Policy) {
+    fn give_up_on(&mut self, turn: Turn, policy: Policy, cause: Cause) {
         let sequel = match policy {
             Policy::Block => "It is blocked until it is retried or skipped.",
             Policy::Skip => "It has gone on; the turn can be retried.",
         };
-        let news = format!("failed at {}, on attempt {}. {sequel}", turn.range(), turn.attempt);
+        let mut news = format!("failed at {}, on attempt {}. {sequel}", turn.range(), turn.attempt);
+        if cause == Cause::TooHeavy {
+            news = format!("{news} {}", cause.describe());
+        }
         let turn_id = Some(turn.id(&self.conversation.id).to_string());
         let alert = self.alert_at(turn.from, AlertKind::TurnFailed, &news);
         self.effects.alerts.push(NewAlert { turn_id, ..alert });

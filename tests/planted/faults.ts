@@ -9,7 +9,7 @@ export interface Fault {
   test?: string;
 }
 
-const DISPATCHER = 'src/delivery/dispatcher';
+const SCHEDULER = 'src/scheduler';
 
 const IN_THE_USERS_TABLE: readonly Fault[] = [
   {
@@ -23,6 +23,30 @@ const IN_THE_USERS_TABLE: readonly Fault[] = [
     file: 'src/log/apply.rs',
     sound: 'let Ok(applied) = Applied::event(invocation, stream, id, &event) else { break };',
     faulty: 'let applied = Applied::event(invocation, stream, id, &event).unwrap_or_default();',
+  },
+  {
+    name: 'table: a replay runs the statements again',
+    file: 'src/turns/actions.rs',
+    sound: 'invocation.settings.streams.of(id).require_replays()?;',
+    faulty: '',
+  },
+  {
+    name: 'table: a counter that restarts is applied on top of its old run',
+    file: 'src/log/plan.rs',
+    sound: 'self.stop(&state.id, Stop::Conflict);',
+    faulty: '',
+  },
+  {
+    name: 'table: each key of a live queue has a false gap',
+    file: 'src/log/plan.rs',
+    sound: 'start.or(found.flatten().map(|last| last + 1))',
+    faulty: 'start.or(found.flatten().and(None))',
+  },
+  {
+    name: 'table: a handler that throws is never taken to be down',
+    file: 'src/host.rs',
+    sound: 'Cause::Handler | Cause::TimedOut) &&',
+    faulty: 'Cause::TimedOut) &&',
   },
   {
     name: 'table: an older event is applied over a newer one',
@@ -73,7 +97,7 @@ export const FAULTS: readonly Fault[] = [
 
   {
     name: 'gaps: a gap is flagged at half its time',
-    file: `${DISPATCHER}/gaps.rs`,
+    file: `${SCHEDULER}/gaps.rs`,
     sound: 'overdue_if_seen_by(now, ',
     faulty: 'overdue_if_seen_by(now + lane.stream.gaps.timeout / 2, ',
   },
@@ -122,9 +146,9 @@ export const FAULTS: readonly Fault[] = [
   },
   {
     name: 'turns: any attempt may complete after a commit',
-    file: 'src/turns/attempts.rs',
-    sound: 'turn.winner.is_none() || turn.holder == lease;',
-    faulty: 'true;',
+    file: 'src/turns/settle.rs',
+    sound: '|turn| turn.winner.is_none() || turn.holder == lease',
+    faulty: '|_| true',
   },
   {
     name: 'turns: a conversation keeps its place after its turn',
@@ -134,25 +158,25 @@ export const FAULTS: readonly Fault[] = [
   },
   {
     name: 'turns: an outcome that waits for a later round lapses',
-    file: `${DISPATCHER}/calls.rs`,
+    file: `${SCHEDULER}/calls.rs`,
     sound: '} else {\n                    overdue.remove(id);',
     faulty: '} else {',
   },
   {
     name: 'turns: a slot is free before its outcome is recorded',
-    file: `${DISPATCHER}/calls.rs`,
+    file: `${SCHEDULER}/calls.rs`,
     sound: 'call.parked_until.is_some() && call.outcome.is_some()',
     faulty: 'call.outcome.is_some()',
   },
   {
     name: 'turns: attempts are spent while the stream is held',
-    file: `${DISPATCHER}/launch.rs`,
-    sound: 'is_spared = lane.is_held(now) && failure.may_be_outage();',
-    faulty: '',
+    file: `${SCHEDULER}/launches.rs`,
+    sound: 'lane.is_held(now) && failure.may_be_outage();',
+    faulty: 'false;',
   },
   {
     name: 'turns: a batch that SQL refuses is not parted',
-    file: `${DISPATCHER}/round.rs`,
+    file: `${SCHEDULER}/round.rs`,
     sound: 'StoreError::Refused(_) | StoreError::Stale => work.split(),',
     faulty: 'StoreError::Stale => work.split(),',
   },
@@ -171,9 +195,9 @@ export const FAULTS: readonly Fault[] = [
   },
   {
     name: 'streams: conversations keep their old stream',
-    file: `${DISPATCHER}/chores.rs`,
-    sound: 'Chore::Round, Chore::Relabel',
-    faulty: 'Chore::Round',
+    file: 'src/upkeep/services.rs',
+    sound: '[Self::Relabel, Self::Resume]',
+    faulty: '[Self::Resume, Self::Resume]',
   },
   {
     name: 'databases: old code may begin a conversation',
@@ -184,9 +208,9 @@ export const FAULTS: readonly Fault[] = [
 
   {
     name: 'upkeep: the sweep claims nothing',
-    file: `${DISPATCHER}/chores.rs`,
-    sound: 'Chore::Round, Chore::Relabel',
-    faulty: 'Chore::Relabel',
+    file: `${SCHEDULER}/mod.rs`,
+    sound: 'if !self.is_producer() {\n            self.agenda.due_now(Task::Round);',
+    faulty: 'if !self.is_producer() {',
   },
   {
     name: 'upkeep: erasing leaves the version alone',

@@ -94,9 +94,15 @@ function StreamCard({ stream }: { stream: Stream }): VNode {
         )}
       </div>
       <dl class="facts">
-        <Fact title="Backlog">{count(backlog)}</Fact>
+        <Fact title="Backlog">
+          <a href={withQuery('#/conversations', { state: 'waiting', stream: name })}>{count(backlog)}</a>
+        </Fact>
         <Fact title="Oldest waiting">{backlog > 0 ? age(oldestWaitingMs) : '–'}</Fact>
-        {!applies && <Fact title="Running turns">{count(running)}</Fact>}
+        {!applies && (
+          <Fact title="Running turns">
+            <a href={withQuery('#/turns', { status: 'running', stream: name })}>{count(running)}</a>
+          </Fact>
+        )}
         <Fact title="Retrying">
           <a href={withQuery('#/turns', { status: 'retrying', stream: name })}>{count(retrying)}</a>
         </Fact>

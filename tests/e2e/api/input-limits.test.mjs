@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
-import { assertProblem, pathOf, range, startInorder, startInorderFor, until } from '../support/index.mjs';
+import { assertProblem, pathOf, range, startInorder, startInorderFor } from '../support/index.mjs';
 
 const inorder = await startInorder({
   delivery: 'pull',
@@ -117,15 +117,6 @@ describe('a request', () => {
     request.write('[');
     assertProblem(await response, 413, 'too_large');
     request.destroy();
-  });
-
-  test('a claim waits 25 s at most', async () => {
-    let answer;
-    claim({ waitMs: 3_600_000 }).then((response) => {
-      answer = response;
-    });
-    await until(() => answer, { timeoutMs: 60_000 });
-    assert.deepEqual(answer.body, { turns: [] });
   });
 });
 

@@ -3,9 +3,9 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import { after, test } from 'node:test';
-import { unstable_splitSqlQuery } from 'wrangler';
 import { handleMissing } from '../../../package/src/d1/index.ts';
 import { range, SIGNING_SECRET, startInorder, until } from '../support/index.mjs';
+import { readMigrations } from '../support/project.mjs';
 import { clientOf, ROOT, signed, workerFrom } from './support.mjs';
 
 const worker = await workerFrom('app', path.join(import.meta.dirname, 'd1-worker.mjs'), {
@@ -22,11 +22,8 @@ after(() => inorder.stop());
 const client = clientOf(inorder);
 const app = inorder.apiOf('app');
 const sql = (...statements) => app.act('/sql', { statements });
-// Only what the first release shipped: updating the package must not oblige anyone to migrate.
 const schema = [
-  ...['migrations/0001_inorder.sql', 'package/sql/0001_inorder_handled.sql'].flatMap((file) =>
-    unstable_splitSqlQuery(fs.readFileSync(path.join(ROOT, file), 'utf8')),
-  ),
+  ...['migrations', 'package/sql'].flatMap((dir) => readMigrations(path.join(ROOT, dir))),
   'CREATE TABLE notes (text TEXT NOT NULL)',
 ];
 await sql(...schema);

@@ -38,6 +38,11 @@ describe("the dashboard in a user's Worker", needsBrowser, () => {
   const call = (route) => app.do('client', 'request', 'POST', route, {});
   const [HOLED, FAILED] = [range(1, 4).map((n) => `holed-${n}`), range(1, 3).map((n) => `failed-${n}`)];
 
+  const [STUCK, MOVING] = [
+    [...HOLED, ...FAILED, 'retrying', 'paused'],
+    ['ready', 'running', 'buffering'],
+  ];
+
   async function seed() {
     for (const id of HOLED) await send(id, [1, 3, 5]);
     for (const id of FAILED) await send(id, [1], { by: 'bad SQL' });
@@ -50,6 +55,16 @@ describe("the dashboard in a user's Worker", needsBrowser, () => {
     await call(`/v1/gaps/${(await conversation('orders:late')).gapId}/skip`);
     await reaches('orders:late', 'idle');
     await send('late', [2]);
+    // Each of these keys is named for its state.
+    await app.send('slow', { id: 'running', n: 1 }, { id: 'retrying', n: 1, fails: true }, { id: 'buffering', n: 2 });
+    await send('paused', [1]);
+    await call('/v1/conversations/orders:paused/pause');
+    await send('paused', [2]);
+    for (const state of ['running', 'retrying', 'buffering']) await reaches(`slow:${state}`, state);
+    await call('/v1/streams/slow/pause');
+    await app.send('slow', { id: 'ready', n: 1 });
+    await reaches('slow:ready', 'ready');
+
     const homes = await Promise.all([...HOLED, ...FAILED].map((key) => app.do('database', 'orders', key)));
     assert.equal(new Set(homes).size, 2);
   }
@@ -67,7 +82,9 @@ describe("the dashboard in a user's Worker", needsBrowser, () => {
       ['Missing messages', 9, [...HOLED, 'late']],
       ['Late messages', 1, ['late']],
       [/^Failed/, 3, FAILED],
-      ['Backlog', 11, [...HOLED, ...FAILED]],
+      ['Backlog', 16, [...STUCK, ...MOVING]],
+      ['Running turns', 1, ['running']],
+      ['Retrying turns', 1, ['retrying']],
       ['Held', 2, ['sorting', 'later', 'fine']],
       ['Delayed', 1, ['sorting', 'later', 'fine']],
     ]) {
@@ -87,7 +104,7 @@ describe("the dashboard in a user's Worker", needsBrowser, () => {
       return Number.parseInt(await link.locator('small').textContent(), 10);
     };
     for (const [meaning, count, keys] of [
-      [/\d stuck/, 7, [...HOLED, ...FAILED]],
+      [/\d stuck/, 9, STUCK],
       [/\d missing/, 9, [...HOLED, 'late']],
       [/\d failed/, 3, FAILED],
     ]) {
@@ -99,6 +116,31 @@ describe("the dashboard in a user's Worker", needsBrowser, () => {
       [/\d new/, 'Acknowledge'],
     ]) {
       await until(async () => (await open(meaning)) === (await button(page, action).count()), { what: `${meaning}` });
+    }
+  });
+
+  pageTest('each state has a tab that lists as many keys as it counts', async (page) => {
+    const alone = ['retrying', 'paused', ...MOVING].map((state) => [state, [state]]);
+    const groups = { gap: HOLED, failed: FAILED, stuck: STUCK, moving: MOVING, waiting: [...STUCK, ...MOVING] };
+    await visit(page, '/conversations', 'holed-1');
+    for (const [state, keys] of [...alone, ...Object.entries(groups)]) {
+      const tab = page.getByRole('main').getByRole('link', { name: new RegExp(`^${state} ?${keys.length}$`, 'i') });
+      await tab.click();
+      await shows(page, keys);
+    }
+  });
+
+  pageTest("each figure on a stream's card opens a list of what it counted in that stream", async (page) => {
+    for (const [title, count, keys] of [
+      ['Backlog', 4, ['retrying', ...MOVING]],
+      ['Running turns', 1, ['running']],
+      ['Retrying', 1, ['retrying']],
+    ]) {
+      await visit(page, '/streams', 'Ids that start with');
+      const link = page.getByRole('region', { name: 'Stream slow' }).locator(`dt:text-is("${title}") + dd a`);
+      assert.equal(await link.textContent(), `${count}`, title);
+      await link.click();
+      await shows(page, keys);
     }
   });
 

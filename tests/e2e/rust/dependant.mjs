@@ -38,10 +38,10 @@ export function codeBlock(text, page = 'docs/rust.md') {
 }
 
 /**
- * Writes the page's four files with `source` as src/lib.rs, runs `install`, copies the migrations and builds.
+ * Writes the page's four files with `source` as src/lib.rs, and any `more`, runs `install`, copies the migrations and builds.
  * Gives the folder, which the caller removes, and the options that start the harness on it.
  */
-export async function buildDependant({ source, install = codeBlock('--git') }) {
+export async function buildDependant({ source, more, install = codeBlock('--git') }) {
   const dir = fs.mkdtempSync(path.join(os.tmpdir(), 'inorder-dependant-'));
   const files = {
     'Cargo.toml': `${codeBlock('# Cargo.toml')}\n[package.metadata.wasm-pack.profile.release]\nwasm-opt = false\n`,
@@ -50,6 +50,7 @@ export async function buildDependant({ source, install = codeBlock('--git') }) {
     'wrangler.toml': codeBlock('# wrangler.toml'),
     'migrations/0002_rooms.sql': codeBlock('-- migrations/0002_rooms.sql'),
     'src/lib.rs': source,
+    ...more,
   };
   for (const [name, content] of Object.entries(files)) {
     fs.mkdirSync(path.dirname(path.join(dir, name)), { recursive: true });

@@ -3,22 +3,26 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
-import { test } from 'node:test';
-import { buildWorker } from '../../../scripts/lib/worker.ts';
+import { after, test } from 'node:test';
 import { assertSession } from '../support/docs.mjs';
 import { assertProblem, pathOf, range, startInorder, tally, until } from '../support/index.mjs';
 import { ROOT } from '../support/project.mjs';
-import { codeBlock, harnessOptions } from './dependant.mjs';
+import { buildDependant, codeBlock, harnessOptions } from './dependant.mjs';
 import { serve } from './wrangler.mjs';
 
 const CRATE = 'examples/rust-handler';
-await buildWorker({ crate: CRATE, quick: true });
+// Built as the other dependants are, whose dependencies have been compiled already.
+const sources = fs.globSync('src/*', { cwd: path.join(ROOT, CRATE) });
+const read = (name) => [name, fs.readFileSync(path.join(ROOT, CRATE, name))];
+const built = await buildDependant({ more: Object.fromEntries(sources.map(read)) });
+after(built.remove);
+const buildDir = built.options.buildDir;
 
 const created = (title) => ({ type: 'task-created', title });
 const updated = (title, addMinutes = 1) => ({ type: 'task-updated', title, addMinutes });
 
 async function start(t, settings) {
-  const inorder = await startInorder({ ...harnessOptions(path.join(ROOT, CRATE)), probe: true, settings });
+  const inorder = await startInorder({ ...harnessOptions(path.join(ROOT, CRATE)), buildDir, probe: true, settings });
   t.after(() => inorder.stop());
   const visitor = inorder.api.as();
   const post = (id, event, key) => visitor.post(`/tasks/${id}`, event, { headers: key && { 'idempotency-key': key } });
@@ -31,7 +35,8 @@ const faultIsHit = (inorder) => until(async () => (await inorder.probe.counts())
 
 test('the commands print what the README says, under wrangler dev', async (t) => {
   const copy = fs.mkdtempSync(path.join(os.tmpdir(), 'inorder-tasks-'));
-  for (const name of ['wrangler.toml', 'migrations', 'build']) {
+  fs.cpSync(buildDir, path.join(copy, 'build'), { recursive: true });
+  for (const name of ['wrangler.toml', 'migrations']) {
     fs.cpSync(path.join(ROOT, CRATE, name), path.join(copy, name), { recursive: true });
   }
   const [, inFolder] = codeBlock('wrangler dev', `${CRATE}/README.md`).split(`cd ${CRATE}\n`);

@@ -3,6 +3,7 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import { after, test } from 'node:test';
 import { gate, pathOf, pick, range, startInorder, until } from '../support/index.mjs';
+import { assertSpans, TRACER } from '../support/traces.mjs';
 import { buildDependant, codeBlock } from './dependant.mjs';
 
 const project = await buildDependant({
@@ -246,4 +247,35 @@ test("with several databases, statements run in the conversation's own, and cann
   assert.equal(turns[0].database, 'DB_1');
   assert.deepEqual(await inorder.sql('SELECT id FROM rooms'), []);
   assert.equal((await append([draft('DB_1')], [effect('second')], 'DB_1')).code, 'statement_failed');
+});
+
+test('`order_by` sorts by a time and then a number, and keeps a stale event', async (t) => {
+  const { inorder, effects } = await start(t, { REORDER_WINDOW: '200ms' }, undefined, { queues: ['timed'] });
+  const at = (n, time) => ({ key: 'k', n, at: `2026-03-01T${time}` });
+  const events = [at(3, '09:30:00-05:00'), at(2, '15:00:00+01:00'), at(1, '14:00:00Z'), at(2, '15:00:00+01:00')];
+  await inorder.queueNamed('timed').send(events);
+  await inorder.reaches('timed:k', { appliedSeq: 3 });
+  await inorder.queueNamed('timed').send(at(4, '13:00:00Z'));
+  assert.equal((await inorder.listed('/v1/rejects'))[0].code, 'stale');
+  assert.deepEqual(await effects(), ['k 1', 'k 2', 'k 3']);
+});
+
+test('`start_after` takes over a live key, `fetch_missing` fills its hole, and `on_alert` hears of a gap', async (t) => {
+  const { inorder, effects } = await start(t, { GAP_TIMEOUT: '300ms' }, undefined, { queues: ['live'] });
+  await inorder.queueNamed('live').sendAll([43, 40].map((n) => ({ key: 'old', n })).concat({ key: 'new', n: 2 }));
+  await inorder.reaches('live:old', { appliedSeq: 43 });
+  await until(() => inorder.logLines.includes('heard of a "gap" in "live:new"'));
+  assert.deepEqual(await effects(), ['old 41', 'old 42', 'old 43']);
+  assert.equal((await inorder.api.list('/v1/gaps')).length, 1);
+});
+
+test("a batch and a turn are spans in a Rust Worker's traces", async (t) => {
+  const inorder = await startInorder({
+    ...project.options,
+    workers: [TRACER],
+    overrides: { serviceBindings: { SCRIPT: () => Response.json({}) }, streamingTails: [TRACER.name] },
+  });
+  t.after(() => inorder.stop());
+  await inorder.queue.send({ conversationId: 'secret key', seq: 1, body: 'secret body' });
+  await assertSpans(inorder.logLines);
 });

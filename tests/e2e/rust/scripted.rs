@@ -4,13 +4,44 @@
 use std::error::Error as _;
 use std::time::Duration;
 
-use inorder::{Done, Envelope, Handler, HandlerError, Inorder, Message, Receipt, Turn};
-use serde::Deserialize;
+use inorder::{
+    Applying, Done, Envelope, Handler, HandlerError, Inorder, Message, Receipt, Stream, Streams,
+    Turn,
+};
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use worker::{Context, D1PreparedStatement, Env, Method, Request, RequestInit, Response, Result};
 
-inorder::export!(handler = Scripted, fetch = routes);
+inorder::export!(streams = streams, fetch = routes);
+
+#[derive(Serialize, Deserialize)]
+struct Event {
+    key: String,
+    n: u64,
+    at: Option<String>,
+}
+
+fn streams() -> Streams {
+    let stream = |name| Stream::<Event>::new(name).queue(name).key(|it| it.key.clone()).apply(note);
+    let timed = stream("timed").id(|it| it.n).order_by(|it| (it.at.clone(), it.n));
+    let live = stream("live")
+        .seq(|it| it.n)
+        .start_after(async |key, _| Ok((key == "old").then_some(40)))
+        .fetch_missing(async |key, seqs, _| {
+            let found = seqs.filter(|_| key == "old");
+            Ok(found.map(|n| Event { key: key.clone(), n, at: None }).collect())
+        });
+    Streams::new().with(timed).with(live).handler::<Scripted>().on_alert(async |alert, _| {
+        worker::console_log!("heard of a {} in {}", alert["kind"], alert["conversationId"]);
+        Ok(())
+    })
+}
+
+fn note(event: Event, at: &Applying) -> Result<Done, HandlerError> {
+    let row = format!("{} {}", at.key, event.n);
+    Ok(Done::new().statements([worker::query!(&at.db, "INSERT INTO rooms VALUES (?1, '')", row)?]))
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]

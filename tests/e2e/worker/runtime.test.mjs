@@ -1,6 +1,7 @@
 // What only the real runtime can do to a user's Worker: kill it, and trace it.
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
+import { assertSpans } from '../support/traces.mjs';
 import { numbered, range, until } from '../support/util.mjs';
 import { startApp } from './start.mjs';
 
@@ -36,12 +37,5 @@ test('a batch and a turn are spans in the traces, with no key or body in them', 
   await app.send('orders', { id: 'secret key', n: 1, value: 'secret body' });
   await app.do('append', 'built', 'secret key', { by: 'statement', text: 'secret body' });
 
-  const traces = () => app.logLines.filter((line) => line.startsWith('{"trace"')).join('\n');
-  await until(() => ['inorder batch', 'inorder turn', 'messaging.batch'].every((name) => traces().includes(name)), {
-    what: { toString: traces },
-  });
-  const ours = traces()
-    .split('\n')
-    .filter((line) => /inorder[ .]|messaging\./.test(line) && !/db\.query/.test(line));
-  assert.doesNotMatch(ours.join(), /secret/);
+  await assertSpans(app.logLines);
 });

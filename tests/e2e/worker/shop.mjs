@@ -60,6 +60,16 @@ const ordered = createInorder({
     timed: stream({ queue: 'timed', ...timed, reorderWindow: imported.WINDOW ?? '300ms' }),
     lenient: stream({ queue: 'lenient', ...timed, reorderWindow: 0, onStale: 'deliver' }),
     followUps: stream({ apply }),
+    // Whatever happens to its keys lasts for as long as a test does.
+    slow: stream({
+      queue: 'slow',
+      key: counted.key,
+      seq: counted.seq,
+      gapTimeout: '1h',
+      retryDelays: ['1h'],
+      turnTimeout: '1h',
+      handle: ({ messages: [{ body }] }) => (body.fails ? Promise.reject(new Error('no')) : scheduler.wait(3_600_000)),
+    }),
     built: stream({
       handle: ({ key, messages: [{ body }] }, { db, emit }) => ({
         statements: [forms[body.by](db, key, 1), emit('followUps', `${key} next`, { n: 2 })],

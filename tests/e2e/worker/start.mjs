@@ -6,6 +6,7 @@ import { bundle, run, SHELL_ENV } from '../client/support.mjs';
 import { Probe } from '../support/probe.mjs';
 import { ROOT, readMigrations, readProbe } from '../support/project.mjs';
 import { startRuntime } from '../support/runtime.mjs';
+import { TRACER } from '../support/traces.mjs';
 import { lend, pack, scratchDir } from './package.mjs';
 
 const project = scratchDir();
@@ -18,16 +19,6 @@ for (const file of fs.globSync('*.{mjs,ts}', { cwd: import.meta.dirname })) {
   fs.copyFileSync(path.join(import.meta.dirname, file), path.join(project, file));
 }
 const wasm = new Uint8Array(fs.readFileSync(path.join(installed, 'dist/worker/index_bg.wasm')));
-
-/** Logs each span of the Worker's traces, and each span's attributes, as a line of JSON. */
-const TRACER = {
-  name: 'tracer',
-  compatibilityDate: '2026-12-01',
-  modules: true,
-  script: `export default { tailStream: () => ({ event }) => {
-    if (event.type === 'spanOpen' || event.type === 'attributes') console.log(JSON.stringify({ trace: event }, (_, v) => typeof v === 'bigint' ? Number(v) : v));
-  } };`,
-};
 
 /** `bindings` are the Worker's variables. With the `stateDir` of an app that has ended, it goes on from there. */
 export async function startApp(bindings = {}, entry = 'app.mjs', { stateDir: earlier, traced = false } = {}) {

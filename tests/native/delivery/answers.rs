@@ -75,3 +75,12 @@ fn a_post_is_signed_with_each_secret() {
         assert!(new.starts_with("v1,") && old.starts_with("v1,") && new != old);
     });
 }
+
+#[test]
+fn a_claim_waits_25_seconds_at_most() {
+    play(crate::tests::sim::site::Mode::Pull, &[], async |stage| {
+        let start = stage.now();
+        assert!(stage.claim(json!({ "waitMs": 3_600_000 })).await.is_empty());
+        assert!((25_000..25_200).contains(&(stage.now() - start)));
+    });
+}

@@ -5,6 +5,7 @@ mod asking_for_time;
 mod busy_conversation;
 mod cancel;
 mod crashed_runner;
+mod definite_errors;
 mod dismissing;
 mod in_process_outage;
 mod modes;

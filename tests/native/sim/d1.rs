@@ -10,6 +10,7 @@ use crate::store::{Rows, Statement, StoreError};
 pub struct D1 {
     pub database: Database,
     pub is_down: Cell<bool>,
+    pub is_over_quota: Cell<bool>,
     /// Batches that would write fail, and those that only read do not.
     pub are_writes_failing: Cell<bool>,
     /// For scripted races: the next batch whose SQL has this text is held up on its way this long.
@@ -24,6 +25,7 @@ impl D1 {
         Rc::new(Self {
             database,
             is_down: Cell::new(false),
+            is_over_quota: Cell::new(false),
             are_writes_failing: Cell::new(false),
             hold: Cell::new(None),
             batches: Cell::new(0),
@@ -42,6 +44,11 @@ impl D1 {
         if self.is_down.get() || is_failing {
             return Err("D1_ERROR: D1 DB is overloaded.".into());
         }
+        if self.is_over_quota.get() {
+            return Err(
+                "D1_ERROR: Your account has exceeded D1's free tier daily row write limit.".into(),
+            );
+        }
         if let Some((_, millis)) = self.hold.get().filter(|(sql, _)| has(statements, sql)) {
             self.hold.take();
             world.sleep(millis).await;
@@ -50,7 +57,10 @@ impl D1 {
             let names = Vec::from_iter(statements.iter().map(name));
             world.trace(format_args!("batch in {binding}: {}", names.join(" ")));
         }
-        if statements.iter().any(is_odd) {
+        if has_foreign(statements, HEAVY_STATEMENT) {
+            return Err("D1_ERROR: D1 DB exceeded its CPU time limit and was reset.".into());
+        }
+        if has_foreign(statements, ODD_STATEMENT) {
             return Err("D1_ERROR: an error of a kind that inorder has never heard of".into());
         }
         let changes = self.database.connection.total_changes();
@@ -62,9 +72,11 @@ impl D1 {
 /// D1 refuses a batch with this statement, in words that are not SQLite's.
 pub const ODD_STATEMENT: &str = "BEGIN";
 
-fn is_odd(statement: &Statement) -> bool {
-    let Statement::Foreign(foreign) = statement else { return false };
-    foreign.downcast_ref().is_some_and(|UserSql(sql)| sql == ODD_STATEMENT)
+/// D1 is reset by a batch with this statement.
+pub const HEAVY_STATEMENT: &str = "VACUUM";
+
+fn has_foreign(statements: &[Statement], text: &str) -> bool {
+    statements.iter().any(|it| matches!(it, Statement::Foreign(foreign) if foreign.downcast_ref().is_some_and(|UserSql(sql)| sql == text)))
 }
 
 fn name(statement: &Statement) -> &str {

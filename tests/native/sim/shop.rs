@@ -33,6 +33,8 @@ pub const APPLIES: StreamCode = StreamCode { applies: true, ..HANDLES };
 #[derive(Default)]
 pub struct Shop {
     pub is_mended: Cell<bool>,
+    /// The service that `handle` calls.
+    pub is_service_down: Cell<bool>,
     /// What `startAfter` gives. It fails while there is none.
     pub starts: RefCell<Option<BTreeMap<String, i64>>>,
 }
@@ -60,6 +62,9 @@ impl Shop {
     }
 
     pub fn handle(&self, turn: &Value) -> Result<Handled, Failure> {
+        if self.is_service_down.get() {
+            return Err(Failure::new("fetch failed"));
+        }
         let mut all = Handled::default();
         for message in list(&turn["messages"]) {
             let one = self.apply(
