@@ -16,7 +16,7 @@ use crate::log::shapes;
 use crate::model::envelope::{Content, Unstamped};
 use crate::model::order::Order;
 use crate::model::{Body, ConversationId, Envelope, News, Problem, Result, Time, limits, to_json};
-use crate::store::{Batch, sql};
+use crate::store::sql;
 
 /// Events, and bytes of them, that one step releases.
 const STEP: usize = limits::BATCH_ENVELOPES;
@@ -83,7 +83,7 @@ pub async fn held(invocation: &Invocation, stream: &Stream, opened_by: Time) -> 
 }
 
 /// Appends some of the follow-ups that are due, each in its conversation's database, and adds to `news`. It
-/// fails if any did not get through.
+/// fails if none got through.
 ///
 /// Each is deleted only afterwards, and its idempotency key makes a second append harmless.
 pub async fn follow_ups(invocation: &Invocation, news: &mut Vec<(Invocation, News)>) -> Result<()> {
@@ -94,16 +94,16 @@ pub async fn follow_ups(invocation: &Invocation, news: &mut Vec<(Invocation, New
     sent
 }
 
-/// Takes one step, unless some are stuck. It then goes on past those, so that a database that is down
-/// holds up no follow-up for another.
+/// Reads on past those that are stuck, so that a database that is down holds up no follow-up for another.
 async fn send_follow_ups(invocation: &Invocation, writers: &mut [Writer<'_>]) -> Result<()> {
-    let (now, mut stuck, mut after) = (invocation.now(), BTreeSet::new(), (Time(0), 0));
+    let (now, mut stuck, mut after) = (invocation.now(), BTreeSet::new(), None);
     while !invocation.is_spent() {
-        let (due_at, position) = after;
-        let query = sql!(follow_ups_due, now, due_at, position, step = STEP, bytes = STEP_BYTES);
+        let (due_at, position, key) = after.take().unwrap_or((Time(0), 0, String::new()));
+        let query =
+            sql!(follow_ups_due, now, due_at, position, key, step = STEP, bytes = STEP_BYTES);
         let mut due: Vec<Due> = invocation.all(query).await?;
         let Some(last) = due.last() else { break };
-        after = (last.due_at, last.position);
+        after = Some((last.due_at, last.position, last.key.clone()));
         // None may overtake an earlier one to the same key.
         due.retain(|it| !stuck.contains(&it.conversation));
 
@@ -119,11 +119,8 @@ async fn send_follow_ups(invocation: &Invocation, writers: &mut [Writer<'_>]) ->
                 false => sent.push((position, key)),
             }
         }
-        let mut batch = Batch::default();
-        batch.add_for_each(sent, |sent| sql!(follow_ups_delete, sent));
-        invocation.run(batch).await?;
-        if stuck.is_empty() {
-            break;
+        if !sent.is_empty() {
+            return Ok(invocation.execute(sql!(follow_ups_delete, sent = to_json(&sent))).await?);
         }
     }
     stuck

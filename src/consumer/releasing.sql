@@ -35,7 +35,8 @@ WHERE position IN (SELECT value FROM json_each(:positions)) AND NOT EXISTS (
 );
 
 -- name: follow_ups_due
--- Those after the one at :due_at and :position.
+-- Those after the one with :due_at, :position and :key. If that one has gone, its position may have been
+-- given to a follow-up that the rest must not overtake, so there are none.
 SELECT json_object(
   'position', position, 'due_at', due_at, 'conversation', conversation, 'key', idempotency_key,
   'body', json(body)
@@ -43,7 +44,9 @@ SELECT json_object(
 FROM (
   SELECT position, sum(bytes) OVER (ORDER BY due_at, position) - bytes AS before FROM (
     SELECT position, due_at, octet_length(body) AS bytes FROM inorder_follow_ups
-    WHERE due_at <= :now AND (due_at, position) > (:due_at, :position) ORDER BY due_at, position LIMIT :step
+    WHERE due_at <= :now AND (due_at, position) > (:due_at, :position)
+      AND (:position = 0 OR :key = (SELECT idempotency_key FROM inorder_follow_ups WHERE position = :position))
+    ORDER BY due_at, position LIMIT :step
   )
 )
 CROSS JOIN inorder_follow_ups USING (position)

@@ -143,8 +143,8 @@ impl Driver {
                     .await;
                 return None;
             }
-            Action::ReadHoles { lane, stream, is_first_look } => {
-                let read = overdue::read(invocation, &stream, is_first_look).await;
+            Action::ReadHoles { lane, stream, clock, is_first_look } => {
+                let read = overdue::read(invocation, &stream, &clock, is_first_look).await;
                 or_failure(Task::Gaps(lane), read.map(|missing| Event::HolesRead { lane, missing }))
             }
             Action::Release { lane, stream, opened_by } => {

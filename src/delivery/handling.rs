@@ -6,14 +6,14 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::answers;
-use super::recording::{Done, Recorder};
+use super::recording::{CallEnd, Done, Recorder};
 use crate::config::{Delivery, Endpoint, Stream, Target};
 use crate::host::{Cause, Event, Failure, OwnCode};
 use crate::invocation::{Invocation, before};
 use crate::log::Applied;
 use crate::memory::{Room, Unread};
 use crate::model::{Body, Seq, limits};
-use crate::scheduler::{CallEnd, Job};
+use crate::scheduler::Job;
 use crate::turns::Outcome;
 use crate::webhook;
 

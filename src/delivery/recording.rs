@@ -16,7 +16,7 @@ use crate::host::{Cause, Failure};
 use crate::invocation::{Invocation, before};
 use crate::log::Applied;
 use crate::model::{ConversationId, News, Result, Span, Tally};
-use crate::scheduler::{CallEnd, Recorded};
+use crate::scheduler::Recorded;
 use crate::store::{Batch, StoreError};
 use crate::turns::{Attempt, Outcome, Settled};
 
@@ -32,6 +32,13 @@ const UNEXPLAINED_FAILURES: usize = 3;
 pub struct Done {
     pub outcome: Outcome,
     pub applied: Applied,
+}
+
+/// How a call ended.
+pub enum CallEnd {
+    /// The dispatcher's next round settles the turn.
+    ToRecord(Outcome),
+    Recorded(Recorded),
 }
 
 /// One runner's turns that wait to share a batch.

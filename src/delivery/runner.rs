@@ -11,12 +11,12 @@ use futures_util::{FutureExt, StreamExt, future};
 use serde::{Deserialize, Serialize};
 
 use super::handling;
-use super::recording::{self, Recorder};
+use super::recording::{self, CallEnd, Recorder};
 use crate::gaps::repair::{self, MissingSeqs};
 use crate::invocation::{Invocation, before};
 use crate::memory::Room;
 use crate::model::{Problem, Span, Tally, to_json};
-use crate::scheduler::{CallEnd, Job, Recorded, Report};
+use crate::scheduler::{Job, Recorded, Report};
 use crate::turns::Attempt;
 
 /// How long an outcome waits for those of the calls that started with it. Sent together, they cost
@@ -25,7 +25,7 @@ const GATHER_OUTCOMES: Span = Span(5);
 /// A source that is slow is given no further asks after this, so that the dispatcher hears of it.
 pub(super) const ASKING_TIME: Span = Span(200);
 
-/// A request to a runner.
+/// A request to a runner. Old and new code exchange it during a deploy.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Command {
     /// Answered with a line for each: a [`Report`].
@@ -33,14 +33,14 @@ pub(super) enum Command {
     Abort(Vec<Attempt>),
     /// Answered with one line: a list of [`Asked`].
     Ask {
-        missing: Vec<MissingSeqs>,
+        wanted: Vec<MissingSeqs>,
         limit: Span,
         database: usize,
     },
 }
 
-/// A range, and what [`repair::ask`] gave for it.
-pub(super) type Asked = (MissingSeqs, Option<Tally>);
+/// A place in [`Command::Ask`]'s list, and what [`repair::ask`] gave for it.
+pub(super) type Asked = (usize, Option<Tally>);
 
 /// Lines of an answer, with the room in memory that they take.
 #[derive(Default)]
@@ -94,10 +94,10 @@ impl Runner {
                     calls.entry(attempt).and_modify(|abort| *abort = None);
                 }
             }
-            Command::Ask { missing, limit, database } => {
+            Command::Ask { wanted, limit, database } => {
                 let asker = invocation.on(database);
                 invocation.spawn(async move {
-                    answer.unbounded_send(Lines::of(&ask(&asker, missing, limit).await)).ok();
+                    answer.unbounded_send(Lines::of(&ask(&asker, &wanted, limit).await)).ok();
                 });
             }
         }
@@ -145,7 +145,11 @@ impl Runner {
                 if answer.is_closed() {
                     recording::record_orphan(invocation, &attempt, &end).await;
                 }
-                Lines(Lines::of(&Report::Ended(call, end)).0, Vec::from_iter(room))
+                let report = match end {
+                    CallEnd::ToRecord(outcome) => Report::Ended(call, outcome),
+                    CallEnd::Recorded(recorded) => Report::Recorded(call, recorded),
+                };
+                Lines(Lines::of(&report).0, Vec::from_iter(room))
             }
         };
         let mut running: FuturesUnordered<_> = jobs.into_iter().map(run_one).collect();
@@ -163,11 +167,10 @@ impl Runner {
     }
 }
 
-async fn ask(invocation: &Invocation, missing: Vec<MissingSeqs>, limit: Span) -> Vec<Asked> {
+async fn ask(invocation: &Invocation, wanted: &[MissingSeqs], limit: Span) -> Vec<Asked> {
     let last_start = invocation.now() + ASKING_TIME;
-    let in_time = missing.iter().take_while(|_| invocation.now() < last_start);
-    let ask_one =
-        async |range: &MissingSeqs| (range.clone(), repair::ask(invocation, range, limit).await);
+    let in_time = wanted.iter().enumerate().take_while(|_| invocation.now() < last_start);
+    let ask_one = async |(place, seqs)| (place, repair::ask(invocation, seqs, limit).await);
     stream::iter(in_time)
         .map(ask_one)
         .buffer_unordered(invocation.settings.calls_per_runner)

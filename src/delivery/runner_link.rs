@@ -8,7 +8,7 @@ use crate::config::Stream;
 use crate::gaps::repair::MissingSeqs;
 use crate::host::{Chunks, object_name};
 use crate::invocation::Invocation;
-use crate::model::{Problem, Span, limits, to_json};
+use crate::model::{Problem, Span, Tally, limits, to_json};
 use crate::scheduler::{Job, Report};
 use crate::turns::Attempt;
 
@@ -25,7 +25,10 @@ pub async fn run(invocation: &Invocation, runner: usize, jobs: Vec<Job>) -> Repo
             unread.extend(bytes);
             let whole = unread.iter().rposition(|&byte| byte == b'\n').map_or(0, |last| last + 1);
             let lines = Vec::from_iter(unread.drain(..whole));
-            serde_json::Deserializer::from_slice(&lines).into_iter().map_while(Result::ok).collect()
+            lines
+                .split(|&byte| byte == b'\n')
+                .filter_map(|line| serde_json::from_slice(line).ok())
+                .collect()
         }))
     };
     chunks.scan(Vec::new(), read).boxed_local()
@@ -41,14 +44,18 @@ pub async fn ask(
     stream: &Stream,
     missing: Vec<MissingSeqs>,
     limit: Span,
-) -> Vec<Asked> {
+) -> Vec<(MissingSeqs, Option<Tally>)> {
     invocation.spend(1);
-    let command = Command::Ask { missing: missing.clone(), limit, database: invocation.database };
+    let command = Command::Ask { wanted: missing.clone(), limit, database: invocation.database };
     let answer = call(invocation, format!("source-{}", stream.name), command).await;
     let longest = Span(ASKING_TIME.0 + limit.0 + limits::BATCH_TIMEOUT.0);
     let answer = invocation.within(longest, answer.try_concat()).await.and_then(Result::ok);
-    let asked = answer.and_then(|bytes| serde_json::from_slice(&bytes).ok());
-    asked.unwrap_or_else(|| missing.into_iter().map(|range| (range, None)).collect())
+    let asked: Option<Vec<Asked>> = answer.and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let asked = asked.unwrap_or_else(|| (0..missing.len()).map(|place| (place, None)).collect());
+    asked
+        .into_iter()
+        .filter_map(|(place, tally)| Some((missing.get(place)?.clone(), tally)))
+        .collect()
 }
 
 /// A call that fails, or is not answered in time, is a stream of one error.

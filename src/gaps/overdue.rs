@@ -22,7 +22,7 @@ pub struct Missing {
     pub clock: GapClock,
     /// At a dispatcher's first look: until when the one before knew messages to be put off.
     pub put_off_until: Option<Time>,
-    /// When the oldest message in the queue was sent. It is asked only where there are holes.
+    /// When the oldest message in the queue was sent. It is asked only where a hole is overdue.
     pub oldest_queued: Option<Time>,
     /// Longest missing first. The clock may yet give them more time.
     pub holes: Vec<OverdueHole>,
@@ -56,6 +56,7 @@ pub struct OpenGap {
 pub async fn read(
     invocation: &Invocation,
     Stream { name, gaps, queues, .. }: &Stream,
+    known_clock: &GapClock,
     is_first_look: bool,
 ) -> Result<Missing> {
     let (settings, now) = (&invocation.settings, invocation.now());
@@ -82,16 +83,19 @@ pub async fn read(
         None => Slot::default(),
     };
     let rows = invocation.run(batch).await?;
-    let (holes, read_at, host) = (rows.all(&holes)?, invocation.now(), &invocation.host);
+    let (holes, read_at, host) =
+        (rows.all::<OverdueHole>(&holes)?, invocation.now(), &invocation.host);
+    let is_overdue = |hole: &OverdueHole| known_clock.deadline(hole.seen_at, gaps).0 <= read_at;
     // A stream's own queue cannot be asked, and says how far behind it is with each batch.
-    let oldest_queued = match !holes.is_empty() && gaps.patience > Span::ZERO && queues.is_empty() {
-        true => invocation
-            .within(QUEUE_TIMEOUT, host.oldest_in_queue())
-            .await
-            .and_then(Result::ok)
-            .flatten(),
-        false => None,
-    };
+    let oldest_queued =
+        match holes.iter().any(is_overdue) && gaps.patience > Span::ZERO && queues.is_empty() {
+            true => invocation
+                .within(QUEUE_TIMEOUT, host.oldest_in_queue())
+                .await
+                .and_then(Result::ok)
+                .flatten(),
+            false => None,
+        };
     Ok(Missing {
         read_at,
         clock: rows.one(&clock)?,

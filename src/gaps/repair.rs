@@ -11,7 +11,7 @@ use crate::log::shapes;
 use crate::memory::Room;
 use crate::model::envelope::{self, Content};
 use crate::model::{
-    ConversationId, Envelope, Fields, Seq, SeqRange, Span, Tally, documents, limits, to_json,
+    Code, ConversationId, Envelope, Fields, Seq, SeqRange, Span, Tally, documents, limits, to_json,
 };
 use crate::{log, webhook};
 
@@ -39,29 +39,46 @@ pub async fn ask(invocation: &Invocation, wanted: &MissingSeqs, limit: Span) -> 
     repair.await.inspect_err(log_failure).ok()
 }
 
-/// Whether the stream's source is a producer Worker that still has the message `seq`.
+/// Whether the stream's source is a producer Worker that still has some of the conversation's messages. Any
+/// other source is asked only for `seq`, and what it answers does not matter.
 pub async fn is_kept_by_producer(
     invocation: &Invocation,
     id: &ConversationId,
     seq: Seq,
 ) -> Result<bool, String> {
-    #[derive(Deserialize)]
+    /// What a producer Worker answers, or else its problem.
+    #[derive(Default, Deserialize)]
+    #[serde(default)]
     struct Kept {
         producer: bool,
         messages: Vec<IgnoredAny>,
+        code: Option<Code>,
     }
     let Some(Source::Endpoint(endpoint)) = &invocation.settings.streams.of(id).gaps.source else {
         return Ok(false);
     };
-    if matches!(&endpoint.target, Target::Url(url) if !url.ends_with(SOURCE_PATH)) {
-        return Ok(false);
+    let is_binding = match &endpoint.target {
+        Target::Url(url) if !url.ends_with(SOURCE_PATH) => return Ok(false),
+        target => matches!(target, Target::Binding { .. }),
+    };
+    for seqs in [SeqRange::new(seq, seq), SeqRange::new(Seq(0), Seq(limits::MAX_SEQ))] {
+        let wanted = MissingSeqs { conversation_id: id.clone(), seqs };
+        let answer =
+            invocation.within(limits::BATCH_TIMEOUT, post(invocation, endpoint, &wanted)).await;
+        let kept: Kept = match answer.ok_or("it did not answer in time")? {
+            Ok((_, bytes, _)) => serde_json::from_slice(&bytes).unwrap_or_default(),
+            // It has thrown, which a producer Worker never does.
+            Err(_) if is_binding => Kept::default(),
+            Err(cause) => return Err(cause),
+        };
+        if let Some(code) = kept.code.filter(|&code| code != Code::NotFound) {
+            return Err(format!("it answered {}", code.name()));
+        }
+        if !kept.producer || !kept.messages.is_empty() {
+            return Ok(kept.producer);
+        }
     }
-    let wanted = MissingSeqs { conversation_id: id.clone(), seqs: SeqRange::new(seq, seq) };
-    let answer =
-        invocation.within(limits::BATCH_TIMEOUT, post(invocation, endpoint, &wanted)).await;
-    let (bytes, _room) = answer.ok_or("it did not answer in time")??;
-    Ok(serde_json::from_slice(&bytes)
-        .is_ok_and(|kept: Kept| kept.producer && !kept.messages.is_empty()))
+    Ok(false)
 }
 
 /// What the source sent, with `None` for each item that is not a message.
@@ -75,7 +92,10 @@ async fn fetch(
 ) -> Result<Fetched, String> {
     match (&stream.gaps.source, invocation.host.own_code()) {
         (Some(Source::Endpoint(endpoint)), _) => {
-            let (bytes, room) = post(invocation, endpoint, wanted).await?;
+            let (status, bytes, room) = post(invocation, endpoint, wanted).await?;
+            if !(200..300).contains(&status) {
+                return Err(format!("it answered HTTP {status}"));
+            }
             // Where the stream has a shape, the source may give events in it.
             let read = |json: &RawValue| {
                 let envelope =
@@ -106,17 +126,16 @@ async fn post(
     invocation: &Invocation,
     endpoint: &Endpoint,
     wanted: &MissingSeqs,
-) -> Result<(Vec<u8>, Room), String> {
+) -> Result<(u16, Vec<u8>, Room), String> {
     let now = invocation.now();
     let body = webhook::event("missing", format_args!(r#""data":{}"#, to_json(wanted)), now);
     let post = webhook::post(endpoint, &format!("missing_{}", invocation.nonce()), body, now);
     let answer = invocation.host.post(post).await.map_err(|_| "it could not be reached")?;
-    if !(200..300).contains(&answer.status) {
-        return Err(format!("it answered HTTP {}", answer.status));
-    }
     let most = limits::REQUEST_BYTES;
     let read = invocation.isolate.answers.read(&*invocation.host, answer.content, most).await;
-    read.map_err(|_| format!("its answer broke off, or is over {most} bytes"))
+    let (bytes, room) =
+        read.map_err(|_| format!("its answer broke off, or is over {most} bytes"))?;
+    Ok((answer.status, bytes, room))
 }
 
 fn envelopes_in(

@@ -74,7 +74,7 @@ SELECT json_object(
   'head', c.head_seq,
   'cursor', c.applied_seq,
   'erasedThrough', c.erased_through,
-  'erasedWild', json(iif(c.erased_through < 0, '[]', (
+  'erasedWild', json(iif(c.erased_through < 0 AND c.start_seq > 0, '[]', (
     SELECT json_group_array(CAST(substr(idempotency_key, 2) AS INTEGER)) FROM inorder_erased_events
     WHERE conversation = c.id AND idempotency_key > char(10) AND idempotency_key < char(11)
   ))),
@@ -249,8 +249,13 @@ WHERE item.value ->> 'holeThrough'
 
 -- name: buffer_gaps_from_zero
 -- These :ids turn out to count from 0, so a gap at their old start now waits for 0 too.
-UPDATE inorder_gaps INDEXED BY inorder_gaps_ranges SET from_seq = 0, awaited = awaited + 1
-WHERE conversation IN (SELECT value FROM json_each(:ids)) AND from_seq = 1 AND status = 'open';
+UPDATE inorder_gaps INDEXED BY inorder_gaps_ranges SET from_seq = 0, awaited = awaited + 1, status = 'open'
+WHERE conversation IN (SELECT value FROM json_each(:ids)) AND from_seq = 1 AND status <> 'skipped';
+
+-- name: buffer_evidence_from_zero
+INSERT INTO inorder_evidence (conversation, through_seq, seen_at) SELECT value, 0, :now FROM json_each(:ids)
+WHERE true
+ON CONFLICT DO NOTHING;
 
 -- name: buffer_gaps
 -- Counts arrivals against the gaps that they fall in: timely ones fill, and late ones are noted.

@@ -250,9 +250,12 @@ impl Plan<'_> {
         batch.add_for_each(messages, |messages| sql!(buffer_messages, now, messages, text_count));
         let with_holes = || conversations.iter().filter(|it| it.touches_a_hole);
         batch.add_for_each(with_holes(), |conversations| sql!(buffer_evidence, conversations, now));
-        let from_zero = with_holes()
-            .filter(|it| it.sets_start && it.start == Seq(0) && it.head_as_read > Seq(0));
-        batch.add_for_each(from_zero.map(|it| it.id), |ids| sql!(buffer_gaps_from_zero, ids));
+        let is_lowered = |it: &&BufferedConversation| {
+            it.sets_start && it.start == Seq(0) && it.head_as_read > Seq(0)
+        };
+        let lowered = || with_holes().filter(is_lowered).map(|it| it.id);
+        batch.add_for_each(lowered(), |ids| sql!(buffer_gaps_from_zero, ids));
+        batch.add_for_each(lowered(), |ids| sql!(buffer_evidence_from_zero, ids, now));
         batch.add_for_each(with_holes(), |conversations| sql!(buffer_gaps, conversations));
         let passed = with_holes().filter(|it| it.applied.is_some()).map(|it| (it.id, it.cursor));
         batch.add_for_each(passed, |cursors| sql!(save_evidence, cursors));

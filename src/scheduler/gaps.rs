@@ -15,7 +15,12 @@ impl Scheduler {
             return self.agenda.finish(Task::Gaps(place), Some(None), now);
         }
         let (stream, is_first_look) = (lane.stream.clone(), !lane.gaps.has_recalled);
-        self.actions.push(Action::ReadHoles { lane: place, stream, is_first_look });
+        self.actions.push(Action::ReadHoles {
+            lane: place,
+            stream,
+            clock: lane.gaps.clock.clone(),
+            is_first_look,
+        });
     }
 
     pub(super) fn judge_holes(&mut self, lane: usize, missing: Missing, now: Time) {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures_channel::oneshot::Receiver;
 
-use super::{Action, CallEnd, Job, Recorded, Report, Scheduler, Task};
+use super::{Action, Job, Recorded, Report, Scheduler, Task};
 use crate::config::Delivery;
 use crate::model::limits::Bounds;
 use crate::model::{Span, Time};
@@ -136,63 +136,56 @@ impl Scheduler {
     }
 
     pub(super) fn hear_report(&mut self, runner: usize, report: Report, now: Time) {
-        match report {
-            Report::Refused(job) => {
-                self.calls.exclude(runner, now);
-                self.launch(BTreeMap::new(), vec![job], now);
-            }
-            Report::Ended(call, end) => {
-                self.launches.note_ended(call, now);
-                self.hear_end(call, end, now);
-            }
+        let call = report.call();
+        if let Report::Refused(job) = report {
+            self.calls.exclude(runner, now);
+            return self.launch(BTreeMap::new(), vec![job], now);
         }
-    }
-
-    fn hear_end(&mut self, call: u64, end: CallEnd, now: Time) {
-        let known = self.calls.attempt(call).cloned();
+        self.launches.note_ended(call, now);
+        let attempt = self.calls.attempt(call).cloned();
         let Some((place, attempt)) =
-            known.and_then(|it| Some((self.lanes.place_of(&it.id.conversation)?, it)))
+            attempt.and_then(|it| Some((self.lanes.place_of(&it.id.conversation)?, it)))
         else {
             return self.agenda.due_now(Task::Round);
         };
-        let lane = &mut self.lanes[place];
-        let is_idle = matches!(end, CallEnd::Recorded(Recorded { is_idle: true, .. }));
-        if !is_idle || lane.claimable(now) > 0 || lane.is_held(now) {
+        let is_idle = matches!(report, Report::Recorded(_, Recorded { is_idle: true, .. }));
+        if !is_idle || self.lanes[place].claimable(now) > 0 || self.lanes[place].is_held(now) {
             self.agenda.due_now(Task::Round);
         }
-
-        match end {
-            CallEnd::Recorded(Recorded { tally, .. }) => {
-                lane.may_have_work = true;
-                // An aborted call has applied nothing, and says nothing of the handler.
-                if tally.applied > 0 {
-                    lane.outage.hear_success();
-                }
-                self.count(tally, now);
-                self.calls.close(call);
-                self.replies.changed(&attempt.id.conversation, None, now);
+        if let Report::Ended(_, outcome) = report {
+            let outcome = self.weigh(place, &attempt, outcome, now);
+            self.calls.end(call, outcome);
+        } else if let Report::Recorded(_, Recorded { tally, .. }) = report {
+            self.lanes[place].may_have_work = true;
+            // An aborted call has applied nothing, and says nothing of the handler.
+            if tally.applied > 0 {
+                self.lanes[place].outage.hear_success();
             }
-            CallEnd::ToRecord(Outcome::Failed(failure)) => {
-                let watches = lane.stream.handler.outage_patience.is_some();
-                let suspects = watches
-                    .then(|| lane.outage.hear_failure(&attempt, &failure, now))
-                    .unwrap_or_default();
-                let is_outage = lane.is_held(now) && failure.may_be_outage();
-                self.calls.uncount(&suspects);
-                self.refunds.extend(suspects);
-                self.calls.end(
-                    call,
-                    if is_outage { Outcome::Uncounted(failure) } else { Outcome::Failed(failure) },
-                );
-            }
-            CallEnd::ToRecord(outcome) => {
-                lane.outage.hear_success();
-                self.calls.end(call, outcome);
-            }
+            self.count(tally, now);
+            self.calls.close(call);
+            self.replies.changed(&attempt.id.conversation, None, now);
         }
         if let Some(at) = self.lanes[place].outage.save_by(now) {
             self.agenda.due_by(Task::Save(place), at);
         }
+    }
+
+    /// Notes what an outcome says of the handler. A failure that is part of an outage is not counted.
+    fn weigh(&mut self, place: usize, attempt: &Attempt, outcome: Outcome, now: Time) -> Outcome {
+        let lane = &mut self.lanes[place];
+        match &outcome {
+            Outcome::Completed { .. } | Outcome::Deferred => lane.outage.hear_success(),
+            Outcome::Failed(failure) if lane.stream.handler.outage_patience.is_some() => {
+                let suspects = lane.outage.hear_failure(attempt, failure, now);
+                self.calls.uncount(&suspects);
+                self.refunds.extend(suspects);
+                if lane.is_held(now) && failure.may_be_outage() {
+                    return Outcome::Uncounted(failure.clone());
+                }
+            }
+            Outcome::Failed(_) | Outcome::Uncounted(_) => {}
+        }
+        outcome
     }
 }
 

@@ -37,7 +37,7 @@ pub use self::inbox::Completion;
 use self::inbox::Inbox;
 use self::lane::Lanes;
 use self::launches::Launches;
-pub use self::protocol::{Action, CallEnd, Culprit, Event, Job, Orders, Recorded, Report, Unsaved};
+pub use self::protocol::{Action, Culprit, Event, Job, Orders, Recorded, Report, Unsaved};
 use self::pulls::Pulls;
 pub use self::pulls::{ENOUGH_BYTES, Pull, bytes_of};
 use self::replies::Replies;

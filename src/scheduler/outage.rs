@@ -11,9 +11,9 @@ use crate::turns::due_work::DueWork;
 /// An outage is this many failures in a row that suggest one, in this many conversations.
 const FAILURES: usize = 10;
 const CONVERSATIONS: usize = 3;
-/// Or it is failures with no success for this long, which is less than the default ladder takes. So a
-/// quiet stream is held before its few keys have spent their attempts.
-const LONGEST_WITHOUT_SUCCESS: Span = Span::minutes(30);
+/// Or it is a failure this long after the first of them, with no success between. That is less than the
+/// default ladder takes, so a quiet stream is held before its few keys have spent their attempts.
+const LONGEST_RUN_OF_FAILURES: Span = Span::minutes(30);
 const EARLY_ATTEMPTS: Lease = Lease(3);
 const PROBE_INTERVAL: Span = Span::seconds(1);
 const SLOWEST_PROBES: Span = Span::minutes(1);
@@ -98,7 +98,7 @@ impl Outage {
         }
         let is_widespread =
             suspects.failures >= FAILURES && suspects.attempts.len() >= CONVERSATIONS;
-        if !is_widespread && now - since < LONGEST_WITHOUT_SUCCESS {
+        if !is_widespread && now - since < LONGEST_RUN_OF_FAILURES {
             return Vec::new();
         }
         *held = Some((now, error));

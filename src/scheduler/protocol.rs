@@ -45,10 +45,11 @@ pub enum Action {
         aborts: BTreeMap<usize, Vec<Attempt>>,
         jobs: BTreeMap<usize, Vec<Job>>,
     },
-    /// [`Event::HolesRead`].
+    /// Asks the queue too, if `clock` shows a hole to be overdue. [`Event::HolesRead`].
     ReadHoles {
         lane: usize,
         stream: Rc<Stream>,
+        clock: GapClock,
         is_first_look: bool,
     },
     /// Releases the events that have been held since `opened_by`. [`Event::Done`].
@@ -136,14 +137,15 @@ pub struct Unsaved {
     pub clock: Option<GapClock>,
 }
 
-// During a deploy, old and new code exchange the types below. What is not understood is dropped, and its
-// lease lapses.
+// During a deploy, old and new code exchange the types below for some minutes. A job that is not understood
+// costs its turn an attempt, so their JSON must stay as the test below has it.
 
 /// One call to a handler, as a runner is given it.
 #[derive(Serialize, Deserialize)]
 pub struct Job {
     /// The scheduler's number for this call.
     pub call: u64,
+    #[serde(flatten)]
     pub attempt: Attempt,
     pub timeout: Span,
     pub turn: Box<RawValue>,
@@ -158,17 +160,12 @@ pub struct Job {
 /// What a runner says of one job.
 #[derive(Serialize, Deserialize)]
 pub enum Report {
-    Ended(u64, CallEnd),
+    /// The next round settles the turn.
+    Ended(u64, Outcome),
+    /// The runner has settled it, or there is nothing to settle.
+    Recorded(u64, Recorded),
     /// The runner is full of the calls of an earlier dispatcher.
     Refused(Job),
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum CallEnd {
-    /// The next round settles the turn.
-    ToRecord(Outcome),
-    /// The runner has settled it, or there is nothing to settle.
-    Recorded(Recorded),
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -181,7 +178,9 @@ pub struct Recorded {
 impl Report {
     pub fn call(&self) -> u64 {
         match self {
-            Self::Ended(call, _) | Self::Refused(Job { call, .. }) => *call,
+            Self::Ended(call, _) | Self::Recorded(call, _) | Self::Refused(Job { call, .. }) => {
+                *call
+            }
         }
     }
 }
@@ -189,5 +188,23 @@ impl Report {
 impl Job {
     pub fn bytes(&self) -> usize {
         self.turn.get().len()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::to_json;
+
+    #[test]
+    fn jobs_and_reports_keep_their_json() {
+        for json in [
+            r#"{"Refused":{"call":1,"id":{"conversation":"c","number":2,"tag":"ab"},"lease":3,"timeout":4,"turn":{"n":1.50},"as_claimed":{},"database":0,"is_replay":false}}"#,
+            r#"{"Ended":[1,{"Completed":{"reply":[1.50],"note":null}}]}"#,
+            r#"{"Ended":[1,{"Failed":{"error":"no","retry_after":null,"permanent":false,"cause":{"status":503}}}]}"#,
+            r#"{"Ended":[1,"Deferred"]}"#,
+        ] {
+            assert_eq!(to_json(&serde_json::from_str::<Report>(json).unwrap()), json);
+        }
     }
 }

@@ -39,7 +39,8 @@ impl Gate {
         self.lets_time_pass()
     }
 
-    /// Whether gaps are flagged and held events released. That needs no handler.
+    /// Whether gaps are flagged and held events released. That needs no handler. In a pause nothing
+    /// moves, since a gap that was skipped meanwhile could not be taken back.
     pub fn lets_time_pass(self) -> bool {
         matches!(self, Self::Open | Self::HandlerDown)
     }

@@ -3,8 +3,6 @@
 //! One transaction makes everything unreadable. The rows are then deleted in steps, so that a long
 //! conversation does not hold up the database. None of it needs room for a new row.
 
-use futures_util::future::join_all;
-
 use crate::gaps::actions::{Truncation, below_wild_seqs, truncate};
 use crate::gaps::repair;
 use crate::invocation::Invocation;
@@ -21,31 +19,26 @@ const KEPT_FOR: Span = Span::minutes(60);
 /// A follow-up that is due by then may have been read already, by a dispatcher whose clock is ahead.
 const NEARLY_DUE: Span = Span::minutes(1);
 
-struct Begun {
-    /// The idempotency keys of the follow-ups that may be on their way to the conversation.
-    follow_ups: Vec<String>,
-    /// An error says that some of its text may be left, which is no reason to leave the rest.
-    elsewhere: Result<()>,
-}
-
 /// What one database knows of a conversation.
 struct Traces {
     is_known: bool,
     /// The ids of the rejects that name no conversation, and may be its own.
     rejects: Vec<String>,
+    /// The idempotency keys of the follow-ups that may be on their way to it.
     follow_ups: Vec<String>,
-    /// If a producer numbers it.
-    head: Option<Seq>,
+    /// One of its seqs, if a producer numbers it.
+    issued_seq: Option<Seq>,
 }
 
 /// Erases a conversation's bodies, replies, errors and rejects, and moves its cursor to the head.
 pub async fn erase(invocation: &Invocation, id: &ConversationId) -> Result<()> {
-    let Begun { follow_ups, elsewhere } = begin(invocation, id, None).await?;
+    let elsewhere = begin(invocation, id, None).await?;
+    erase_here(invocation, id).await.and(elsewhere)
+}
+
+async fn erase_here(invocation: &Invocation, id: &ConversationId) -> Result<()> {
     if let Some(after) = below_wild_seqs(invocation, id).await? {
-        match invocation.execute(sql!(erase_remember_wild_seqs, id, after)).await {
-            Ok(()) | Err(StoreError::Full) => {}
-            Err(error) => return Err(error.into()),
-        }
+        remember(invocation, Batch::of(sql!(erase_remember_wild_seqs, id, after))).await?;
         let truncation = Truncation { after, most: None, keeps_rejects: false };
         match truncate(invocation, id, truncation, &mut News::default()).await {
             // Getting rid of the text matters more than where the cursor ends.
@@ -61,7 +54,6 @@ pub async fn erase(invocation: &Invocation, id: &ConversationId) -> Result<()> {
         if has_room {
             batch.add(sql!(erase_current_turn, id, now));
             batch.add(sql!(erase_remember_events, id));
-            batch.add_for_each(&follow_ups, |keys| sql!(erase_remember_follow_ups, id, keys));
         }
         make_unreadable(&mut batch, &to_json(&[id]));
         clear(invocation, batch, id, now).await
@@ -76,18 +68,29 @@ pub async fn erase(invocation: &Invocation, id: &ConversationId) -> Result<()> {
         }
         has_more = clear(invocation, Batch::default(), id, now).await?;
     }
-    elsewhere
+    Ok(())
+}
+
+/// Notes what must not be stored again, if there is room for that.
+async fn remember(invocation: &Invocation, batch: Batch) -> Result<()> {
+    match invocation.run(batch).await {
+        Ok(_) | Err(StoreError::Full) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
 }
 
 /// Erases a conversation, and then all else that is known of it. Its next message starts a new one.
 pub async fn forget(invocation: &Invocation, id: &ConversationId) -> Result<()> {
-    let Begun { elsewhere, .. } =
-        begin(invocation, id, Some(sql!(forget_alerts, ids = to_json(&[id])))).await?;
+    let elsewhere = begin(invocation, id, Some(sql!(forget_alerts, ids = to_json(&[id])))).await?;
+    if elsewhere.is_err() {
+        // It stays known, so that the next try looks for its text again.
+        return erase_here(invocation, id).await.and(elsewhere);
+    }
     while !invocation.is_spent() {
         let mut batch = Batch::default();
         let left = forget_some(&mut batch, &to_json(&[id]));
         if invocation.run(batch).await?.first::<bool>(&left)?.is_none() {
-            return elsewhere;
+            return Ok(());
         }
     }
     Err(too_long())
@@ -124,51 +127,70 @@ pub(super) async fn go_on(invocation: &Invocation, id: &ConversationId) -> Resul
 /// Deletes what the other databases have of `id`, and runs `also` there. A reject is kept where its
 /// conversation would have begun, which adding a database changes, and a follow-up with its source.
 ///
-/// It fails if nothing is known of `id`.
-async fn begin(invocation: &Invocation, id: &ConversationId, also: Option<Query>) -> Result<Begun> {
-    let key = invocation.settings.streams.of(id).key_of(id);
-    let visit = async |there: Invocation| {
-        let mut batch = Batch::default();
-        let known = batch.add(sql!(is_known, id));
-        let rejects = batch.add(sql!(rejects_mentioning, id, key));
-        let follow_ups = batch.add(sql!(follow_ups_under_way, id, by = there.now() + NEARLY_DUE));
-        let head = batch.add(sql!(producers_head, id));
-        if there.database != invocation.database {
-            let ids = &to_json(&[id]);
+/// It fails if nothing is known of `id`. The inner error says that some of its text may be left, which
+/// is no reason to leave the rest.
+async fn begin(
+    invocation: &Invocation,
+    id: &ConversationId,
+    also: Option<Query>,
+) -> Result<Result<()>> {
+    let answers = gather::each(invocation, async |there| Traces::read(there, id).await).await;
+    let found = || answers.iter().flatten();
+    // Before they are deleted, since a second try could not find them.
+    let mut batch = Batch::default();
+    batch.add_for_each(found().flat_map(|it| &it.follow_ups), |keys| {
+        sql!(erase_remember_follow_ups, id, keys)
+    });
+    remember(invocation, batch).await?;
+
+    let delete = async |there: &Invocation| {
+        let (mut batch, ids) = (Batch::default(), &to_json(&[id]));
+        if there.database != invocation.database
+            && answers.get(there.database).is_some_and(Result::is_ok)
+        {
             batch.add(sql!(erase_rejects, ids));
             batch.add(sql!(erase_follow_ups, ids));
             also.clone().map(|query| batch.add(query));
         }
-        let rows = there.run(batch).await.map_err(|error| gather::named(&there, error.into()))?;
-        Ok(Traces {
+        Ok(there.run(batch).await.map(drop)?)
+    };
+    let deleted = gather::all(invocation, delete).await;
+    let unread = answers.iter().find_map(|answer| answer.as_ref().err().cloned());
+    let rejects: Vec<_> = found().flat_map(|it| it.rejects.clone()).collect();
+    let elsewhere = unread.map_or(deleted, Err).and_then(|_| require_no_mentions(&rejects));
+    if !found().any(|it| it.is_known || !it.follow_ups.is_empty()) {
+        return elsewhere.and(Err(Problem::not_found("conversation")));
+    }
+    Ok(match found().find_map(|it| it.issued_seq).filter(|_| elsewhere.is_ok()) {
+        Some(seq) => require_erased_by_producer(invocation, id, seq).await,
+        None => elsewhere,
+    })
+}
+
+impl Traces {
+    async fn read(there: &Invocation, id: &ConversationId) -> Result<Self> {
+        let (mut batch, key) = (Batch::default(), there.settings.streams.of(id).key_of(id));
+        let known = batch.add(sql!(is_known, id));
+        let rejects = batch.add(sql!(rejects_mentioning, id, key));
+        let follow_ups = batch.add(sql!(follow_ups_under_way, id, by = there.now() + NEARLY_DUE));
+        let issued_seq = batch.add(sql!(issued_seq, id));
+        let rows = there.run(batch).await?;
+        Ok(Self {
             is_known: rows.first::<bool>(&known)?.is_some(),
             rejects: rows.all(&rejects)?,
             follow_ups: rows.all(&follow_ups)?,
-            head: rows.first(&head)?,
+            issued_seq: rows.first(&issued_seq)?,
         })
-    };
-    let answers: Vec<Result<Traces>> = join_all(invocation.databases().map(visit)).await;
-    let found = || answers.iter().flatten();
-    let follow_ups: Vec<_> = found().flat_map(|it| it.follow_ups.clone()).collect();
-    let rejects: Vec<_> = found().flat_map(|it| it.rejects.clone()).collect();
-    let failure = answers.iter().find_map(|answer| answer.as_ref().err().cloned());
-    let mut elsewhere = failure.map_or_else(|| require_no_mentions(&rejects), Err);
-    if follow_ups.is_empty() && !found().any(|it| it.is_known) {
-        return elsewhere.and(Err(Problem::not_found("conversation")));
     }
-    if let Some(head) = found().find_map(|it| it.head) {
-        elsewhere = elsewhere.and(require_erased_by_producer(invocation, id, head).await);
-    }
-    Ok(Begun { follow_ups, elsewhere })
 }
 
 /// Only that Worker's own token can erase there, so this can only find out.
 async fn require_erased_by_producer(
     invocation: &Invocation,
     id: &ConversationId,
-    head: Seq,
+    seq: Seq,
 ) -> Result<()> {
-    match repair::is_kept_by_producer(invocation, id, head).await {
+    match repair::is_kept_by_producer(invocation, id, seq).await {
         Ok(false) => Ok(()),
         Ok(true) => Err(Problem::wrong_state(
             "The producer Worker still has this conversation's text. Erase it there too. All else is erased.",

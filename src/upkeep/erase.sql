@@ -12,6 +12,7 @@ iif($2.flagged_through >= $1.seq, coalesce({{covering_gap($2.id, $1.seq, gap.sta
 SELECT 'true' AS json
 WHERE EXISTS (SELECT 1 FROM inorder_conversations WHERE id = :id)
   OR EXISTS (SELECT 1 FROM inorder_rejects WHERE conversation = :id)
+  OR EXISTS (SELECT 1 FROM inorder_erased_events WHERE conversation = :id)
   OR EXISTS (SELECT 1 FROM inorder_follow_ups WHERE conversation = :id AND due_at > 0);
 
 -- name: rejects_mentioning
@@ -50,7 +51,7 @@ INSERT INTO inorder_erased_events (conversation, idempotency_key)
 SELECT conversation, char(10) || seq FROM inorder_messages WHERE conversation = :id AND seq > :after
 ON CONFLICT DO NOTHING;
 
--- name: producers_head
+-- name: issued_seq
 -- A seq that its producer has issued, which the head need not be.
 SELECT json_quote(max(applied_seq, start_seq)) AS json FROM inorder_conversations
 WHERE id = :id AND stamping = 'producer';

@@ -171,8 +171,8 @@ export const FAULTS: readonly Fault[] = [
   {
     name: 'turns: attempts are spent while the stream is held',
     file: `${SCHEDULER}/launches.rs`,
-    sound: 'lane.is_held(now) && failure.may_be_outage();',
-    faulty: 'false;',
+    sound: 'return Outcome::Uncounted(failure.clone());',
+    faulty: '',
   },
   {
     name: 'turns: a batch that SQL refuses is not parted',

@@ -537,7 +537,7 @@ export interface CompleteRequest {
    */
   note?: string;
   /**
-   * Any JSON up to 120,000 bytes, stored with the turn and shown in later turns' `history`. With a longer one the turn is still done, and `lastError` says why it has no reply.
+   * Any JSON up to 120,000 bytes, stored with the turn and shown in later turns' `history`. With a longer one, in a request of up to 1.5 MB, the turn is still done, and `lastError` says why it has no reply.
    */
   reply?: unknown;
   /**

@@ -1,6 +1,5 @@
 // `inorder/d1` in a Worker with its own database: stamping in its batch, relaying, and the guard.
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
 import path from 'node:path';
 import { after, test } from 'node:test';
 import { handleMissing } from '../../../package/src/d1/index.ts';

@@ -6,6 +6,7 @@ use crate::config::{Endpoint, Target};
 use crate::invocation::Invocation;
 use crate::model::{Code, Result, Span};
 use crate::outbox::source;
+use crate::tests::sim::script::Reaction;
 use crate::tests::sim::site::Config;
 use crate::tests::sim::site::Mode::{Binding, Pull};
 use crate::tests::sim::stage::{SECOND, Stage, play, play_under};
@@ -101,18 +102,34 @@ fn a_post_with_no_token_cannot_take_the_room_that_appends_need() {
 fn an_erase_fails_until_the_producer_worker_has_erased_its_copy_too() {
     let config = Config { is_apart: true, asks_producer: true, ..Config::new(Binding, &[]) };
     play_under(&config, 0, async |stage| {
-        stage
-            .stamping_api()
-            .append_all(json!([{ "conversationId": "c", "body": { "n": 1, "text": "secret" } }]))
-            .await;
+        // The producer no longer has the seq at the cursor, and has only the one that waits behind it.
+        let secret = |n| json!([{ "conversationId": "c", "body": { "n": n, "text": "secret" } }]);
+        stage.stamping_api().append_all(secret(1)).await;
         stage.sleep(SECOND).await;
-        let refusal = stage.api().delete("/v1/conversations/c").await;
+        stage.stamping_api().delete("/v1/conversations/c").await.ok();
+        stage.post("/v1/conversations/c/pause", json!({})).await;
+        stage.stamping_api().append_all(secret(2)).await;
+        stage.sleep(SECOND).await;
+        let refusal = stage.api().delete("/v1/conversations/c?forget=true").await;
         assert!(
             refusal.status == 409 && refusal.json["detail"].to_string().contains("producer Worker")
         );
         assert_eq!(stage.tables_holding("secret"), [""; 0]);
 
         stage.stamping_api().delete("/v1/conversations/c").await.ok();
-        stage.api().delete("/v1/conversations/c").await.ok();
+        stage.api().delete("/v1/conversations/c?forget=true").await.ok();
     });
+}
+
+#[test]
+fn a_source_of_the_users_own_cannot_fail_an_erase() {
+    let config = Config { is_apart: true, asks_producer: true, ..Config::new(Binding, &[]) };
+    for reaction in [Reaction::status(404), Reaction::status(500), Reaction::unreachable()] {
+        play_under(&config, 0, async |stage| {
+            stage.source.always(reaction);
+            stage.arrive("c", &[1]).await;
+            stage.api().delete("/v1/conversations/c").await.ok();
+            assert_eq!(stage.source.calls().len(), 1);
+        });
+    }
 }

@@ -61,13 +61,15 @@ fn it_needs_no_room() {
 
 #[test]
 fn a_straggling_copy_does_not_bring_its_text_back() {
-    play(Binding, &[], async |stage| {
-        let wild = json!({ "conversationId": "c", "seq": 90_000, "body": "secret" });
-        stage.arrive("c", &[1]).await;
-        stage.take("inorder", [&wild]).await;
-        stage.api().delete("/v1/conversations/c").await.ok();
-        stage.take("inorder", [&wild]).await;
-        assert_eq!(stage.tables_holding("secret"), [""; 0]);
-        assert_eq!(stage.conversation("c").await["headSeq"], 1);
-    });
+    for (start, real, head) in [("1", &[1][..], 1), ("0", &[], -1)] {
+        play(Binding, &[("START_SEQ", start)], async |stage| {
+            let wild = json!({ "conversationId": "c", "seq": 90_000, "body": "secret" });
+            stage.arrive_all("c", real.to_vec()).await;
+            stage.take("inorder", [&wild]).await;
+            stage.api().delete("/v1/conversations/c").await.ok();
+            stage.take("inorder", [&wild]).await;
+            assert_eq!(stage.tables_holding("secret"), [""; 0]);
+            assert_eq!(stage.conversation("c").await["headSeq"], head);
+        });
+    }
 }

@@ -101,6 +101,7 @@ fn one_that_is_on_its_way_does_not_land_after_an_erase() {
             stage.sleep(MINUTE).await;
             assert!(stage.rows("f", "target").is_empty());
             assert_eq!(stage.stream("f").await["emittedEvents"], 0);
+            stage.api().delete("/v1/conversations/f:target?forget=true").await.ok();
         });
     }
 }
