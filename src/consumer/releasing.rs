@@ -16,7 +16,7 @@ use crate::log::shapes;
 use crate::model::envelope::{Content, Unstamped};
 use crate::model::order::Order;
 use crate::model::{Body, ConversationId, Envelope, News, Problem, Result, Time, limits, to_json};
-use crate::store::sql;
+use crate::store::{Batch, sql};
 
 /// Events, and bytes of them, that one step releases.
 const STEP: usize = limits::BATCH_ENVELOPES;
@@ -96,7 +96,8 @@ pub async fn follow_ups(invocation: &Invocation, news: &mut Vec<(Invocation, New
 
 /// Reads on past those that are stuck, so that a database that is down holds up no follow-up for another.
 async fn send_follow_ups(invocation: &Invocation, writers: &mut [Writer<'_>]) -> Result<()> {
-    let (now, mut stuck, mut after) = (invocation.now(), BTreeSet::new(), None);
+    let (now, mut after) = (invocation.now(), None);
+    let (mut sent, mut stuck) = (Vec::new(), BTreeSet::new());
     while !invocation.is_spent() {
         let (due_at, position, key) = after.take().unwrap_or((Time(0), 0, String::new()));
         let query =
@@ -112,21 +113,23 @@ async fn send_follow_ups(invocation: &Invocation, writers: &mut [Writer<'_>]) ->
         let items: Vec<_> =
             due.into_iter().map(|event| event.item(invocation)).enumerate().collect();
         let (by_database, unplaced) = intake::store(invocation, writers, &items).await;
-        let mut sent = Vec::new();
         for (place, (conversation, position, key)) in rows.into_iter().enumerate() {
             match by_database.iter().chain([&unplaced]).any(|unsent| unsent.contains(&place)) {
                 true => drop(stuck.insert(conversation)),
                 false => sent.push((position, key)),
             }
         }
-        if !sent.is_empty() {
-            return Ok(invocation.execute(sql!(follow_ups_delete, sent = to_json(&sent))).await?);
+        if stuck.is_empty() {
+            break;
         }
     }
-    stuck
-        .is_empty()
-        .then_some(())
-        .ok_or_else(|| Problem::unavailable("follow-ups could not be appended"))
+    if sent.is_empty() && !stuck.is_empty() {
+        return Err(Problem::unavailable("follow-ups could not be appended"));
+    }
+    // Only now, since each page is found by the last row of the one before.
+    let mut batch = Batch::default();
+    batch.add_for_each(&sent, |sent| sql!(follow_ups_delete, sent));
+    Ok(invocation.run(batch).await.map(drop)?)
 }
 
 impl Due {

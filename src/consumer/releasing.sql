@@ -36,7 +36,7 @@ WHERE position IN (SELECT value FROM json_each(:positions)) AND NOT EXISTS (
 
 -- name: follow_ups_due
 -- Those after the one with :due_at, :position and :key. If that one has gone, its position may have been
--- given to a follow-up that the rest must not overtake, so there are none.
+-- given to a follow-up that the rest must not overtake, so it gives no rows.
 SELECT json_object(
   'position', position, 'due_at', due_at, 'conversation', conversation, 'key', idempotency_key,
   'body', json(body)

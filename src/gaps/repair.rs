@@ -11,7 +11,7 @@ use crate::log::shapes;
 use crate::memory::Room;
 use crate::model::envelope::{self, Content};
 use crate::model::{
-    Code, ConversationId, Envelope, Fields, Seq, SeqRange, Span, Tally, documents, limits, to_json,
+    ConversationId, Envelope, Fields, Seq, SeqRange, Span, Tally, documents, limits, to_json,
 };
 use crate::{log, webhook};
 
@@ -40,45 +40,40 @@ pub async fn ask(invocation: &Invocation, wanted: &MissingSeqs, limit: Span) -> 
 }
 
 /// Whether the stream's source is a producer Worker that still has some of the conversation's messages. Any
-/// other source is asked only for `seq`, and what it answers does not matter.
+/// other source is asked only for `seq`. It fails where the answer leaves it open which of the two this is.
 pub async fn is_kept_by_producer(
     invocation: &Invocation,
     id: &ConversationId,
     seq: Seq,
 ) -> Result<bool, String> {
-    /// What a producer Worker answers, or else its problem.
+    /// What a producer Worker answers.
     #[derive(Default, Deserialize)]
     #[serde(default)]
     struct Kept {
         producer: bool,
         messages: Vec<IgnoredAny>,
-        code: Option<Code>,
     }
     let Some(Source::Endpoint(endpoint)) = &invocation.settings.streams.of(id).gaps.source else {
         return Ok(false);
     };
-    let is_binding = match &endpoint.target {
-        Target::Url(url) if !url.ends_with(SOURCE_PATH) => return Ok(false),
-        target => matches!(target, Target::Binding { .. }),
-    };
-    for seqs in [SeqRange::new(seq, seq), SeqRange::new(Seq(0), Seq(limits::MAX_SEQ))] {
+    if matches!(&endpoint.target, Target::Url(url) if !url.ends_with(SOURCE_PATH)) {
+        return Ok(false);
+    }
+    let ask = async |seqs| {
         let wanted = MissingSeqs { conversation_id: id.clone(), seqs };
         let answer =
             invocation.within(limits::BATCH_TIMEOUT, post(invocation, endpoint, &wanted)).await;
-        let kept: Kept = match answer.ok_or("it did not answer in time")? {
-            Ok((_, bytes, _)) => serde_json::from_slice(&bytes).unwrap_or_default(),
-            // It has thrown, which a producer Worker never does.
-            Err(_) if is_binding => Kept::default(),
-            Err(cause) => return Err(cause),
-        };
-        if let Some(code) = kept.code.filter(|&code| code != Code::NotFound) {
-            return Err(format!("it answered {}", code.name()));
+        match answer.ok_or("it did not answer in time")?? {
+            (200..300 | 404, bytes, _) => Ok(serde_json::from_slice(&bytes).unwrap_or_default()),
+            (status, ..) => Err(format!("it answered HTTP {status}")),
         }
-        if !kept.producer || !kept.messages.is_empty() {
-            return Ok(kept.producer);
-        }
+    };
+    let Kept { producer, messages } = ask(SeqRange::new(seq, seq)).await?;
+    if !producer || !messages.is_empty() {
+        return Ok(producer);
     }
-    Ok(false)
+    let Kept { producer, messages } = ask(SeqRange::new(Seq(0), Seq(limits::MAX_SEQ))).await?;
+    producer.then_some(!messages.is_empty()).ok_or_else(|| "its answer could not be read".into())
 }
 
 /// What the source sent, with `None` for each item that is not a message.

@@ -249,8 +249,18 @@ WHERE item.value ->> 'holeThrough'
 
 -- name: buffer_gaps_from_zero
 -- These :ids turn out to count from 0, so a gap at their old start now waits for 0 too.
-UPDATE inorder_gaps INDEXED BY inorder_gaps_ranges SET from_seq = 0, awaited = awaited + 1, status = 'open'
-WHERE conversation IN (SELECT value FROM json_each(:ids)) AND from_seq = 1 AND status <> 'skipped';
+UPDATE inorder_gaps INDEXED BY inorder_gaps_ranges SET from_seq = 0, awaited = awaited + 1
+WHERE conversation IN (SELECT value FROM json_each(:ids)) AND from_seq = 1 AND status = 'open';
+
+-- name: buffer_drop_filled_gaps
+-- Where that gap has been filled, it is forgotten, so that a missing 0 is flagged as any hole is.
+DELETE FROM inorder_gaps INDEXED BY inorder_gaps_ranges
+WHERE conversation IN (SELECT value FROM json_each(:ids)) AND from_seq = 1 AND status = 'filled';
+
+-- name: buffer_unflag
+UPDATE inorder_conversations AS c SET flagged_through = -1
+WHERE id IN (SELECT value FROM json_each(:ids))
+  AND NOT EXISTS (SELECT 1 FROM inorder_gaps WHERE conversation = c.id);
 
 -- name: buffer_evidence_from_zero
 INSERT INTO inorder_evidence (conversation, through_seq, seen_at) SELECT value, 0, :now FROM json_each(:ids)

@@ -16,6 +16,10 @@ const ASK_TIMEOUT: (Span, Span) = (Span(250), Span::seconds(10));
 /// The bounds of the wait before a source that has failed is asked again.
 const ASK_PAUSE: (Span, Span) = (Span(100), Span::seconds(5));
 
+/// The longest pause between two releases of held events. A release writes each key's row and mark once,
+/// however many of its events it takes, so fewer releases cost less.
+const RELEASE_PAUSE: Span = Span(500);
+
 #[derive(Default)]
 pub struct GapWatch {
     pub clock: GapClock,
@@ -27,8 +31,11 @@ pub struct GapWatch {
     pub put_off_until: Time,
     /// When holes were last dealt with. A deadline that passed before then was waiting its turn.
     looked_at: Time,
-    /// The oldest holes wait for their source, so until then their deadline is no reason to look.
-    pub rest_until: Time,
+    /// Until then, the oldest holes wait for their source.
+    rest_until: Time,
+    /// The last release took the windows that had opened by this time, or as many of them as it could.
+    released_through: Time,
+    next_release: Time,
     /// For the next round, each with its first missing seq.
     pub to_flag: Vec<(ConversationId, Seq)>,
     pub is_flagging: bool,
@@ -91,6 +98,12 @@ impl GapWatch {
     pub fn note_look(&mut self, now: Time) {
         self.looked_at = now;
     }
+
+    /// Until this time, a deadline that has passed is no reason to look.
+    pub fn rests_until(&self) -> Time {
+        self.rest_until.max(self.next_release)
+    }
+
     pub fn note_absence(&mut self, stream: &Stream, now: Time) {
         self.clock.note_absence(now, &stream.gaps);
     }
@@ -121,13 +134,20 @@ impl GapWatch {
     }
 
     /// The reorder windows that opened by the time that this returns have ended. `None` if not even the
-    /// oldest has, which opened at `since`.
+    /// oldest has, which opened at `since`, or if it is to wait for others to go with it.
     pub fn windows_ended(&mut self, since: Time, stream: &Stream, now: Time) -> Option<Time> {
-        if now - self.clock.deadline(since, &stream.gaps).0.max(self.looked_at) > LATE {
+        let deadline = self.clock.deadline(since, &stream.gaps).0;
+        if now - deadline.max(self.looked_at).max(self.next_release) > LATE {
             self.note_absence(stream, now);
         }
-        Some(self.clock.overdue_if_seen_by(now, &stream.gaps))
-            .filter(|&opened_by| since <= opened_by)
+        let opened_by = self.clock.overdue_if_seen_by(now, &stream.gaps);
+        let is_left_over = since <= self.released_through;
+        if since > opened_by || now < self.next_release && !is_left_over {
+            return None;
+        }
+        self.released_through = opened_by;
+        self.next_release = now + (stream.gaps.timeout / 10).min(RELEASE_PAUSE);
+        Some(opened_by)
     }
 
     pub fn deadline(&self, hole: &OverdueHole, stream: &Stream) -> Time {

@@ -135,7 +135,7 @@ impl Scheduler {
             let must_recall = delay.is_some() && !watch.has_recalled;
             self.agenda.due_by(
                 Task::Gaps(place),
-                if must_recall { now } else { deadline.max(watch.rest_until) },
+                if must_recall { now } else { deadline.max(watch.rests_until()) },
             );
 
             let was_delayed = watch.saved_clock.deadline(since, policy).1.is_some();

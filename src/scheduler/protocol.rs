@@ -138,7 +138,7 @@ pub struct Unsaved {
 }
 
 // During a deploy, old and new code exchange the types below for some minutes. A job that is not understood
-// costs its turn an attempt, so their JSON must stay as the test below has it.
+// costs its turn an attempt, and so can a report, so a test below holds their JSON still.
 
 /// One call to a handler, as a runner is given it.
 #[derive(Serialize, Deserialize)]
@@ -198,7 +198,9 @@ mod tests {
 
     #[test]
     fn jobs_and_reports_keep_their_json() {
+        let tally = to_json(&Tally::default());
         for json in [
+            &format!(r#"{{"Recorded":[1,{{"tally":{tally},"is_idle":true}}]}}"#),
             r#"{"Refused":{"call":1,"id":{"conversation":"c","number":2,"tag":"ab"},"lease":3,"timeout":4,"turn":{"n":1.50},"as_claimed":{},"database":0,"is_replay":false}}"#,
             r#"{"Ended":[1,{"Completed":{"reply":[1.50],"note":null}}]}"#,
             r#"{"Ended":[1,{"Failed":{"error":"no","retry_after":null,"permanent":false,"cause":{"status":503}}}]}"#,

@@ -136,7 +136,7 @@ async fn begin(
 ) -> Result<Result<()>> {
     let answers = gather::each(invocation, async |there| Traces::read(there, id).await).await;
     let found = || answers.iter().flatten();
-    // Before they are deleted, since a second try could not find them.
+    // The follow-ups' keys are noted before they are deleted, since a second try could not find them.
     let mut batch = Batch::default();
     batch.add_for_each(found().flat_map(|it| &it.follow_ups), |keys| {
         sql!(erase_remember_follow_ups, id, keys)

@@ -53,7 +53,7 @@ input! {
         "token" token: String,
         /// Any JSON up to 120,000 bytes, stored with the turn and shown in later turns' `history`.
         /// With a longer one, in a request of up to 1.5 MB, the turn is still done, and `lastError` says why it
-/// has no reply.
+        /// has no reply.
         "reply" reply: Option<Box<RawValue>>,
         /// Shown to operators as `lastError`, such as why there is no reply.
         "note" note: Option<Prose>,

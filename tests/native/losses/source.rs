@@ -122,14 +122,24 @@ fn an_erase_fails_until_the_producer_worker_has_erased_its_copy_too() {
 }
 
 #[test]
-fn a_source_of_the_users_own_cannot_fail_an_erase() {
+fn an_erase_fails_unless_the_sources_answer_shows_that_it_is_no_producer() {
     let config = Config { is_apart: true, asks_producer: true, ..Config::new(Binding, &[]) };
-    for reaction in [Reaction::status(404), Reaction::status(500), Reaction::unreachable()] {
+    for (reaction, status) in [
+        (Reaction::status(200), 200),
+        (Reaction::status(404), 200),
+        (Reaction::status(403), 503),
+        (Reaction::status(500), 503),
+        (Reaction::unreachable(), 503),
+    ] {
         play_under(&config, 0, async |stage| {
+            stage.expect_errors();
             stage.source.always(reaction);
-            stage.arrive("c", &[1]).await;
-            stage.api().delete("/v1/conversations/c").await.ok();
+            stage
+                .take("inorder", [json!({ "conversationId": "c", "seq": 1, "body": "secret" })])
+                .await;
+            assert_eq!(stage.api().delete("/v1/conversations/c").await.status, status);
             assert_eq!(stage.source.calls().len(), 1);
+            assert_eq!(stage.tables_holding("secret"), [""; 0]);
         });
     }
 }

@@ -116,15 +116,40 @@ fn an_event_that_its_stream_cannot_order_fails_its_source() {
     });
 }
 
+/// A key of the stream `f` that lives in this one of two databases.
+fn key_in(database: usize) -> String {
+    let is_there = |key: &String| {
+        begin_permit(&ConversationId::new(&format!("f:{key}")).unwrap(), database, 2) > 0
+    };
+    ids("k", 9).into_iter().find(is_there).unwrap()
+}
+
+#[test]
+fn a_database_that_hangs_is_not_waited_for_again_at_each_step() {
+    shop(&[("f", APPLIES)], &[("INORDER_DATABASES", "DB,DB_1")], async |stage| {
+        let (up, down) = (key_in(0), key_in(1));
+        stage.get("/healthz").await;
+        let due = format!(
+            "WITH RECURSIVE n (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 5001)
+             INSERT INTO inorder_follow_ups (due_at, source, conversation, idempotency_key, body)
+             SELECT 0, 'o:k', iif(i = 1, 'f:{down}', 'f:{up}'), i, json_object('n', i) FROM n"
+        );
+        stage.main.database.connection.execute_batch(&due).unwrap();
+        stage.expect_errors();
+        let mut counts = Vec::new();
+        for _ in 0..100 {
+            stage.main.d1("DB_1").hold.set(Some(("INSERT INTO inorder_messages", HOUR)));
+            stage.sleep(SECOND).await;
+            counts.push(stage.rows("f", &up).len());
+        }
+        let seconds_taken = counts.iter().filter(|count| (1..5_000).contains(*count)).count();
+        assert!(counts.ends_with(&[5_000]) && seconds_taken < 30, "{counts:?}");
+    });
+}
+
 #[test]
 fn more_than_a_step_of_them_for_a_database_that_is_down_hold_up_none_for_another() {
     shop(&[("f", APPLIES)], &[("INORDER_DATABASES", "DB,DB_1")], async |stage| {
-        let key_in = |database| {
-            let is_there = |key: &String| {
-                begin_permit(&ConversationId::new(&format!("f:{key}")).unwrap(), database, 2) > 0
-            };
-            ids("k", 9).into_iter().find(is_there).unwrap()
-        };
         let (up, down) = (key_in(0), key_in(1));
         stage.get("/healthz").await;
         let due = format!(

@@ -122,14 +122,24 @@ fn a_key_that_was_waiting_when_start_seq_became_0_waits_for_0() {
 }
 
 #[test]
-fn its_lost_0_is_flagged_though_it_had_no_hole_before() {
-    shop(&[("o", APPLIES)], &[], async |stage| {
-        stage.post("/v1/streams/o/pause", json!({})).await;
-        stage.send(events("k", [1])).await;
-        stage.deploy(&[("START_SEQ", "0")]);
-        stage.send(events("k", [2])).await;
-        stage.post("/v1/streams/o/resume", json!({})).await;
-        stage.sleep(2 * MINUTE).await;
-        assert_eq!((stage.rows("o", "k"), stage.gaps().await), (vec![], vec![(0, 0)]));
-    });
+fn its_lost_0_is_flagged_though_it_had_no_hole_just_then() {
+    for had_a_gap in [false, true] {
+        shop(&[("o", APPLIES)], &[], async |stage| {
+            if had_a_gap {
+                stage.send(events("k", [2])).await;
+                stage.sleep(2 * MINUTE).await;
+            }
+            stage.post("/v1/streams/o/pause", json!({})).await;
+            stage.send(events("k", [1])).await;
+            stage.deploy(&[("START_SEQ", "0")]);
+            stage.send(events("k", [2, 3])).await;
+            stage.post("/v1/streams/o/resume", json!({})).await;
+            stage.sleep(2 * MINUTE).await;
+            assert_eq!((stage.rows("o", "k"), stage.gaps().await), (vec![], vec![(0, 0)]));
+            assert_eq!(stage.list("/v1/alerts?kind=gap").await[0]["seq"], 0);
+
+            stage.send(events("k", [0])).await;
+            assert_eq!(stage.rows("o", "k"), [0, 1, 2, 3]);
+        });
+    }
 }

@@ -189,3 +189,19 @@ fn a_copy_of_an_erased_event_that_was_held_or_stale_does_not_bring_it_back() {
         assert_eq!((stage.rows("v", "k"), stage.list("/v1/rejects").await.len()), (vec![1], 0));
     });
 }
+
+#[test]
+fn steady_traffic_is_released_in_groups_and_each_event_within_a_second() {
+    shop(&[("v", APPLIES)], &[], async |stage| {
+        let mut counts = Vec::new();
+        for n in 0..100 {
+            queue::send_slowly(&stage, at(n, n).to_string(), 1);
+            stage.sleep(100).await;
+            let count = stage.rows("v", "k").len();
+            assert!(count as i64 >= n - 60, "{count} of {n}");
+            counts.push(count);
+        }
+        counts.dedup();
+        assert!(counts.len() < 15, "{counts:?}");
+    });
+}
