@@ -8,7 +8,7 @@ export const count = (n: number): string => whole.format(n);
 export const compact = (n: number): string => short.format(n);
 export const percent = (ratio: number): string => share.format(ratio);
 export const plural = (n: number, noun: string): string => `${count(n)} ${noun}${n === 1 ? '' : 's'}`;
-export const inWords = (code: string): string => code.replaceAll('_', ' ');
+export const inWords = (code: string): string => (code === 'turn_failed' ? 'failed' : code.replaceAll('_', ' '));
 export const capital = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
 export interface SeqRange {

@@ -25,8 +25,9 @@ const GATHER_TURNS: Span = Span(5);
 const FIRST_BACKOFF: Span = Span(100);
 const MAX_BACKOFF: Span = Span::seconds(5);
 
-/// A batch that fails so often in a row, while the database takes other writes, is at fault itself.
-const UNEXPLAINED_FAILURES: usize = 3;
+/// A batch that fails so often in a row, while the database takes other writes, is at fault itself. With
+/// fewer, a connection that drops one call in ten would now and then have a sound turn run again.
+const UNEXPLAINED_FAILURES: usize = 5;
 
 /// What a handler in process has made of its turn.
 pub struct Done {

@@ -4,7 +4,7 @@ import type { CancelOutcome, Conversation, Turn } from '../api/types.ts';
 import { count, plural, seqs, width } from '../format.ts';
 import { now } from '../state/clock.ts';
 import { call } from '../state/session.ts';
-import { unit } from '../state/streams.ts';
+import { unit, unitOf } from '../state/streams.ts';
 import { Id } from '../ui/Id.tsx';
 import type { Listing } from '../ui/PagedList.tsx';
 import { Action } from './Action.tsx';
@@ -155,7 +155,7 @@ export function TurnActions({ turn, urgent }: { turn: Turn; urgent?: boolean }):
         <Action label="Retry" look={urgent ? 'primary' : undefined} run={() => retry(turn, false)} />
       )}
       {width(turn) > 1 && <Action label="Split" run={() => retry(turn, true)} />}
-      {turn.blocking && <Action label={`Skip ${unit.value}`} run={() => skip(turn)} />}
+      {turn.blocking && <Action label={`Skip ${unitOf(turn.conversationId)}`} run={() => skip(turn)} />}
       {isGivenUp(turn) && !turn.dismissed && <Action label="Dismiss" run={() => dismiss(turn)} />}
     </Fragment>
   );

@@ -5,7 +5,7 @@ import { withQuery } from '../api/http.ts';
 import type { Rebuild, Stream } from '../api/types.ts';
 import { age, count, DELIVERY, inWords, plural } from '../format.ts';
 import { route } from '../state/route.ts';
-import { loadedStreams } from '../state/streams.ts';
+import { loadedStreams, unit } from '../state/streams.ts';
 import { Badge } from '../ui/Badge.tsx';
 import { Fact } from '../ui/Fact.tsx';
 import { Id } from '../ui/Id.tsx';
@@ -98,7 +98,7 @@ function StreamCard({ stream }: { stream: Stream }): VNode {
           <a href={withQuery('#/conversations', { state: 'waiting', stream: name })}>{count(backlog)}</a>
         </Fact>
         <Fact title="Oldest waiting">{backlog > 0 ? age(oldestWaitingMs) : '–'}</Fact>
-        {!applies && (
+        {!applies && unit.value === 'turn' && (
           <Fact title="Running turns">
             <a href={withQuery('#/turns', { status: 'running', stream: name })}>{count(running)}</a>
           </Fact>

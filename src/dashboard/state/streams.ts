@@ -22,6 +22,9 @@ export const streamNamed = (name: string): Stream | undefined => streams.value.f
 export const streamOf = (id: string): string =>
   streams.value.find(({ prefix }) => prefix && id.startsWith(prefix))?.name ?? 'default';
 
+/** As `unit`, for one conversation. */
+export const unitOf = (id: string): string => (streamNamed(streamOf(id))?.applies ? 'event' : 'turn');
+
 export const allowsReplay = (name: string): boolean => streamNamed(name)?.settings.allowReplay !== false;
 
 export const isStopped = ({ state }: Stream): boolean => state !== 'active';

@@ -183,3 +183,26 @@ describe("the dashboard in a user's Worker", needsBrowser, () => {
     await card.getByText('Rebuilt').waitFor();
   });
 });
+
+test('a team whose streams all have `apply` reads nothing of turns', needsBrowser, async (t) => {
+  const [app, browser] = [await startApp({ INORDER_API_TOKEN: 'secret' }, 'one-stream.mjs'), await launch()];
+  t.after(() => Promise.all([browser.close(), app.stop()]));
+  const events = (id, seqs) => seqs.map((n) => ({ id, n, value: n }));
+  await app.send('orders', ...events('fine', [1, 2]), ...events('holed', [1, 3]), { id: 'failed', n: 1 });
+
+  await withPage(browser, `${app.url}/ops/inorder`, { token: 'secret' }, async (page) => {
+    for (const [route, text] of [
+      ['/', '2 conversations are stuck'],
+      ['/conversations', 'orders:failed'],
+      ['/gaps', 'orders:holed'],
+      ['/turns', 'orders:failed'],
+      ['/alerts', 'orders:failed'],
+      ['/streams', 'orders'],
+      ...['fine', 'holed', 'failed'].map((key) => [routeOf(`orders:${key}`), `orders:${key}`]),
+    ]) {
+      await visit(page, route, text);
+      const lines = (await page.locator('body').innerText()).split('\n');
+      assert.deepEqual({ route, lines: lines.filter((line) => /\bturns?\b/i.test(line)) }, { route, lines: [] });
+    }
+  });
+});

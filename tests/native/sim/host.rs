@@ -173,10 +173,10 @@ impl Host for SimHost {
         }
         // Small bounds turn requests away even where all is sound.
         let is_error = line.contains(r#""level":"error""#) && !line.contains("turned away");
-        world.require(
-            !line.contains("unreadable") && (!is_error || world.has_had_faults.get()),
-            line,
-        );
+        let is_about_a_bad_source = line.contains("The source may be a producer")
+            && ["source hangs", "source fails"].iter().any(|&it| world.seen.borrow().contains(it));
+        let has_a_cause = world.has_had_faults.get() || is_about_a_bad_source;
+        world.require(!line.contains("unreadable") && (!is_error || has_a_cause), line);
     }
 
     fn span(&self, _: &str, _: &serde_json::Value) -> Box<dyn std::any::Any> {

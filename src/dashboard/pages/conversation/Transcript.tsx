@@ -5,7 +5,7 @@ import { readGap, replayGaps } from '../../actions/gaps.tsx';
 import { TurnActions } from '../../actions/turns.tsx';
 import type { Conversation, Message, Turn } from '../../api/types.ts';
 import { capital, overlap, range, seqs } from '../../format.ts';
-import { allowsReplay, unit } from '../../state/streams.ts';
+import { allowsReplay, unitOf } from '../../state/streams.ts';
 import { covers, type Kind, type Run } from '../../strip/runs.ts';
 import { nameOf } from '../../strip/Strip.tsx';
 import { Badge } from '../../ui/Badge.tsx';
@@ -74,7 +74,7 @@ function TurnEntry({ turn, runs }: { turn: Turn; runs: Run[] }): VNode {
       <div class="entry-head">
         <Badge word={statusOf(turn)} />
         <span class="turn-name" title={`Turn ${turn.id}`}>
-          {unit.value === 'turn' ? `Turn of ${seqs(turn)}` : capital(seqs(turn))}
+          {unitOf(turn.conversationId) === 'turn' ? `Turn of ${seqs(turn)}` : capital(seqs(turn))}
         </span>
         <TurnProgress turn={turn} />
         {/* The actions of a turn that holds the conversation are at the top of the page. */}
