@@ -57,12 +57,16 @@ impl<'a> Intake<'a> {
             let (by_database, for_any) =
                 store(self.invocation, &mut self.writers, &group.items).await;
             for (place, message) in taken.iter().enumerate() {
-                let is_waiting_for = |database: usize| {
-                    for_any.contains(&place)
-                        || by_database.get(database).is_some_and(|it| it.contains(&place))
-                };
-                match (0..self.writers.len()).any(is_waiting_for) {
-                    true => self.put_off(message, retry_delay(message.attempts()), is_waiting_for),
+                let waits_for: Vec<_> = by_database.iter().map(|it| it.contains(&place)).collect();
+                // A database that works may have turned it away because its conversation belongs in another.
+                let may_be_for_any = for_any.contains(&place)
+                    || waits_for
+                        .iter()
+                        .zip(&self.writers)
+                        .any(|(&waits, it)| waits && !it.has_failed);
+                let concerns = |database| may_be_for_any || waits_for.get(database) == Some(&true);
+                match (0..self.writers.len()).any(concerns) {
+                    true => self.put_off(message, retry_delay(message.attempts()), concerns),
                     false => message.ack(),
                 }
             }

@@ -31,6 +31,8 @@ pub struct Log {
     /// When each seq reached the database that delivers.
     stored: BTreeMap<Seq, i64>,
     cleared: BTreeSet<Seq>,
+    /// Wild seqs that an erase has taken away. A later copy of one may count as a duplicate.
+    erased_wild: BTreeSet<Seq>,
 }
 
 impl Log {
@@ -72,7 +74,8 @@ impl Log {
 
     /// A seq whose body has gone takes any body for a duplicate.
     pub fn accept(&self, judge: &mut Judge, seq: Seq, label: Label) {
-        if !self.is_gone(seq) && !self.rejected.contains(&label) {
+        let is_erased_wild = self.erased_wild.contains(&seq) && self.body(seq).is_none();
+        if !self.is_gone(seq) && !is_erased_wild && !self.rejected.contains(&label) {
             let body = self.body(seq);
             judge.require(body.is_some(), Lost, ("accepted and not stored", seq));
             judge.require(body.is_none_or(|it| it == label), TwoBodies, ("accepted", seq, label));
@@ -124,6 +127,7 @@ impl Log {
         if self.may_be_erased && self.head.is_some_and(|head| seq > head) {
             self.stored.remove(&seq);
             self.bodies.remove(&seq);
+            self.erased_wild.insert(seq);
             return;
         }
         if seq > self.cursor && self.may_end_at.is_some_and(|end| seq > end) && !self.is_erased(seq)
