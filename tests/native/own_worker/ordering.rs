@@ -195,7 +195,7 @@ fn steady_traffic_is_released_in_groups_and_each_event_within_a_second() {
     shop(&[("v", APPLIES)], &[], async |stage| {
         let mut counts = Vec::new();
         for n in 0..100 {
-            queue::send_slowly(&stage, at(n, n).to_string(), 1);
+            queue::send_slowly(stage, at(n, n).to_string(), 1);
             stage.sleep(100).await;
             let count = stage.rows("v", "k").len();
             assert!(count as i64 >= n - 60, "{count} of {n}");
