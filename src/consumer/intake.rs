@@ -59,6 +59,7 @@ impl<'a> Intake<'a> {
             for (place, message) in taken.iter().enumerate() {
                 let waits_for: Vec<_> = by_database.iter().map(|it| it.contains(&place)).collect();
                 // A database that works may have turned it away because its conversation belongs in another.
+                // Whatever else the cause is, the message's age soon holds back every clock anyway.
                 let may_be_for_any = for_any.contains(&place)
                     || waits_for
                         .iter()

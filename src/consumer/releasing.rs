@@ -21,7 +21,7 @@ use crate::store::{Batch, sql};
 /// Events, and bytes of them, that one step releases.
 const STEP: usize = limits::BATCH_ENVELOPES;
 const STEP_BYTES: i64 = 1_000_000;
-/// Windows, and events in them, that are released together.
+/// Windows, and events in them or follow-ups, that are released together.
 const MOST_WINDOWS: usize = 200;
 const MOST_EVENTS: usize = 10 * STEP;
 
@@ -119,7 +119,7 @@ async fn send_follow_ups(invocation: &Invocation, writers: &mut [Writer<'_>]) ->
                 false => sent.push((position, key)),
             }
         }
-        if stuck.is_empty() {
+        if stuck.is_empty() || sent.len() >= MOST_EVENTS {
             break;
         }
     }

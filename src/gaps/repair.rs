@@ -40,7 +40,7 @@ pub async fn ask(invocation: &Invocation, wanted: &MissingSeqs, limit: Span) -> 
 }
 
 /// Whether the stream's source is a producer Worker that still has some of the conversation's messages. Any
-/// other source is asked only for `seq`. It fails where the answer leaves it open which of the two this is.
+/// other source is asked only for `seq`. It fails if the source does, since that may be a producer.
 pub async fn is_kept_by_producer(
     invocation: &Invocation,
     id: &ConversationId,

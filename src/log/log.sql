@@ -258,6 +258,7 @@ DELETE FROM inorder_gaps INDEXED BY inorder_gaps_ranges
 WHERE conversation IN (SELECT value FROM json_each(:ids)) AND from_seq = 1 AND status = 'filled';
 
 -- name: buffer_unflag
+-- No hole is flagged while the cursor is below `flagged_through`.
 UPDATE inorder_conversations AS c SET flagged_through = -1
 WHERE id IN (SELECT value FROM json_each(:ids))
   AND NOT EXISTS (SELECT 1 FROM inorder_gaps WHERE conversation = c.id);

@@ -254,9 +254,13 @@ impl Plan<'_> {
             it.sets_start && it.start == Seq(0) && it.head_as_read > Seq(0)
         };
         let lowered = || with_holes().filter(is_lowered).map(|it| it.id);
+        let lacking_zero = || {
+            let lacks_zero = |it: &&BufferedConversation| it.timely.first() != Some(&Seq(0));
+            with_holes().filter(is_lowered).filter(lacks_zero).map(|it| it.id)
+        };
+        batch.add_for_each(lacking_zero(), |ids| sql!(buffer_drop_filled_gaps, ids));
+        batch.add_for_each(lacking_zero(), |ids| sql!(buffer_unflag, ids));
         batch.add_for_each(lowered(), |ids| sql!(buffer_gaps_from_zero, ids));
-        batch.add_for_each(lowered(), |ids| sql!(buffer_drop_filled_gaps, ids));
-        batch.add_for_each(lowered(), |ids| sql!(buffer_unflag, ids));
         batch.add_for_each(lowered(), |ids| sql!(buffer_evidence_from_zero, ids, now));
         batch.add_for_each(with_holes(), |conversations| sql!(buffer_gaps, conversations));
         let passed = with_holes().filter(|it| it.applied.is_some()).map(|it| (it.id, it.cursor));

@@ -35,6 +35,7 @@ pub struct GapWatch {
     rest_until: Time,
     /// The last release took the windows that had opened by this time, or as many of them as it could.
     released_through: Time,
+    /// Later windows wait until then, and go together. What the last release left over does not wait.
     next_release: Time,
     /// For the next round, each with its first missing seq.
     pub to_flag: Vec<(ConversationId, Seq)>,
@@ -134,7 +135,7 @@ impl GapWatch {
     }
 
     /// The reorder windows that opened by the time that this returns have ended. `None` if not even the
-    /// oldest has, which opened at `since`, or if it is to wait for others to go with it.
+    /// oldest has, which opened at `since`, or if it must wait for `next_release`.
     pub fn windows_ended(&mut self, since: Time, stream: &Stream, now: Time) -> Option<Time> {
         let deadline = self.clock.deadline(since, &stream.gaps).0;
         if now - deadline.max(self.looked_at).max(self.next_release) > LATE {
