@@ -2,7 +2,15 @@
 import fs from 'node:fs';
 import { Failure, inProject, probe, run, step, which } from './shell.mjs';
 
-const NAMES = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable', 'microsoft-edge'];
+/** The headless shell is Chromium without its windows and tabs, and takes half the time. */
+const NAMES = [
+  'chromium-headless-shell',
+  'chromium',
+  'chromium-browser',
+  'google-chrome',
+  'google-chrome-stable',
+  'microsoft-edge',
+];
 const MAC_CHROME = '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome';
 
 export const HOW_TO_GET_A_BROWSER =
@@ -17,10 +25,15 @@ export async function ensureBrowser(): Promise<string | undefined> {
   process.env.PLAYWRIGHT_BROWSERS_PATH ??= inProject('.tools/browsers');
   for (const install of [async () => {}, installFromApt, installFromPlaywright]) {
     await install().catch((error: Error) => console.error(error.message));
-    const browser = NAMES.map(which).find(works) ?? [MAC_CHROME, await playwrightsBrowser()].find(works);
+    const browser = findBrowser() ?? [await playwrightsBrowser()].find(works);
     if (browser) return browser;
   }
   return undefined;
+}
+
+/** One that is installed on this machine. */
+export function findBrowser(): string | undefined {
+  return [...NAMES.map(which), MAC_CHROME].find(works);
 }
 
 /** It has to answer: Ubuntu's `chromium-browser` can be a stub that only asks for a snap. */
@@ -39,7 +52,7 @@ async function installFromApt(): Promise<void> {
   step('Installing Chromium with apt-get');
   const options = { env: { DEBIAN_FRONTEND: 'noninteractive' }, quiet: true };
   await run('apt-get', ['update'], options);
-  await run('apt-get', ['install', '--yes', '--no-install-recommends', 'chromium'], options);
+  await run('apt-get', ['install', '--yes', '--no-install-recommends', 'chromium-headless-shell'], options);
 }
 
 async function installFromPlaywright(): Promise<void> {

@@ -8,6 +8,9 @@ const NOT_SOURCE = ['node_modules', 'target', 'build', 'dist'];
 /** These have types to check only once their packages have been installed. */
 const OPT_IN_PEERS = 'bench/peers';
 
+/** With the build tool among them, their dependencies would get other features, and be compiled again. */
+export const WORKER_CRATES = ['--workspace', '--exclude', BINDGEN_CRATE];
+
 export type Check = [title: string, command: string, args: string[]];
 
 export async function rustChecks(): Promise<Check[]> {
@@ -16,7 +19,6 @@ export async function rustChecks(): Promise<Check[]> {
     'clippy',
     '--quiet',
     '--locked',
-    '--workspace',
     '--all-features',
     ...flags,
     '--',
@@ -25,9 +27,10 @@ export async function rustChecks(): Promise<Check[]> {
   ];
   return [
     ['rustfmt', 'cargo', ['fmt', '--all', '--check']],
-    ['Clippy, native', 'cargo', clippy('--all-targets')],
+    ['Clippy, native', 'cargo', clippy(...WORKER_CRATES, '--all-targets')],
     // Without the tests, which need a native SQLite.
-    ['Clippy, Wasm', 'cargo', clippy('--exclude', BINDGEN_CRATE, '--target', WASM_TARGET)],
+    ['Clippy, Wasm', 'cargo', clippy(...WORKER_CRATES, '--target', WASM_TARGET)],
+    ['Clippy, the build tool', 'cargo', clippy('--package', BINDGEN_CRATE, '--profile', 'tool')],
   ];
 }
 

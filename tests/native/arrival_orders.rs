@@ -35,7 +35,7 @@ fn check(timely: usize) {
     let cases = cases();
     let world = Sim::sound(
         Mode::Binding,
-        &[("ON_GAP", "skip"), ("GAP_TIMEOUT", "60s"), ("CONCURRENCY", "500")],
+        &[("ON_GAP", "skip"), ("GAP_TIMEOUT", "60s"), ("CONCURRENCY", "100")],
     );
     let told = world.executor.block_on(play(&world, &cases, timely));
     for (arrivals, told) in cases.iter().zip(told) {

@@ -3,11 +3,12 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
-import { unstable_readConfig } from 'wrangler';
+
 import { CRON } from '../../../package/src/wiring.ts';
-import { ROOT } from '../support/project.mjs';
+import { ROOT, require } from '../support/project.mjs';
 import { installCommand, scratch } from './command.mjs';
 
+const { unstable_readConfig } = require('wrangler');
 const command = installCommand();
 const SHIPPED = fs.readdirSync(command.migrations).sort();
 

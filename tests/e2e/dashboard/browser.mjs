@@ -1,20 +1,11 @@
 import assert from 'node:assert/strict';
-import fs from 'node:fs';
-import path from 'node:path';
 import { after, before, test } from 'node:test';
-import { chromium } from 'playwright-core';
+import { findBrowser, HOW_TO_GET_A_BROWSER } from '../../../scripts/lib/browser.ts';
 import { gate, startInorder, TOKENS } from '../support/index.mjs';
+import { require } from '../support/project.mjs';
 
-const NAMES = ['chromium', 'chromium-browser', 'google-chrome', 'google-chrome-stable'];
-const NO_BROWSER =
-  'No browser found. Install Chromium or Chrome, and put it on the PATH or its path in INORDER_BROWSER.';
-
-const executablePath =
-  process.env.INORDER_BROWSER ||
-  (process.env.PATH ?? '')
-    .split(path.delimiter)
-    .flatMap((directory) => NAMES.map((name) => path.join(directory, name)))
-    .find((file) => fs.existsSync(file));
+const NO_BROWSER = `No browser found. ${HOW_TO_GET_A_BROWSER}`;
+const executablePath = process.env.INORDER_BROWSER || findBrowser();
 
 if (!executablePath && process.env.CI) throw new Error(NO_BROWSER);
 
@@ -24,7 +15,7 @@ export const needsBrowser = { skip: executablePath ? false : NO_BROWSER };
 export const DESKTOP = { width: 1360, height: 900 };
 export const PHONE = { width: 375, height: 740 };
 
-export const launch = () => chromium.launch({ executablePath });
+export const launch = () => require('playwright-core').chromium.launch({ executablePath });
 
 /**
  * Runs `use` in a fresh browser profile, signed in by link unless `token` is null.

@@ -27,24 +27,45 @@ const env = {
 };
 const shell = (script, cwd) => run('sh', ['-ec', script], { cwd, env });
 
-/** Saves each block of the pages whose first line names a file, installs, and checks the types. Gives the folder. */
-async function makeProject(pages, install, sources = 'src/index.ts', types = '@cloudflare/workers-types') {
-  const cwd = scratchDir();
-  fs.writeFileSync(path.join(cwd, 'package.json'), '{}');
+/** Saves each block of the pages whose first line names a file. */
+function saveFiles(cwd, ...pages) {
   for (const code of pages.flatMap((page) => codeBlocks(page))) {
     const name = code.match(/^(?:\/\/|--) (\S+\.\w+)\n/)?.[1];
     if (!name) continue;
     fs.mkdirSync(path.dirname(path.join(cwd, name)), { recursive: true });
     fs.writeFileSync(path.join(cwd, name), code);
   }
+}
+
+/** Gives the folder of a new project that has the files of these pages. */
+async function makeProject(pages, install) {
+  const cwd = scratchDir();
+  fs.writeFileSync(path.join(cwd, 'package.json'), '{}');
+  saveFiles(cwd, ...pages);
   await shell(install, cwd);
   lend(cwd, 'wrangler', 'typescript', 'vitest', '@cloudflare/vitest-plugin', '@cloudflare/workers-types');
-  const flags = '--noEmit --strict --module preserve --allowImportingTsExtensions --lib es2023 --skipLibCheck';
-  await shell(`npx tsc ${flags} --types ${types} ${sources}`, cwd);
   return cwd;
 }
 
-async function follow(t, page, cwd, serve = SERVE) {
+const started = await makeProject([START], INSTALL);
+const [PREPARE, WRANGLER_DEV] = SERVE.split(/(?=npx wrangler dev)/);
+await shell(PREPARE, started);
+
+/** A copy of the start's project, with its database migrated and the files of `page` laid over it. */
+function goOnWith(page) {
+  const cwd = scratchDir();
+  fs.cpSync(started, cwd, { recursive: true, verbatimSymlinks: true });
+  saveFiles(cwd, page);
+  return cwd;
+}
+
+function checkTypes(cwd, sources = 'src/index.ts', types = '@cloudflare/workers-types') {
+  const flags = '--noEmit --strict --module preserve --allowImportingTsExtensions --lib es2023 --skipLibCheck';
+  return shell(`node_modules/.bin/tsc ${flags} --types ${types} ${sources}`, cwd);
+}
+
+async function follow(t, page, cwd, serve) {
+  await checkTypes(cwd);
   const { host } = await wranglerDev(t, serve, { cwd, env });
   await assertSession(codeBlocks(page, 'console').join(''), host);
 }
@@ -52,13 +73,14 @@ async function follow(t, page, cwd, serve = SERVE) {
 test("the README's Worker installs, passes the type checker and bundles", async () => {
   const install = codeBlocks('README.md', 'sh').find((commands) => commands.includes('inorder init'));
   const cwd = await makeProject([START, 'README.md'], install);
+  await checkTypes(cwd);
   await shell('npx wrangler deploy --dry-run && npx wrangler types', cwd);
   const flags = '--noEmit --strict --module preserve --lib es2023 --skipLibCheck false';
-  await shell(`npx tsc ${flags} worker-configuration.d.ts src/index.ts`, cwd);
+  await shell(`node_modules/.bin/tsc ${flags} worker-configuration.d.ts src/index.ts`, cwd);
 });
 
 test('the TypeScript start applies shuffled and doubled events once, in order', async (t) => {
-  await follow(t, START, await makeProject([START], INSTALL));
+  await follow(t, START, goOnWith(START), WRANGLER_DEV);
 });
 
 test("the TypeScript start works under Cloudflare's Vite plugin", async (t) => {
@@ -71,12 +93,13 @@ test("the TypeScript start works under Cloudflare's Vite plugin", async (t) => {
 });
 
 test('the guide to `orderBy` breaks a tie', async (t) => {
-  await follow(t, 'docs/order-by.md', await makeProject([START, 'docs/order-by.md'], INSTALL));
+  await follow(t, 'docs/order-by.md', goOnWith('docs/order-by.md'), WRANGLER_DEV);
 });
 
 test("the testing page's test has sound types, and passes", async () => {
   const types = '@cloudflare/workers-types,@cloudflare/vitest-plugin/types';
-  const cwd = await makeProject([START, 'docs/testing.md'], INSTALL, 'test/orders.test.ts', types);
+  const cwd = goOnWith('docs/testing.md');
+  await checkTypes(cwd, 'test/orders.test.ts', types);
   assert.match(await shell(codeBlocks('docs/testing.md', 'sh')[0], cwd), /Tests +1 passed/);
 });
 
@@ -91,6 +114,6 @@ test('the chat assistant answers a message and its correction together', async (
 
   const cwd = await makeProject([START, 'docs/chat.md'], INSTALL.replace(' --queue order-events', ''));
   fs.writeFileSync(path.join(cwd, '.dev.vars'), `MODEL_URL=http://127.0.0.1:${model.address().port}\n`);
-  await follow(t, 'docs/chat.md', cwd);
+  await follow(t, 'docs/chat.md', cwd, SERVE);
   assert.match(prompts.at(-1), /^User: Book the 9:00\n.*User: no, the 10:00$/s);
 });

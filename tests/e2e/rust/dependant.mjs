@@ -10,9 +10,16 @@ import { codeBlocks } from '../support/docs.mjs';
 import { ROOT } from '../support/project.mjs';
 import { ensureWorkerBuild, WORKER_BUILD, WORKER_BUILD_HELPERS } from './worker-build.mjs';
 
-/** Kept between runs, so that only what has changed is compiled again. */
-const CACHE = path.join(ROOT, 'target/dependants');
-const REPOSITORY = path.join(CACHE, 'inorder');
+/** Always in one place, so that only what has changed is compiled again. */
+const REPOSITORY = path.join(ROOT, 'target/dependants/inorder');
+const WITHOUT_OPTIMISING = `
+[package.metadata.wasm-pack.profile.release]
+wasm-opt = false
+
+[profile.release.package]
+chat.opt-level = 0
+inorder.opt-level = 0
+`;
 const CARGO_DOES_NOT_READ = /^(\..*|target|build|node_modules|bench|package|docs|e2e|.*\.(mjs|tsx?))$/;
 
 export const SHELL_ENV = {
@@ -20,8 +27,8 @@ export const SHELL_ENV = {
   ...WORKER_BUILD_HELPERS,
   PATH: [path.dirname(process.execPath), path.dirname(WORKER_BUILD), process.env.PATH].join(path.delimiter),
   INORDER_CHECKOUT: REPOSITORY,
-  CARGO_TARGET_DIR: path.join(CACHE, 'target'),
-  CARGO_PROFILE_RELEASE_OPT_LEVEL: '0',
+  // The checkout's own build has compiled the dependencies there.
+  CARGO_TARGET_DIR: path.join(ROOT, 'target'),
   CLOUDFLARE_CF_FETCH_ENABLED: 'false',
   WRANGLER_SEND_METRICS: 'false',
 };
@@ -44,7 +51,7 @@ export function codeBlock(text, page = 'docs/rust.md') {
 export async function buildDependant({ source, more, install = codeBlock('--git') }) {
   const dir = fs.mkdtempSync(path.join(os.tmpdir(), 'inorder-dependant-'));
   const files = {
-    'Cargo.toml': `${codeBlock('# Cargo.toml')}\n[package.metadata.wasm-pack.profile.release]\nwasm-opt = false\n`,
+    'Cargo.toml': codeBlock('# Cargo.toml') + WITHOUT_OPTIMISING,
     // So that wasm-bindgen is of the version that is installed.
     'Cargo.lock': fs.readFileSync(path.join(ROOT, 'Cargo.lock')),
     'wrangler.toml': codeBlock('# wrangler.toml'),

@@ -2,7 +2,9 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import { subscribe } from 'node:diagnostics_channel';
 import { once } from 'node:events';
 import path from 'node:path';
-import { convertV4MiniflareOptions, Miniflare } from 'miniflare';
+import { require } from './project.mjs';
+
+const { convertV4MiniflareOptions, Miniflare } = require('miniflare');
 
 const HOST = '127.0.0.1';
 

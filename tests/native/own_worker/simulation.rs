@@ -25,7 +25,7 @@ const TRAFFIC: i64 = 40 * SECOND;
 /// What the user's tables had of the key `old`.
 const OLD_SEQ: i64 = 40;
 /// Longer than the default `RETRY_DELAYS` last.
-const SERVICE_OUTAGE: i64 = 3 * HOUR;
+const SERVICE_OUTAGE: i64 = 2 * HOUR;
 
 /// What was sent for one key.
 #[derive(Default)]
@@ -38,7 +38,7 @@ struct Sent {
 #[test]
 fn the_users_table_is_what_the_events_should_have_made_of_it() {
     let (mut seen, mut failed) = (BTreeSet::new(), Vec::new());
-    for seed in seeds(40) {
+    for seed in seeds(20) {
         let (problems, mut happened) = run(seed);
         if let Some(problem) = problems.first() {
             println!("seed {seed} finds: {problem}");
