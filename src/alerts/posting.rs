@@ -6,7 +6,8 @@ use super::views::{Alert, alerts_after};
 use super::{AlertKind, bulk, chat};
 use crate::config::{Endpoint, Level, Target};
 use crate::invocation::Invocation;
-use crate::model::{ConversationId, Problem, Result, Span, Time, limits, to_json};
+use crate::model::{Problem, Result, Span, Time, limits, to_json};
+use crate::store::page::Filter;
 use crate::store::{Batch, sql};
 use crate::webhook;
 
@@ -94,12 +95,11 @@ pub async fn acknowledge(invocation: &Invocation, id: i64) -> Result<Alert> {
 pub async fn acknowledge_through(
     invocation: &Invocation,
     through_id: Option<i64>,
-    stream: Option<&str>,
+    filter: &Filter,
     kind: Option<AlertKind>,
-    conversation: Option<&ConversationId>,
 ) -> Result<usize> {
     let (kind, prefixes) = (&to_json(&kind), &invocation.settings.streams.prefixes());
-    let (now, id) = (invocation.now(), conversation);
+    let (now, id, stream) = (invocation.now(), filter.conversation.as_ref(), filter.stream_name());
     let step = |after, step| {
         sql!(alerts_acknowledge, through_id, stream, prefixes, kind, id, after, step, now)
     };

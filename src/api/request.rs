@@ -80,7 +80,7 @@ impl Request<'_> {
 
     pub async fn filter(&self) -> Result<Filter> {
         let FilterQuery { stream, conversation } = self.query().await?;
-        Ok(Filter { stream: self.stream(stream)?, conversation })
+        self.narrowed_to(stream, conversation)
     }
 
     pub async fn page(&self) -> Result<Paging> {
@@ -110,9 +110,14 @@ impl Request<'_> {
         (database < self.entry.settings.databases.len()).then(|| self.entry.on(database))
     }
 
-    /// The stream that a filter names, if it names one.
-    pub fn stream(&self, name: Option<String>) -> Result<Option<Rc<Stream>>> {
-        name.map(|name| self.entry.settings.streams.named(&name).cloned()).transpose()
+    /// Fails if there is no such stream.
+    pub fn narrowed_to(
+        &self,
+        stream: Option<String>,
+        conversation: Option<ConversationId>,
+    ) -> Result<Filter> {
+        let stream = stream.map(|name| self.entry.settings.streams.named(&name).cloned());
+        Ok(Filter { stream: stream.transpose()?, conversation })
     }
 
     /// The content, whatever its type is said to be.

@@ -271,14 +271,6 @@ impl Stream {
         self.allows_replay.then_some(()).ok_or_else(|| Problem::new(Code::ReplayNotAllowed, detail))
     }
 
-    /// The lowest and the highest id that its conversations can have, or just those of `only`.
-    pub fn id_range(&self, only: Option<&ConversationId>) -> (String, String) {
-        match only {
-            Some(id) => (id.to_string(), id.to_string()),
-            None => (self.prefix.clone(), format!("{}{}", self.prefix, char::MAX)),
-        }
-    }
-
     /// The id of the conversation that it has for `key`.
     pub fn conversation(&self, key: &str) -> Result<ConversationId> {
         check_name("key", key, limits::ID_BYTES - self.prefix.len())?;

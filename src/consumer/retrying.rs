@@ -14,9 +14,7 @@ use super::rejects::{Selection, not_found};
 use super::waiting;
 use super::write::note_streams;
 use crate::invocation::Invocation;
-use crate::log::{
-    self, Appended, Apply, Receipt, Sender, Status, Verdict, Written, shapes, spanning,
-};
+use crate::log::{self, Apply, Receipt, Sender, Status, Verdict, shapes, spanning};
 use crate::model::envelope::{Content, Source, Unstamped, check_batch_length, cover_with_key};
 use crate::model::{
     Body, Code, ConversationId, Envelope, News, Problem, Result, documents, limits, to_json,
@@ -75,9 +73,9 @@ pub async fn resubmit(
             // Somebody else may have dealt with it.
             read(invocation, id).await?;
         }
-        let Appended { receipts, written } = appended?;
+        let written = appended?;
         news.borrow_mut().tally += written.tally;
-        receipts.inspect(|receipts| Written::log(home, receipts))
+        written.into_verdict()
     };
     let receipts = spanning::append(&parts, &append_at).await?;
     if !is_all_here {
@@ -180,9 +178,9 @@ async fn append_each(
         also(batch, &Vec::from_iter(still_accepted(verdicts)))
     };
     let envelopes: Vec<_> = requests.iter().map(|(_, envelopes)| &envelopes[..]).collect();
-    let (verdicts, written) =
+    let written =
         log::append_each(invocation, Sender::Operator, Apply::InTurns, &envelopes, &also).await?;
-    *accepted = still_accepted(&verdicts);
+    *accepted = still_accepted(&written.verdicts);
     news.tally += written.tally;
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::decode::Item;
 use super::rejects::{self, NewReject};
 use crate::invocation::Invocation;
-use crate::log::{self, Apply, Sender, Verdict, Written};
+use crate::log::{self, Apply, Sender, Verdict};
 use crate::model::{Code, Envelope, News, Problem, Urgency, limits};
 use crate::store::{Batch, Halving, StoreError};
 
@@ -113,11 +113,10 @@ impl<'a> Writer<'a> {
         let keep_rejects = |batch: &mut Batch, verdicts: &[Verdict]| {
             rejects::keep(batch, invocation, queue, &refusals(entries, verdicts).0);
         };
-        let (verdicts, written) =
+        let written =
             log::append_each(invocation, self.sender, apply, &requests, &keep_rejects).await?;
 
-        verdicts.iter().flatten().for_each(|receipts| Written::log(invocation, receipts));
-        let (rejected, too_early) = refusals(entries, &verdicts);
+        let (rejected, too_early) = refusals(entries, &written.verdicts);
         self.news.tally += written.tally;
         self.news.hurry(written.urgency);
         self.note_rejected(&rejected);

@@ -11,7 +11,7 @@ pub use super::pulling::{claim, complete};
 use crate::config::Role;
 use crate::host::Unanswered;
 use crate::invocation::Invocation;
-use crate::log::{self, Appended, Receipt, Sender, Written, shapes, spanning};
+use crate::log::{self, Receipt, Sender, Written, shapes, spanning};
 use crate::model::{
     Code, ConversationId, Envelope, News, Problem, Result, Seq, Span, Urgency, limits, to_json,
 };
@@ -203,13 +203,10 @@ async fn append_at(invocation: &Invocation, envelopes: &[Envelope]) -> Result<Ve
 /// Follows an append that the Worker wrote itself with a wake, and with a notice on the queue in
 /// case the wake is lost. The caller waits for neither: if both are lost, the sweep finds the
 /// messages in the log.
-fn announce(
-    invocation: &Invocation,
-    Appended { receipts, written }: Appended,
-) -> Result<Vec<Receipt>> {
-    let Written { heads, tally, streams, urgency, .. } = written;
+fn announce(invocation: &Invocation, written: Written) -> Result<Vec<Receipt>> {
+    let (tally, urgency, streams) = (written.tally, written.urgency, written.streams.clone());
     wake_soon(invocation, News { tally, streams, urgency, ..News::default() });
-    if invocation.settings.role == Role::All && urgency == Urgency::Now && !heads.is_empty() {
+    if invocation.settings.role == Role::All && urgency == Urgency::Now && written.has_stamped {
         let sender = invocation.clone();
         invocation.spawn(async move {
             if let Err(problem) = queue::send_notice(&sender, None).await {
@@ -217,7 +214,7 @@ fn announce(
             }
         });
     }
-    receipts.inspect(|receipts| Written::log(invocation, receipts))
+    written.into_verdict()
 }
 
 /// Has the dispatcher abort the turn's call too, even after an error, since that may have committed.

@@ -2,7 +2,7 @@
 
 use crate::conversation::{self, Change, TurnsToLoad};
 use crate::invocation::Invocation;
-use crate::log::{Facts, Plan, Sender, Written};
+use crate::log::{Facts, Plan, Request, Sender};
 use crate::model::{Result, Time};
 use crate::scheduler::{ClaimRequest, Committed, Step, Steps, Work};
 use crate::store::{Batch, Slot, StoreError, retry_while_stale};
@@ -16,7 +16,6 @@ pub async fn commit(invocation: &Invocation, work: &mut Work) -> Result<Committe
         retry_while_stale(async |tries| try_to_commit(invocation, work, tries).await).await?;
     committed.changes.iter().for_each(|change| change.log(invocation));
     committed.claimed.iter().flatten().for_each(|turn| turn.log(invocation));
-    committed.receipts.iter().flatten().for_each(|receipts| Written::log(invocation, receipts));
     Ok(committed)
 }
 
@@ -38,15 +37,15 @@ async fn try_to_commit(
     let changes = take_steps(invocation, steps).await?;
 
     let (mut batch, now) = (Batch::default(), invocation.now());
-    let mut plan = Plan::new(&facts, &invocation.settings, Sender::Caller, now);
-    let verdicts: Vec<_> =
-        appends.iter().map(|it| plan.admit_under(it.layout, &it.envelopes)).collect();
+    let requests = appends.iter().map(|it| Request { envelopes: &it.envelopes, layout: it.layout });
+    let requests: Vec<_> = requests.collect();
+    let plan = Plan::judge(&facts, invocation, Sender::Caller, &requests);
     // Changes go first: their guard must not take this round's own appends for interference.
     conversation::save(&mut batch, invocation, &changes);
     for request in claims.iter_mut().filter(|it| it.room.is_some()) {
         request.claim.start(invocation.nonce(), now);
     }
-    let pending = plan.write_claiming(&mut batch, &|batch, stream, lone| {
+    let pending = plan.write(&mut batch, &|batch, stream, lone| {
         let request =
             claims.iter().find(|it| it.puller.is_none() && it.claim.stream.name == stream.name)?;
         request.claim.take_at_once(batch, invocation, request.room?, lone)
@@ -56,13 +55,9 @@ async fn try_to_commit(
         if *reads_due_work { batch.add(DueWork::query(invocation, now)) } else { Slot::default() };
 
     let rows = invocation.run(batch).await?;
-    let written = pending.read(&rows)?;
+    let written = pending.read(invocation, &rows)?;
     Ok(Committed {
-        receipts: appends
-            .iter()
-            .zip(verdicts)
-            .map(|(append, it)| written.answer(&append.envelopes, it))
-            .collect(),
+        receipts: written.verdicts,
         tally: written.tally,
         changes,
         claimed: slots.iter().map(|it| it.turns(&rows)).collect::<Result<_, _>>()?,

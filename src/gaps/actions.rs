@@ -8,7 +8,8 @@ pub use self::truncate::{Truncation, below_wild_seqs, truncate};
 use crate::alerts::bulk::in_steps;
 use crate::conversation::{Change, change};
 use crate::invocation::Invocation;
-use crate::model::{ConversationId, GapId, Problem, Result, Seq, Time};
+use crate::model::{GapId, Problem, Result, Seq, Time};
+use crate::store::page::Filter;
 use crate::store::{Batch, sql};
 
 /// Stops waiting for what an open gap still misses, up to `through` or to its end.
@@ -45,13 +46,11 @@ pub async fn dismiss_gap(invocation: &Invocation, id: &GapId) -> Result<()> {
 /// stop before the end.
 pub async fn dismiss_gaps(
     invocation: &Invocation,
-    stream: Option<&str>,
-    conversation: Option<&ConversationId>,
+    filter: &Filter,
     flagged_through: Option<Time>,
 ) -> Result<(usize, bool)> {
     let prefixes = &invocation.settings.streams.prefixes();
-    let step = |after, step| {
-        sql!(gaps_dismiss, id = conversation, stream, prefixes, flagged_through, after, step)
-    };
+    let (id, stream) = (filter.conversation.as_ref(), filter.stream_name());
+    let step = |after, step| sql!(gaps_dismiss, id, stream, prefixes, flagged_through, after, step);
     in_steps(invocation, step).await
 }

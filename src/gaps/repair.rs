@@ -167,10 +167,10 @@ async fn store(
         invocation.log(Level::Warn, "source_envelopes_refused", fields);
     }
     let appended = log::append(invocation, log::Sender::Inorder, &envelopes, &|_, _| ()).await;
-    let appended = appended.map_err(|_| "its answer could not be stored")?;
-    appended
-        .receipts
+    let written = appended.map_err(|_| "its answer could not be stored")?;
+    let tally = written.tally;
+    written
+        .into_verdict()
         .map_err(|problem| format!("its answer was refused as {}", problem.code.name()))?;
-    let tally = appended.written.tally;
     Ok(Tally { repaired: tally.appended - tally.late, duplicates: 0, ..tally })
 }

@@ -23,7 +23,7 @@ use std::collections::BTreeSet;
 
 pub use self::apply::Applied;
 pub use self::facts::Facts;
-pub use self::plan::{Plan, Receipt, Status};
+pub use self::plan::{Plan, Receipt, Request, Status};
 pub use self::room::{is_at_storage_limit, require_room};
 pub use self::write::{ClaimedAtOnce, LoneMessage, Written};
 use crate::invocation::Invocation;
@@ -57,31 +57,24 @@ pub enum Apply {
 /// What became of one request.
 pub type Verdict = Result<Vec<Receipt>>;
 
-pub struct Appended {
-    pub receipts: Verdict,
-    pub written: Written,
-}
-
 /// Appends all of `envelopes` or none. `also` adds to the same transaction if they are accepted.
 pub async fn append(
     invocation: &Invocation,
     sender: Sender,
     envelopes: &[Envelope],
     also: &dyn Fn(&mut Batch, &[Receipt]),
-) -> Result<Appended, StoreError> {
+) -> Result<Written, StoreError> {
     let also = |batch: &mut Batch, verdicts: &[Verdict]| {
         verdicts.iter().flatten().for_each(|receipts| also(batch, receipts));
     };
     let requests = &[envelopes];
-    let (mut verdicts, written) =
-        match append_each(invocation, sender, Apply::Now, requests, &also).await {
-            // A turn will say which statement it is, and try it again.
-            Err(StoreError::Refused(_)) if any_applies(invocation, envelopes) => {
-                append_each(invocation, sender, Apply::InTurns, requests, &also).await
-            }
-            result => result,
-        }?;
-    Ok(Appended { receipts: verdicts.pop().unwrap_or(Ok(Vec::new())), written })
+    match append_each(invocation, sender, Apply::Now, requests, &also).await {
+        // A turn will say which statement it is, and try it again.
+        Err(StoreError::Refused(_)) if any_applies(invocation, envelopes) => {
+            append_each(invocation, sender, Apply::InTurns, requests, &also).await
+        }
+        result => result,
+    }
 }
 
 /// Judges each request alone, and writes all that are accepted in one transaction, to which `also`
@@ -92,30 +85,23 @@ pub async fn append_each(
     apply: Apply,
     requests: &[&[Envelope]],
     also: &dyn Fn(&mut Batch, &[Verdict]),
-) -> Result<(Vec<Verdict>, Written), StoreError> {
-    let mut in_order: Vec<_> = requests.iter().copied().enumerate().collect();
-    in_order.sort_by_key(|(_, request)| request.first().and_then(Envelope::sort_key));
+) -> Result<Written, StoreError> {
+    let (envelopes, layout) =
+        (requests.iter().copied().flatten(), invocation.settings.databases.len());
+    let requests: Vec<_> = requests.iter().map(|envelopes| Request { envelopes, layout }).collect();
     retry_while_stale(async |tries| {
-        let facts =
-            Facts::for_try(invocation, sender, requests.iter().copied().flatten(), tries).await?;
-        let mut plan = Plan::new(&facts, &invocation.settings, sender, invocation.now());
-        let mut verdicts = vec![Ok(Vec::new()); requests.len()];
-        for &(place, request) in &in_order {
-            verdicts[place] = plan.admit(request);
-        }
+        let facts = Facts::for_try(invocation, sender, envelopes.clone(), tries).await?;
+        let mut plan = Plan::judge(&facts, invocation, sender, &requests);
         let applied = match apply == Apply::Now && tries < TRIES_WITH_APPLY {
             true => plan.apply(invocation),
             false => Applied::default(),
         };
 
         let mut batch = Batch::default();
-        let pending = plan.write(&mut batch);
-        also(&mut batch, &verdicts);
+        let pending = plan.write(&mut batch, &|_, _, _| None);
+        also(&mut batch, &pending.verdicts);
         applied.write(&mut batch, invocation.now());
-        let written = pending.read(&invocation.run(batch).await?)?;
-        let answers =
-            requests.iter().zip(verdicts).map(|(request, it)| written.answer(request, it));
-        Ok((answers.collect(), written))
+        pending.read(invocation, &invocation.run(batch).await?)
     })
     .await
 }
@@ -123,14 +109,13 @@ pub async fn append_each(
 /// Whether [`append`] would accept `envelopes` just now. It stores nothing, but a refusal can stop its key.
 pub async fn check(invocation: &Invocation, envelopes: &[Envelope]) -> Result<()> {
     let facts = Facts::read(invocation, Sender::Caller, envelopes.iter()).await?;
-    let mut plan = Plan::new(&facts, &invocation.settings, Sender::Caller, invocation.now());
-    let verdict = plan.admit(envelopes);
-    if verdict.is_err() {
-        let mut batch = Batch::default();
-        plan.write_stops(&mut batch);
-        invocation.run(batch).await?;
-    }
-    verdict.map(drop)
+    let requests = [Request { envelopes, layout: invocation.settings.databases.len() }];
+    let mut plan = Plan::judge(&facts, invocation, Sender::Caller, &requests);
+    let Some(Err(problem)) = plan.verdicts.pop() else { return Ok(()) };
+    let mut batch = Batch::default();
+    plan.write_stops(&mut batch);
+    invocation.run(batch).await?;
+    Err(problem)
 }
 
 /// Fails if one of `envelopes` would wait behind seqs that nothing waits for yet.

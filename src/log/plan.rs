@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::facts::{ConversationFacts, Facts, Stamping, Stored};
 use super::order::{Place, SetAside};
 use super::stops::Stop;
-use super::{Sender, lock};
+use super::{Sender, Verdict, lock};
 use crate::config::{OnKeyReuse, Role, Settings, StartSeq};
+use crate::invocation::Invocation;
 use crate::model::envelope::{Content, Stamped, Unstamped, covering_key};
 use crate::model::{
     Body, Code, ConversationId, Envelope, Problem, Result, Seq, Tally, Time, Urgency, limits,
@@ -45,7 +46,18 @@ pub enum Status {
     Stale,
 }
 
+/// Envelopes that are appended whole or not at all.
+#[derive(Clone, Copy)]
+pub struct Request<'a> {
+    pub envelopes: &'a [Envelope],
+    /// How many databases the code that placed them knows of.
+    pub layout: usize,
+}
+
 pub struct Plan<'a> {
+    pub(super) requests: &'a [Request<'a>],
+    /// One for each request. A problem carries the index of the envelope at fault.
+    pub(super) verdicts: Vec<Verdict>,
     pub(super) facts: &'a Facts,
     pub(super) sender: Sender,
     pub(super) settings: &'a Settings,
@@ -113,32 +125,40 @@ impl<'a> Identity<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(facts: &'a Facts, settings: &'a Settings, sender: Sender, now: Time) -> Self {
+    /// Judges each of `requests`. Those with `orderBy` go by their values, so that none makes another stale.
+    pub fn judge(
+        facts: &'a Facts,
+        invocation: &'a Invocation,
+        sender: Sender,
+        requests: &'a [Request<'a>],
+    ) -> Self {
         let mut plan = Self {
+            requests,
+            verdicts: vec![Ok(Vec::new()); requests.len()],
             facts,
             sender,
             aside: Vec::new(),
             released: Vec::new(),
             stops: BTreeMap::new(),
             urgency: Urgency::Never,
-            settings,
-            now,
+            settings: &invocation.settings,
+            now: invocation.now(),
             ledgers: BTreeMap::new(),
             messages: Vec::new(),
             tally: Tally::default(),
             known: BTreeMap::new(),
         };
         plan.index_known();
+        let mut in_order: Vec<_> = requests.iter().enumerate().collect();
+        in_order.sort_by_key(|(_, request)| request.envelopes.first().and_then(Envelope::sort_key));
+        for (place, &request) in in_order {
+            plan.verdicts[place] = plan.admit(request);
+        }
         plan
     }
 
-    /// A problem carries the index of the envelope at fault, and leaves the plan as it was.
-    pub fn admit(&mut self, request: &'a [Envelope]) -> Result<Vec<Receipt>> {
-        self.admit_under(self.settings.databases.len(), request)
-    }
-
-    /// As [`Self::admit`], for a request that was placed by code that knows of `layout` databases.
-    pub fn admit_under(&mut self, layout: usize, request: &'a [Envelope]) -> Result<Vec<Receipt>> {
+    /// A refusal leaves the plan as it was.
+    fn admit(&mut self, Request { envelopes: request, layout }: Request<'a>) -> Verdict {
         let (first, first_aside) = (self.messages.len(), self.aside.len());
         self.released
             .extend(request.iter().filter(|it| it.unstamped().is_some_and(|it| it.is_released)));
@@ -497,7 +517,7 @@ impl<'a> Plan<'a> {
         }
     }
 
-    fn count(&mut self, request: &[Envelope], receipts: &Result<Vec<Receipt>>) {
+    fn count(&mut self, request: &[Envelope], receipts: &Verdict) {
         match receipts {
             Ok(receipts) => {
                 let mut is_optimistic = false;

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
+use super::Verdict;
 use super::facts::{ConversationFacts, Stamping};
-use super::plan::{Ledger, NewMessage, Plan, Receipt};
+use super::plan::{Ledger, NewMessage, Plan, Request};
 use crate::alerts::{self, AlertKind, NewAlert};
 use crate::config::{Level, Role, Stream};
 use crate::invocation::Invocation;
-use crate::model::{Body, ConversationId, Envelope, Problem, Seq, Span, Tally, Urgency};
+use crate::model::{Body, ConversationId, Seq, Span, Tally, Urgency};
 use crate::store::texts::{Placed, TextPlace, Texts};
 use crate::store::{Batch, Rows, Slot, StoreError, sql, totals};
 
@@ -17,26 +18,30 @@ use crate::store::{Batch, Rows, Slot, StoreError, sql, totals};
 const ROW_OVERHEAD: usize = 32;
 
 /// A write that has been added to a batch.
-pub struct Pending {
+pub struct Pending<'a> {
+    requests: &'a [Request<'a>],
+    /// Their seqs are those that the plan has assumed.
+    pub verdicts: Vec<Verdict>,
     heads: Vec<Slot>,
     /// The phases that it leaves the buffered conversations in, each with its stream's gap time-out.
     phases: Vec<(Slot, Span)>,
     urgency: Urgency,
     streams: BTreeSet<String>,
-    stamped: BTreeMap<ConversationId, Planned>,
+    /// The head of each conversation that is stamped in: as it was read, and as it is planned.
+    stamped: BTreeMap<ConversationId, (Seq, Seq)>,
     tally: Tally,
 }
 
 /// A write that has committed.
 pub struct Written {
-    /// The new head of each conversation that was stamped in.
-    pub heads: Vec<(ConversationId, Seq)>,
+    /// One for each request.
+    pub verdicts: Vec<Verdict>,
+    pub has_stamped: bool,
     /// What is left for the dispatcher to count.
     pub tally: Tally,
     pub urgency: Urgency,
     /// The names of the streams that it wrote to.
     pub streams: BTreeSet<String>,
-    stamped: BTreeMap<ConversationId, Planned>,
 }
 
 /// The only message that a write brings to its conversation, and the size of its body.
@@ -50,13 +55,6 @@ pub struct ClaimedAtOnce {
 
 /// Is offered a stream's lone messages, once they are inserted and before their heads are moved.
 type ClaimAtOnce<'a> = &'a dyn Fn(&mut Batch, &Stream, Vec<LoneMessage>) -> Option<ClaimedAtOnce>;
-
-struct Planned {
-    head_as_read: Seq,
-    count: i64,
-    /// How far the head had really moved when the transaction ran.
-    shift: i64,
-}
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -131,12 +129,8 @@ enum Position {
     Buffered { seq: Seq, late: bool },
 }
 
-impl Plan<'_> {
-    pub fn write(self, batch: &mut Batch) -> Pending {
-        self.write_claiming(batch, &|_, _, _| None)
-    }
-
-    pub fn write_claiming(mut self, batch: &mut Batch, claim: ClaimAtOnce) -> Pending {
+impl<'p> Plan<'p> {
+    pub fn write(mut self, batch: &mut Batch, claim: ClaimAtOnce) -> Pending<'p> {
         self.tally.appended = self.messages.len() as i64;
         self.tally.late = self.messages.iter().filter(|message| message.is_late).count() as i64;
         let applying = self.ledgers.iter().filter(|(_, ledger)| ledger.applied > 0);
@@ -153,17 +147,12 @@ impl Plan<'_> {
             // The dispatcher would count these with many others, but it may not be called.
             batch.add(totals::add(std::mem::take(&mut self.tally), self.now));
         }
-        let planned = |ledger: &Ledger| {
-            let (head_as_read, head) = (ledger.head_as_read, ledger.state.head);
-            (
-                ledger.state.id.clone(),
-                Planned { head_as_read, count: head - head_as_read, shift: 0 },
-            )
-        };
+        let planned = |it: &Ledger| (it.state.id.clone(), (it.head_as_read, it.state.head));
         let stamped = self.changed(Stamping::Here).map(planned).collect();
         let streams = BTreeSet::from_iter(self.ledgers.keys().map(|id| &self.stream_of(id).name));
         let streams = streams.into_iter().cloned().collect();
-        Pending { heads, phases, urgency, streams, stamped, tally: self.tally }
+        let Self { requests, verdicts, tally, .. } = self;
+        Pending { requests, verdicts, heads, phases, urgency, streams, stamped, tally }
     }
 
     /// Whether the dispatcher is known to have something to do: a turn to start, or an alert to send.
@@ -416,17 +405,44 @@ impl<'a> BufferedConversation<'a> {
     }
 }
 
-impl Pending {
-    pub fn read(mut self, rows: &Rows) -> Result<Written, StoreError> {
+impl Pending<'_> {
+    /// For when its batch has committed.
+    pub fn read(self, invocation: &Invocation, rows: &Rows) -> Result<Written, StoreError> {
         let mut heads = Vec::<(ConversationId, Seq)>::new();
         for slot in &self.heads {
             heads.append(&mut rows.all(slot)?);
         }
-        for (id, head) in &heads {
-            if let Some(planned) = self.stamped.get_mut(id) {
-                planned.shift = *head - (planned.head_as_read + planned.count);
+        let heads = BTreeMap::from_iter(heads);
+        // Others may have stamped since the read, if there was one, and every new seq is later by as many.
+        let final_seq =
+            |id: &ConversationId, assumed: Seq| match self.stamped.get(id).zip(heads.get(id)) {
+                Some((&(as_read, planned), &head)) if assumed > as_read => {
+                    assumed + (head - planned)
+                }
+                _ => assumed,
+            };
+        let mut verdicts = self.verdicts;
+        for (verdict, request) in verdicts.iter_mut().zip(self.requests) {
+            match verdict {
+                Ok(receipts) => receipts.iter_mut().for_each(|receipt| {
+                    receipt.seq = final_seq(&receipt.conversation_id, receipt.seq);
+                    if invocation.settings.log_level == Level::Debug {
+                        invocation.log(
+                            Level::Debug,
+                            "message_received",
+                            serde_json::json!(receipt),
+                        );
+                    }
+                }),
+                Err(problem) => {
+                    let at_fault = problem.index.and_then(|index| request.envelopes.get(index));
+                    if let Some((envelope, seq)) = at_fault.zip(problem.seq) {
+                        *problem = problem.clone().with_seq(final_seq(&envelope.conversation, seq));
+                    }
+                }
             }
         }
+
         let mut urgency = self.urgency;
         for (slot, gap_timeout) in &self.phases {
             for phase in rows.all::<Option<String>>(slot)? {
@@ -437,50 +453,14 @@ impl Pending {
                 });
             }
         }
-        Ok(Written {
-            heads,
-            urgency,
-            tally: self.tally,
-            streams: self.streams,
-            stamped: self.stamped,
-        })
+        let Self { tally, streams, .. } = self;
+        Ok(Written { verdicts, has_stamped: !heads.is_empty(), tally, urgency, streams })
     }
 }
 
 impl Written {
-    /// Logs each message that was stamped or buffered, for following one through the logs.
-    pub fn log(invocation: &Invocation, receipts: &[Receipt]) {
-        if invocation.settings.log_level == Level::Debug {
-            receipts.iter().for_each(|receipt| {
-                invocation.log(Level::Debug, "message_received", serde_json::json!(receipt))
-            });
-        }
-    }
-
-    /// Replaces the seqs that the plan assumed by those that were stamped.
-    fn finalize(&self, mut receipts: Vec<Receipt>) -> Vec<Receipt> {
-        receipts.iter_mut().for_each(|it| it.seq = self.final_seq(&it.conversation_id, it.seq));
-        receipts
-    }
-
-    /// As [`Self::finalize`], for the answer to `request`. A refusal can name a seq too.
-    pub fn answer(
-        &self,
-        request: &[Envelope],
-        judged: Result<Vec<Receipt>, Problem>,
-    ) -> Result<Vec<Receipt>, Problem> {
-        judged.map(|receipts| self.finalize(receipts)).map_err(|problem| {
-            match problem.index.and_then(|index| request.get(index)).zip(problem.seq) {
-                Some((envelope, seq)) => {
-                    problem.with_seq(self.final_seq(&envelope.conversation, seq))
-                }
-                None => problem,
-            }
-        })
-    }
-
-    fn final_seq(&self, id: &ConversationId, assumed: Seq) -> Seq {
-        let planned = self.stamped.get(id).filter(|planned| assumed > planned.head_as_read);
-        assumed + planned.map_or(0, |planned| planned.shift)
+    /// For a write of one request.
+    pub fn into_verdict(mut self) -> Verdict {
+        self.verdicts.pop().unwrap_or(Ok(Vec::new()))
     }
 }

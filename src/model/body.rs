@@ -2,12 +2,10 @@
 //! spellings and halves of emoji survive.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
-use serde::de::Visitor;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use sha2::{Digest, Sha256};
 
@@ -115,31 +113,12 @@ fn absorb(digest: &mut Sha256, json: &RawValue) {
 }
 
 /// The content of a JSON string. Unlike a `String`, it can hold half a surrogate pair.
-#[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Unescaped(Vec<u8>);
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(transparent)]
+pub struct Unescaped(serde_bytes::ByteBuf);
 
 impl Unescaped {
     pub fn lossy(&self) -> String {
         String::from_utf8_lossy(&self.0).into_owned()
-    }
-}
-
-impl<'de> Deserialize<'de> for Unescaped {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct Bytes;
-
-        impl Visitor<'_> for Bytes {
-            type Value = Unescaped;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a string")
-            }
-
-            fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Unescaped, E> {
-                Ok(Unescaped(bytes.into()))
-            }
-        }
-
-        deserializer.deserialize_bytes(Bytes)
     }
 }

@@ -13,6 +13,7 @@ use crate::config::{Delivery, Ordering, Role, Stream};
 use crate::gaps::clock::GapClock;
 use crate::invocation::Invocation;
 use crate::model::{Result, Rfc3339, Span, Time, to_json};
+use crate::store::page::prefix_bounds;
 use crate::store::{Batch, Query, bit, sql};
 use crate::turns::gate::Gate;
 
@@ -108,7 +109,7 @@ pub async fn list(invocation: &Invocation) -> Result<Vec<StreamView>> {
     let streams = &invocation.settings.streams;
     let ranges = streams
         .iter()
-        .map(|it| (&it.name, it.id_range(None)))
+        .map(|it| (&it.name, prefix_bounds(&it.prefix)))
         .map(|(name, (from, to))| (name, from, to));
     let (ranges, prefixes) = (&to_json(&Vec::from_iter(ranges)), &streams.prefixes());
     let read = async |there: &Invocation| {

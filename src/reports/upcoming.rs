@@ -1,5 +1,7 @@
 //! Events that inorder has taken, and that have no seq yet: held ones, and delayed follow-ups.
 
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
@@ -7,6 +9,7 @@ use crate::config::Stream;
 use crate::invocation::Invocation;
 use crate::model::{ConversationId, Result, Rfc3339};
 use crate::placement::gather;
+use crate::store::page::Filter;
 use crate::store::{Batch, sql};
 
 /// Of each kind, from each database.
@@ -34,11 +37,11 @@ pub struct Upcoming {
 /// Soonest first. A follow-up is kept with its source, so it can be in any database.
 pub async fn list(
     invocation: &Invocation,
-    stream: &Stream,
+    stream: &Rc<Stream>,
     only: Option<&ConversationId>,
 ) -> Result<Vec<Upcoming>> {
     let ((lowest, highest), prefixes) =
-        (&stream.id_range(only), &invocation.settings.streams.prefixes());
+        (&Filter::of(stream, only).id_bounds(), &invocation.settings.streams.prefixes());
     let (window, stream, limit) = (stream.gaps.timeout, &stream.name, MOST_LISTED);
     let read = async |there: &Invocation| {
         let mut batch = Batch::default();

@@ -11,7 +11,7 @@ use crate::model::{News, Tally, Time};
 impl Scheduler {
     pub(super) fn look_for_holes(&mut self, place: usize, now: Time) {
         let lane = &self.lanes[place];
-        if !lane.gate(now).lets_time_pass() {
+        if !lane.gate(now).lets_work_proceed() {
             return self.agenda.finish(Task::Gaps(place), Some(None), now);
         }
         let (stream, is_first_look) = (lane.stream.clone(), !lane.gaps.has_recalled);
@@ -127,7 +127,7 @@ impl Scheduler {
     pub(super) fn schedule_gaps(&mut self, now: Time) {
         for (place, lane) in self.lanes.iter().enumerate() {
             let (watch, policy) = (&lane.gaps, &lane.stream.gaps);
-            let is_running = lane.gate(now).lets_time_pass() && watch.to_flag.is_empty();
+            let is_running = lane.gate(now).lets_work_proceed() && watch.to_flag.is_empty();
             let Some(since) = lane.due.waiting_since().filter(|_| is_running) else { continue };
 
             let (deadline, delay) = watch.clock.deadline(since, policy);

@@ -100,7 +100,7 @@ impl Lane {
 
     /// Whether its gate is open, and its pull workers have a slot left.
     pub fn may_start_turns(&self, now: Time) -> bool {
-        self.gate(now).lets_turns_start() && !self.due.is_full
+        self.gate(now).lets_work_proceed() && !self.due.is_full
     }
 
     /// How many turns could be claimed, counted only as far as is of use.
@@ -217,6 +217,6 @@ mod tests {
         assert_eq!(lane.claimable(Time(0)), 3);
         lane.due.is_paused = true;
         assert_eq!(lane.claimable(Time(0)), 0);
-        assert!(!lane.gate(Time(0)).lets_time_pass());
+        assert!(!lane.gate(Time(0)).lets_work_proceed());
     }
 }

@@ -21,8 +21,8 @@ pub struct Paging {
     pub cursor: Option<String>,
 }
 
-/// What a list is narrowed to.
-#[derive(Default)]
+/// What a list, or an action on many things, is narrowed to.
+#[derive(Clone, Default)]
 pub struct Filter {
     pub stream: Option<Rc<Stream>>,
     pub conversation: Option<ConversationId>,
@@ -58,6 +58,10 @@ impl<T: Serialize> Page<T> {
 }
 
 impl Filter {
+    pub fn of(stream: &Rc<Stream>, conversation: Option<&ConversationId>) -> Self {
+        Self { stream: Some(stream.clone()), conversation: conversation.cloned() }
+    }
+
     pub fn stream_name(&self) -> Option<&str> {
         self.stream.as_ref().map(|stream| stream.name.as_str())
     }

@@ -1,11 +1,11 @@
 //! Retrying or skipping many turns at once.
 
-use crate::config::Stream;
 use crate::conversation::parking::{hold_still_if_losing, let_go_if_held};
 use crate::conversation::state::TurnStatus;
 use crate::conversation::{Change, TurnsToLoad, load, save};
 use crate::invocation::Invocation;
 use crate::model::{ConversationId, Result, Seq, Time, limits};
+use crate::store::page::Filter;
 use crate::store::{Batch, StoreError, retry_while_stale, sql};
 
 const STEP: i64 = 1_000;
@@ -13,10 +13,8 @@ const STEP: i64 = 1_000;
 const STEP_COST: usize = 7;
 
 /// Which turns an action is for. Dismissed ones never are.
-#[derive(Default)]
-pub struct Scope<'a> {
-    pub stream: Option<&'a Stream>,
-    pub conversation: Option<ConversationId>,
+pub struct Scope {
+    pub filter: Filter,
     /// Leaves out turns that have changed since, which whoever asks cannot have seen.
     pub updated_through: Option<Time>,
     pub queued: Option<bool>,
@@ -28,28 +26,24 @@ type Action<'a> = &'a dyn Fn(&mut Change, i64) -> Result<()>;
 pub async fn retry_all(
     invocation: &Invocation,
     status: TurnStatus,
-    scope: Scope<'_>,
+    scope: &Scope,
 ) -> Result<(usize, bool)> {
     for_each(invocation, status, scope, &|change, number| change.retry(number, invocation.now()))
         .await
 }
 
 /// Gives up and dismisses every failed turn. Returns as [`retry_all`] does.
-pub async fn skip_all(invocation: &Invocation, scope: Scope<'_>) -> Result<(usize, bool)> {
+pub async fn skip_all(invocation: &Invocation, scope: &Scope) -> Result<(usize, bool)> {
     for_each(invocation, TurnStatus::Failed, scope, &Change::skip).await
 }
 
 async fn for_each(
     invocation: &Invocation,
     status: TurnStatus,
-    scope: Scope<'_>,
+    scope: &Scope,
     action: Action<'_>,
 ) -> Result<(usize, bool)> {
-    let prefix = scope.stream.map_or("", |stream| &stream.prefix);
-    let (first_id, last_id) = match &scope.conversation {
-        Some(id) => (id.to_string(), id.to_string()),
-        None => (prefix.into(), format!("{prefix}{}", char::MAX)),
-    };
+    let (first_id, last_id) = scope.filter.id_bounds();
     let (mut count, mut after) = (0, (first_id, Seq(-1), 0_i64));
     while !invocation.is_spent() {
         invocation.spend(STEP_COST);
@@ -62,7 +56,7 @@ async fn for_each(
             last_id = &last_id,
             updated_through = scope.updated_through.unwrap_or(Time(limits::MAX_SEQ)),
             queued = scope.queued,
-            stream = scope.stream.map(|stream| &stream.name),
+            stream = scope.filter.stream_name(),
             prefixes = invocation.settings.streams.prefixes(),
             limit = STEP
         );

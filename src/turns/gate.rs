@@ -34,14 +34,9 @@ impl Gate {
         }
     }
 
-    /// While the handler is down, the turns that start are probes.
-    pub fn lets_turns_start(self) -> bool {
-        self.lets_time_pass()
-    }
-
-    /// Whether gaps are flagged and held events released. That needs no handler. In a pause nothing
-    /// moves, since a gap that was skipped meanwhile could not be taken back.
-    pub fn lets_time_pass(self) -> bool {
+    /// Whether turns start, gaps are flagged and held events are released. While the handler is down, those
+    /// turns are probes. In a pause nothing moves, since a gap that was skipped meanwhile could not be taken back.
+    pub fn lets_work_proceed(self) -> bool {
         matches!(self, Self::Open | Self::HandlerDown)
     }
 }

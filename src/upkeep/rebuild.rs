@@ -3,6 +3,8 @@
 //! With `apply`, many short keys are done in one transaction, and nobody sees them half made. Any other
 //! key gets its `reset` together with queued replay turns, which go before whatever waits.
 
+use std::rc::Rc;
+
 use serde::{Deserialize, Serialize};
 
 use crate::config::{Ordering, StartSeq, Stream};
@@ -13,6 +15,7 @@ use crate::host::Event;
 use crate::invocation::Invocation;
 use crate::log::Applied;
 use crate::model::{Body, ConversationId, Problem, Result, Seq, SeqRange, Span, limits, to_json};
+use crate::store::page::Filter;
 use crate::store::{Batch, StoreError, bit, retry_while_stale, sql};
 use crate::turns::gate::Gate;
 
@@ -73,7 +76,7 @@ struct Key {
 
 struct Rebuild<'a> {
     invocation: &'a Invocation,
-    stream: &'a Stream,
+    stream: &'a Rc<Stream>,
     running: &'a Running,
 }
 
@@ -164,7 +167,7 @@ impl Rebuild<'_> {
 
     async fn survey(&self, keys: usize) -> Result<Vec<Key>, StoreError> {
         let Running { stream, only, after, .. } = self.running;
-        let (lowest, highest) = self.stream.id_range(only.as_ref());
+        let (lowest, highest) = Filter::of(self.stream, only.as_ref()).id_bounds();
         let (keys, prefixes) = (
             if self.stream.code.applies { keys } else { 1 },
             self.invocation.settings.streams.prefixes(),

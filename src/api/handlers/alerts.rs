@@ -51,21 +51,16 @@ pub async fn list_alerts(
 }
 
 pub async fn acknowledge_alert(request: &Request<'_>, id: AlertId) -> Result<Alert> {
-    after_action(
-        request.invocation(),
-        News::default(),
-        posting::acknowledge(request.invocation(), id.0).await,
-    )
-    .await
+    let result = posting::acknowledge(request.invocation(), id.0).await;
+    after_action(request.invocation(), News::default(), result).await
 }
 
 pub async fn acknowledge_alerts(request: &Request<'_>, body: AcknowledgeRequest) -> Result<Count> {
     let AcknowledgeRequest { kind, stream, conversation, through_id } = body;
-    request.stream(stream.clone())?;
+    let filter = &request.narrowed_to(stream, conversation)?;
     let (kind, through_id) = (kind.map(|Word(kind)| kind), through_id.map(|Whole(id)| id));
-    let (stream, conversation) = (stream.as_deref(), conversation.as_ref());
     let outcome = through(request, through_id, &NUMBERING, async |there, last, _| {
-        Ok((posting::acknowledge_through(there, last, stream, kind, conversation).await?, false))
+        Ok((posting::acknowledge_through(there, last, filter, kind).await?, false))
     });
     Ok(Count { count: outcome.await?.count })
 }

@@ -17,7 +17,7 @@ use crate::model::{
 use crate::reports::conversation_lists;
 use crate::reports::conversations::{ConversationView, State, one};
 use crate::reports::fates::{self, Fate};
-use crate::store::page::{Filter, Order, Page, Paging};
+use crate::store::page::{Order, Page, Paging};
 use crate::turns::views::{self as turns, Excerpt, TurnRecord};
 use crate::turns::{actions, cancel};
 use crate::upkeep::erase;
@@ -146,7 +146,7 @@ pub async fn list_conversations(
     let mut states = query.states.map(|Words(states)| states).unwrap_or_default();
     states.sort_unstable();
     states.dedup();
-    let filter = Filter { stream: request.stream(query.stream)?, conversation: None };
+    let filter = request.narrowed_to(query.stream, None)?;
     let prefix = query.prefix.unwrap_or_default();
     conversation_lists::list(request.invocation(), &states, &prefix, &filter, &page).await
 }

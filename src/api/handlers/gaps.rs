@@ -88,19 +88,15 @@ pub async fn dismiss_gap(request: &Request<'_>, id: GapId) -> Result<Gap> {
 }
 
 pub async fn replay_gaps(request: &Request<'_>, body: ReplayGapsRequest) -> Result<BulkOutcome> {
-    request.stream(body.stream.clone())?;
-    let (stream, conversation) = (body.stream.as_deref(), body.conversation.as_ref());
-    everywhere(request, async |there, _| {
-        actions::replay_gaps(there, stream, conversation, body.dismissed).await
-    })
-    .await
+    let filter = &request.narrowed_to(body.stream, body.conversation)?;
+    everywhere(request, async |there, _| actions::replay_gaps(there, filter, body.dismissed).await)
+        .await
 }
 
 pub async fn dismiss_gaps(request: &Request<'_>, body: DismissGapsRequest) -> Result<BulkOutcome> {
-    request.stream(body.stream.clone())?;
-    let (stream, conversation) = (body.stream.as_deref(), body.conversation.as_ref());
+    let filter = &request.narrowed_to(body.stream, body.conversation)?;
     everywhere(request, async |there, _| {
-        actions::dismiss_gaps(there, stream, conversation, body.flagged_through).await
+        actions::dismiss_gaps(there, filter, body.flagged_through).await
     })
     .await
 }

@@ -100,12 +100,8 @@ pub async fn retry_reject(
 }
 
 pub async fn delete_reject(request: &Request<'_>, id: RejectId) -> Result<Deleted> {
-    after_action(
-        request.invocation(),
-        News::default(),
-        rejects::delete(request.invocation(), id.0).await,
-    )
-    .await?;
+    let result = rejects::delete(request.invocation(), id.0).await;
+    after_action(request.invocation(), News::default(), result).await?;
     Ok(Deleted { id: id.0.to_string() })
 }
 
@@ -135,7 +131,7 @@ fn wake_the_others(holder: &Invocation) {
 impl RejectsRequest {
     /// Its `throughId`, if its stream exists.
     fn checked(&self, request: &Request<'_>) -> Result<Option<i64>> {
-        request.stream(self.stream.clone()).map(|_| self.through_id.map(|Whole(id)| id))
+        request.narrowed_to(self.stream.clone(), None).map(|_| self.through_id.map(|Whole(id)| id))
     }
 
     fn selection(&self, through_id: Option<i64>) -> Selection {

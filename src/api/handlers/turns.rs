@@ -149,26 +149,18 @@ pub async fn retry_turns(request: &Request<'_>, body: RetryAllRequest) -> Result
         Stalled::Retrying => TurnStatus::Retrying,
         Stalled::Failed => TurnStatus::Failed,
     };
-    let stream = request.stream(stream)?;
-    let scope = || Scope {
-        stream: stream.as_deref(),
-        conversation: conversation.clone(),
-        updated_through,
-        queued,
-    };
-    let outcome =
-        everywhere(request, async |there, _| bulk::retry_all(there, status, scope()).await);
+    let scope =
+        &Scope { filter: request.narrowed_to(stream, conversation)?, updated_through, queued };
+    let outcome = everywhere(request, async |there, _| bulk::retry_all(there, status, scope).await);
     outcome.await.map(RetryAllOutcome)
 }
 
 pub async fn skip_turns(request: &Request<'_>, body: SkipAllRequest) -> Result<BulkOutcome> {
     let SkipAllRequest { stream, conversation, updated_through, .. } = body;
-    let stream = request.stream(stream)?;
-    let scope = || Scope {
-        stream: stream.as_deref(),
-        conversation: conversation.clone(),
+    let scope = &Scope {
+        filter: request.narrowed_to(stream, conversation)?,
         updated_through,
         queued: None,
     };
-    everywhere(request, async |there, _| bulk::skip_all(there, scope()).await).await
+    everywhere(request, async |there, _| bulk::skip_all(there, scope).await).await
 }

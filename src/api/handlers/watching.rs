@@ -41,14 +41,14 @@ pub struct Access {
 }
 
 pub async fn get_stats(request: &Request<'_>, query: StatsQuery) -> Result<Stats> {
-    let stream = request.stream(query.stream)?;
+    let filter = request.narrowed_to(query.stream, None)?;
     let are_several = request.entry.settings.databases.len() > 1;
     let dispatchers = gather::each(request.entry, async |there| {
         let health = async { if are_several { link::health(there).await } else { Ok(()) } };
         join(link::flush_counts(there), health).await.1
     });
     let dispatchers = dispatchers.await;
-    let mut stats = stats::read(request.entry, stream.as_ref().map(|it| it.name.as_str())).await?;
+    let mut stats = stats::read(request.entry, filter.stream_name()).await?;
     for (database, dispatcher) in stats.databases.iter_mut().zip(dispatchers) {
         database.healthy &= dispatcher.is_ok();
     }

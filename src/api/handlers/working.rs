@@ -99,7 +99,7 @@ pub async fn claim_turns(request: &Request<'_>, body: ClaimRequest) -> Result<Cl
         lease: body.lease.0,
         wait: body.wait.min(limits::CLAIM_WAIT),
         worker,
-        stream: request.stream(body.stream)?.map(|stream| stream.name.clone()),
+        stream: request.narrowed_to(body.stream, None)?.stream_name().map(Into::into),
         bytes_in_hand: 0,
     };
     let turns = link::claim(request.invocation(), pull, &|| request.incoming.has_hung_up()).await?;

@@ -10,6 +10,7 @@ use crate::conversation::queued::runs;
 use crate::conversation::{Change, TurnsToLoad, change, load, save};
 use crate::invocation::Invocation;
 use crate::model::{ConversationId, GapId, Problem, Result, Seq, to_json};
+use crate::store::page::Filter;
 use crate::store::{Batch, Halving, StoreError, sql};
 
 /// Gaps in one step, and about how many messages. Each message may be a turn of its own.
@@ -51,14 +52,13 @@ pub async fn replay_gap(invocation: &Invocation, id: &GapId) -> Result<usize> {
 /// Returns how many messages will be delivered, and whether it had to stop before the end.
 pub async fn replay_gaps(
     invocation: &Invocation,
-    stream: Option<&str>,
-    conversation: Option<&ConversationId>,
+    filter: &Filter,
     dismissed: Option<bool>,
 ) -> Result<(usize, bool)> {
     // A stream that takes no replay is passed over, unless no other has anything to replay.
-    let streams = &invocation.settings.streams;
+    let (streams, conversation) = (&invocation.settings.streams, filter.conversation.as_ref());
     let is_meant = |it: &&Rc<Stream>| {
-        stream.is_none_or(|name| it.name == name)
+        filter.stream_name().is_none_or(|name| it.name == name)
             && conversation.is_none_or(|id| Rc::ptr_eq(streams.of(id), it))
     };
     let (allowed, refused): (Vec<_>, Vec<_>) =

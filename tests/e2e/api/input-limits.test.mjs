@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { after, describe, test } from 'node:test';
-import { assertProblem, pathOf, range, startInorder, startInorderFor } from '../support/index.mjs';
+import { assertProblem, pathOf, range, startInorder } from '../support/index.mjs';
 
 const inorder = await startInorder({
   delivery: 'pull',
@@ -181,57 +181,5 @@ describe('an answer', () => {
       turns.push(...more);
     }
     assert.ok(turns.every(({ attempt }) => attempt === 1));
-  });
-});
-
-describe('a worker or an operator', () => {
-  const fail = ({ id, token }, fields) => api.act(`/v1/turns/${id}/fail`, { token, ...fields });
-
-  async function startAlone(t, settings) {
-    const alone = await startInorderFor(t, { delivery: 'pull', settings });
-    const take = async () => (await alone.api.act('/v1/turns/claim', { waitMs: 25_000 })).turns[0];
-    const end = ({ id, token }, how, fields) => alone.api.act(`/v1/turns/${id}/${how}`, { token, ...fields });
-    return { alone, take, end };
-  }
-
-  test("a worker's name holds 256 bytes, and its error 2,000 characters", async () => {
-    await api.append('wordy');
-    assert.equal(assertProblem(await claim({ worker: 'w'.repeat(257) }), 422, 'invalid_field').field, 'worker');
-    const [turn] = (await claim({ worker: 'w'.repeat(256) })).body.turns;
-    await fail(turn, { error: `${'é'.repeat(2000)}lost`, permanent: true });
-    const { worker, lastError } = await api.read(`/v1/turns/${turn.id}`);
-    assert.deepEqual([worker, lastError], ['w'.repeat(256), `${'é'.repeat(2000)}…`]);
-  });
-
-  test('a claim takes 1,000 turns at most', async (t) => {
-    const { alone } = await startAlone(t);
-    await alone.api.appendAll(range(1, 1001).map((n) => ({ conversationId: `c${n}` })));
-    assert.equal((await alone.api.act('/v1/turns/claim', { max: 1001 })).turns.length, 1000);
-  });
-
-  test('a replay takes 100,000 seqs and 10,000 turns', async (t) => {
-    const { alone, take, end } = await startAlone(t, { TURN_MAX_MESSAGES: '10000', TURN_WINDOW: '1h' });
-    const [first, last] = [100_001, 110_001];
-    await alone.api.appendAll(range(first, last).map((seq) => ({ conversationId: 'long', seq, startSeq: first })));
-    while ((await alone.api.conversation('long')).appliedSeq < last) await end(await take(), 'complete');
-    await alone.restart({ TURN_MAX_MESSAGES: '1' });
-
-    const replay = (fromSeq, toSeq) => alone.api.post(pathOf('long', '/replay'), { fromSeq, toSeq });
-    assert.match(assertProblem(await replay(1, first), 422, 'invalid_field').detail, /100,?000 seqs/);
-    assert.deepEqual((await replay(2, first)).body, { count: 1 });
-    assert.match(assertProblem(await replay(first, last), 422, 'invalid_field').detail, /10,?000 turns/);
-    assert.deepEqual((await replay(first + 1, last)).body, { count: 10_000 });
-  });
-
-  test('a turn is told of 200 skipped ranges, which still cover all that was skipped', async (t) => {
-    const { alone, take, end } = await startAlone(t, { ON_GAP: 'skip', GAP_TIMEOUT: '0', ON_FAILURE: 'skip' });
-    await alone.api.appendAll(range(1, 101).map((n) => ({ conversationId: 'holey', seq: 2 * n })));
-    for (const _ of range(1, 100)) await end(await take(), 'fail', { permanent: true });
-    const { skipped } = await take();
-    assert.equal(skipped.length, 200);
-    assert.deepEqual(
-      skipped.flatMap(({ fromSeq, toSeq }) => range(fromSeq, toSeq)),
-      range(1, 201),
-    );
   });
 });

@@ -9,6 +9,8 @@ import { ROOT } from '../support/project.mjs';
 export const scratch = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'inorder-command-')));
 after(() => fs.rmSync(scratch, { recursive: true }));
 
+const { NODE_COMPILE_CACHE } = process.env;
+
 export function installCommand() {
   const home = fs.mkdtempSync(path.join(scratch, 'package-'));
   const migrations = path.join(home, 'migrations/producer');
@@ -19,8 +21,11 @@ export function installCommand() {
   fs.symlinkSync(path.join(ROOT, 'node_modules'), path.join(home, 'node_modules'));
   const run = (args, { cwd = scratch, env = {} } = {}) =>
     new Promise((resolve) => {
-      execFile(process.execPath, [path.join(home, 'src/cli/main.ts'), ...args], { cwd, env }, (error, stdout, stderr) =>
-        resolve({ status: error?.code ?? 0, output: stdout + stderr }),
+      execFile(
+        process.execPath,
+        [path.join(home, 'src/cli/main.ts'), ...args],
+        { cwd, env: { NODE_COMPILE_CACHE, ...env } },
+        (error, stdout, stderr) => resolve({ status: error?.code ?? 0, output: stdout + stderr }),
       );
     });
   return { run, migrations };

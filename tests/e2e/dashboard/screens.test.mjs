@@ -18,7 +18,11 @@ import {
 } from './browser.mjs';
 import { BUSY_SETTINGS, EMPTY_SCREENS, GAPPED, SCREENS, stageScene } from './scene.mjs';
 
-const VIEWPORTS = { desktop: DESKTOP, phone: PHONE };
+/** A theme changes only colours and a width only the layout, so two passes see each of both. */
+const LOOKS = {
+  'in the light theme on a desktop': { colorScheme: 'light', viewport: DESKTOP },
+  'in the dark theme on a phone': { colorScheme: 'dark', viewport: PHONE },
+};
 
 const DIALOGS = [
   [routeOf(GAPPED), 'Transcript', 'Skip gap'],
@@ -53,16 +57,13 @@ describe('dashboard screens', needsBrowser, () => {
   async function auditAll(page, screens) {
     for (const [route, text] of screens) {
       await visit(page, route, text);
-      for (const [name, viewport] of Object.entries(VIEWPORTS)) {
-        await page.setViewportSize(viewport);
-        await audit(page, `${route} on a ${name}`);
-      }
+      await audit(page, route);
     }
   }
 
-  for (const colorScheme of ['light', 'dark']) {
-    test(`empty, offline and signed-out screens are accessible in the ${colorScheme} theme`, () =>
-      withPage(browser, inorder.url, { colorScheme }, async (page) => {
+  for (const [look, options] of Object.entries(LOOKS)) {
+    test(`empty, offline and signed-out screens are accessible ${look}`, () =>
+      withPage(browser, inorder.url, options, async (page) => {
         await auditAll(page, EMPTY_SCREENS);
         await page.context().setOffline(true);
         await auditAll(page, [['/gaps', 'cannot refresh']]);
@@ -78,9 +79,9 @@ describe('dashboard screens', needsBrowser, () => {
     });
     after(() => endScene?.());
 
-    for (const colorScheme of ['light', 'dark']) {
-      test(`every screen and dialog is accessible in the ${colorScheme} theme`, () =>
-        withPage(browser, inorder.url, { colorScheme }, async (page) => {
+    for (const [look, options] of Object.entries(LOOKS)) {
+      test(`every screen and dialog is accessible ${look}`, () =>
+        withPage(browser, inorder.url, options, async (page) => {
           await auditAll(page, SCREENS);
           for (const [route, text, name] of DIALOGS) {
             await visit(page, route, text);

@@ -51,11 +51,11 @@ const started = await makeProject([START], INSTALL);
 const [PREPARE, WRANGLER_DEV] = SERVE.split(/(?=npx wrangler dev)/);
 await shell(PREPARE, started);
 
-/** A copy of the start's project, with its database migrated and the files of `page` laid over it. */
-function goOnWith(page) {
+/** A copy of the start's project, with its database migrated and the files of `pages` laid over it. */
+function goOnWith(...pages) {
   const cwd = scratchDir();
   fs.cpSync(started, cwd, { recursive: true, verbatimSymlinks: true });
-  saveFiles(cwd, page);
+  saveFiles(cwd, ...pages);
   return cwd;
 }
 
@@ -80,7 +80,7 @@ test("the README's Worker installs, passes the type checker and bundles", async 
 });
 
 test('the TypeScript start applies shuffled and doubled events once, in order', async (t) => {
-  await follow(t, START, goOnWith(START), WRANGLER_DEV);
+  await follow(t, START, goOnWith(), WRANGLER_DEV);
 });
 
 test("the TypeScript start works under Cloudflare's Vite plugin", async (t) => {

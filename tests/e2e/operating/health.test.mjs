@@ -16,8 +16,6 @@ describe('settings', async () => {
 
   const bad = [
     ['GAP_TIMEOUT', '30 fortnights', undefined],
-    ['CONCURRENCY', '0', undefined],
-    ['ON_GAP', 'ignore', undefined],
     ['SIGNING_SECRET', undefined, SIGNING_SECRET],
     ['SIGNING_SECRET', 'hunter2', SIGNING_SECRET],
   ];

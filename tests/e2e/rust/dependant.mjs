@@ -44,11 +44,14 @@ export function codeBlock(text, page = 'docs/rust.md') {
   return found[0];
 }
 
+/** One of them needs serde_json. With the same dependencies, all of them share one build of the crate. */
+const FROM_GIT = `${codeBlock('--git')}cargo add serde_json --features raw_value\n`;
+
 /**
  * Writes the page's four files with `source` as src/lib.rs, and any `more`, runs `install`, copies the migrations and builds.
  * Gives the folder, which the caller removes, and the options that start the harness on it.
  */
-export async function buildDependant({ source, more, install = codeBlock('--git') }) {
+export async function buildDependant({ source, more, install = FROM_GIT }) {
   const dir = fs.mkdtempSync(path.join(os.tmpdir(), 'inorder-dependant-'));
   const files = {
     'Cargo.toml': codeBlock('# Cargo.toml') + WITHOUT_OPTIMISING,

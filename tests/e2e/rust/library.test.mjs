@@ -4,12 +4,9 @@ import fs from 'node:fs';
 import { after, test } from 'node:test';
 import { gate, pathOf, pick, range, startInorder, until } from '../support/index.mjs';
 import { assertSpans, TRACER } from '../support/traces.mjs';
-import { buildDependant, codeBlock } from './dependant.mjs';
+import { buildDependant } from './dependant.mjs';
 
-const project = await buildDependant({
-  source: fs.readFileSync(new URL('scripted.rs', import.meta.url)),
-  install: `${codeBlock('--git')}cargo add serde serde_json --features serde/derive,serde_json/raw_value\n`,
-});
+const project = await buildDependant({ source: fs.readFileSync(new URL('scripted.rs', import.meta.url)) });
 after(project.remove);
 
 const effect = (name) => `INSERT INTO rooms VALUES ('${name}', '')`;

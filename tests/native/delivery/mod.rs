@@ -1,22 +1,29 @@
 //! Turns on a bad day, and turns that are ended on purpose.
 
+mod actions;
 mod answers;
 mod asking_for_time;
+mod bounds;
+mod bursts;
 mod busy_conversation;
 mod cancel;
 mod crashed_runner;
 mod definite_errors;
 mod dismissing;
+mod fairness;
 mod in_process_outage;
+mod leases;
 mod modes;
 mod outage;
 mod overload;
 mod parking;
+mod pulling;
 mod quiet_outage;
 mod rate;
 mod replays;
 mod reply;
 mod restart;
+mod retries;
 mod sick_database;
 mod splitting;
 mod turn_ids;

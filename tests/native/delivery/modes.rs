@@ -101,6 +101,22 @@ fn statements_that_meet_failing_writes_spend_no_attempt() {
     });
 }
 
+/// The first try is the batch that turns share, and the next five are the turn's own.
+#[test]
+fn statements_are_blamed_only_for_the_fifth_lost_connection_of_their_own() {
+    for (losses, attempts) in [(5, 1), (6, 2)] {
+        play(Mode::Rust, &[], async |stage| {
+            stage.expect_errors();
+            stage.handler.always(Reaction::ok().with_statements(&["DELETE FROM inorder_counts"]));
+            stage.main.foreign_losses.set(losses);
+            stage.say("c").await;
+            stage.sleep(2 * MINUTE).await;
+            assert_eq!(stage.transcript("c").await[0]["status"], "done");
+            assert_eq!(stage.handler.calls().len(), attempts, "after {losses}");
+        });
+    }
+}
+
 fn in_every_mode(reaction: impl Fn(Mode) -> Reaction, cancels: bool, expected: &Ending) {
     for mode in [Mode::Rust, Mode::Webhook, Mode::Binding, Mode::Pull] {
         play(mode, &SETTINGS, async |stage| {

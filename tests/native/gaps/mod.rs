@@ -4,4 +4,5 @@ mod blocking;
 mod clock;
 mod paused;
 mod repair;
+mod skipping;
 mod start_seq;

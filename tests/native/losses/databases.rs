@@ -4,7 +4,10 @@ use serde_json::{Value, json};
 
 use super::{Verdict, column, stray};
 use crate::consumer::{self, QueueBatch};
-use crate::model::Time;
+use crate::invocation::Invocation;
+use crate::model::{ConversationId, Time};
+use crate::placement;
+use crate::store::sql;
 use crate::tests::sim::http::{list, text};
 use crate::tests::sim::site::Mode::Binding;
 use crate::tests::sim::stage::{MINUTE, SECOND, Stage, ids, numbered, play};
@@ -40,6 +43,30 @@ fn a_database_that_is_down_puts_off_only_its_own_messages_and_only_it_is_told() 
         assert_eq!(stage.in_each("SELECT count(*) FROM inorder_rejects"), [0, 1, 0]);
         let told = all.iter().map(|(_, news)| (news.put_off_until.is_some(), news.oldest_queued));
         assert_eq!(Vec::from_iter(told), [true, false, false].map(|it| (it, oldest_in_queue)));
+    });
+}
+
+#[test]
+fn while_a_database_is_being_added_every_dispatcher_is_told_of_what_is_put_off() {
+    play(Binding, &[THREE], async |stage| {
+        stage.expect_errors();
+        let offer = stage.offer(numbered("new", 2).to_string());
+        let batch =
+            QueueBatch { queue: "inorder".into(), oldest_in_queue: None, messages: vec![offer] };
+        let consume = async move |it: &Invocation| {
+            // This Worker has learnt the list, and then newer code adds to it.
+            placement::home_of(it, &ConversationId::new("old").unwrap()).await.unwrap();
+            for there in it.databases() {
+                there
+                    .execute(sql!(add_layout, count = 4_usize, bindings = "DB,DB_1,DB_2,DB_3"))
+                    .await
+                    .unwrap();
+            }
+            consumer::consume_batch(it, &batch).await
+        };
+        let all = stage.main.invoke(stage, consume).await.unwrap();
+        let told = all.iter().map(|(_, news)| news.put_off_until.is_some());
+        assert_eq!(Vec::from_iter(told), [true; 3]);
     });
 }
 

@@ -26,8 +26,8 @@ use serde_json::{Value, json};
 use crate::consumer::{self, Payload, QueueBatch, QueueMessage};
 use crate::delivery::link;
 use crate::model::{News, Span, Time};
-use crate::tests::sim::http::{conversation_path, list, number, text};
-use crate::tests::sim::stage::{SECOND, Stage, numbered};
+use crate::tests::sim::http::{conversation_path, text};
+use crate::tests::sim::stage::{SECOND, Stage, column, numbered, ranges};
 
 /// A queue message, with the consumer's verdict on it.
 #[derive(Clone)]
@@ -201,14 +201,6 @@ impl Stage {
         is_done.set(true);
         largest.get()
     }
-}
-
-fn column(items: &[Value], field: &str) -> Vec<Value> {
-    items.iter().map(|item| item[field].clone()).collect()
-}
-
-fn ranges(json: &Value) -> Vec<(i64, i64)> {
-    list(json).iter().map(|range| (number(&range["fromSeq"]), number(&range["toSeq"]))).collect()
 }
 
 /// An envelope that is rejected as `unknown_field`.

@@ -97,3 +97,12 @@ fn a_key_whose_event_0_came_before_inorder_is_left_alone() {
         assert_eq!([stage.rows("o", "old"), stage.rows("o", "new")], [vec![-1], vec![0, 1]]);
     });
 }
+
+#[test]
+fn a_key_that_starts_with_the_last_character_of_unicode_is_rebuilt_too() {
+    shop(&[("o", APPLIES)], &[], async |stage| {
+        let key = format!("{}x", char::MAX);
+        stage.send(events(&key, [1])).await;
+        assert_eq!(stage.rebuild(json!({})).await["keysRebuilt"], 1);
+    });
+}

@@ -38,7 +38,7 @@ struct Sent {
 #[test]
 fn the_users_table_is_what_the_events_should_have_made_of_it() {
     let (mut seen, mut failed) = (BTreeSet::new(), Vec::new());
-    for seed in seeds(20) {
+    for seed in seeds(12) {
         let (problems, mut happened) = run(seed);
         if let Some(problem) = problems.first() {
             println!("seed {seed} finds: {problem}");

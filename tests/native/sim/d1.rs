@@ -15,6 +15,8 @@ pub struct D1 {
     pub are_writes_failing: Cell<bool>,
     /// For scripted races: the next batch whose SQL has this text is held up on its way this long.
     pub hold: Cell<Option<(&'static str, i64)>>,
+    /// So many batches that have a handler's statements lose their connection on the way.
+    pub foreign_losses: Cell<usize>,
     /// Round trips so far.
     pub batches: Cell<usize>,
 }
@@ -28,6 +30,7 @@ impl D1 {
             is_over_quota: Cell::new(false),
             are_writes_failing: Cell::new(false),
             hold: Cell::new(None),
+            foreign_losses: Cell::new(0),
             batches: Cell::new(0),
         })
     }
@@ -56,6 +59,12 @@ impl D1 {
         if world.is_traced.get() {
             let names = Vec::from_iter(statements.iter().map(name));
             world.trace(format_args!("batch in {binding}: {}", names.join(" ")));
+        }
+        if self.foreign_losses.get() > 0
+            && statements.iter().any(|it| matches!(it, Statement::Foreign(_)))
+        {
+            self.foreign_losses.update(|count| count - 1);
+            return Err("Network connection lost.".into());
         }
         if has_foreign(statements, HEAVY_STATEMENT) {
             return Err("D1_ERROR: D1 DB exceeded its CPU time limit and was reset.".into());

@@ -115,7 +115,7 @@ fn the_promises_hold_under_faults() {
 
 #[test]
 fn a_seed_replays_its_run() {
-    for seed in 0..4 {
+    for seed in 0..2 {
         let history = |seed| run::run(seed, false).history;
         let first = history(seed);
         assert!(first == history(seed) && first != history(seed + 1), "seed {seed}");

@@ -234,6 +234,11 @@ impl Reaction {
     }
 }
 
+/// A handler that fails each turn that has this seq.
+pub fn failing_on(poison: Seq) -> impl Fn(&Value) -> Reaction {
+    move |turn| Reaction::status(if seqs(turn).contains(&poison) { 500 } else { 200 })
+}
+
 pub fn seqs(turn: &Value) -> Vec<Seq> {
     list(&turn["messages"]).iter().map(|message| number(&message["seq"])).collect()
 }

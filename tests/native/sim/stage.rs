@@ -5,6 +5,8 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use serde_json::{Value, json};
+use time::OffsetDateTime;
+use time::format_description::well_known::Rfc3339;
 
 use super::database::Database;
 use super::history::Seq;
@@ -51,6 +53,28 @@ pub fn ids(prefix: &str, count: usize) -> Vec<String> {
     (0..count).map(|n| format!("{prefix}{n}")).collect()
 }
 
+pub fn column(items: &[Value], field: &str) -> Vec<Value> {
+    items.iter().map(|item| item[field].clone()).collect()
+}
+
+pub fn ranges(json: &Value) -> Vec<(Seq, Seq)> {
+    list(json).iter().map(|range| (number(&range["fromSeq"]), number(&range["toSeq"]))).collect()
+}
+
+/// Fails unless `actual` has each field of `expected`.
+#[track_caller]
+pub fn assert_has(actual: &Value, expected: Value) {
+    for (name, value) in expected.as_object().unwrap() {
+        assert_eq!(&actual[name], value, "{name} of {actual}");
+    }
+}
+
+/// A time of the API's, in milliseconds.
+pub fn millis(time: &Value) -> i64 {
+    let at = OffsetDateTime::parse(text(time), &Rfc3339).unwrap();
+    (at.unix_timestamp_nanos() / 1_000_000) as i64
+}
+
 /// The milliseconds from each time to the next.
 pub fn intervals(times: impl IntoIterator<Item = i64>) -> Vec<i64> {
     Vec::from_iter(times).windows(2).map(|pair| pair[1] - pair[0]).collect()
@@ -76,6 +100,11 @@ impl Stage {
             let envelopes = batch.iter().map(|id| json!({ "conversationId": id.as_ref() }));
             self.api().append_all(envelopes.collect()).await;
         }
+    }
+
+    /// Appends `count` messages to be stamped, all together.
+    pub async fn say_many(&self, id: &str, count: usize) {
+        self.say_in(&vec![id; count]).await;
     }
 
     /// Appends these seqs together.
@@ -110,6 +139,11 @@ impl Stage {
         self.list(&format!("{}/turns", conversation_path(id))).await
     }
 
+    /// The status of each of a conversation's `turns` or `messages`.
+    pub async fn statuses(&self, id: &str, of: &str) -> Vec<Value> {
+        column(&self.list(&format!("{}/{of}", conversation_path(id))).await, "status")
+    }
+
     /// The first and last seq of each gap.
     pub async fn gaps(&self) -> Vec<(Seq, Seq)> {
         let range = |gap: &Value| (number(&gap["fromSeq"]), number(&gap["toSeq"]));
@@ -139,6 +173,11 @@ impl Stage {
     /// Every seq that the handler has been given, in order.
     pub fn delivered(&self, id: &str) -> Vec<Seq> {
         self.handler.turns(id).concat()
+    }
+
+    /// One field of each turn that the handler has been given.
+    pub fn given(&self, id: &str, field: &str) -> Vec<Value> {
+        self.handler.calls_for(id).iter().map(|call| call.data[field].clone()).collect()
     }
 
     /// From now on, errors in the log do not fail the test.

@@ -91,6 +91,7 @@ fn a_claim_takes_from_the_stream_that_it_names_or_from_all() {
 fn a_bad_setting_stops_only_its_own_stream_and_is_named_with_it() {
     for (bad, named) in [
         (json!({ "bad": { "onGap": "maybe" } }), "onGap"),
+        (json!({ "bad": { "concurrency": 0 } }), "concurrency"),
         (json!({ "bad": { "onGapp": "skip" } }), "onGapp"),
         (json!({ "bad": { "handlerBinding": "NOWHERE" } }), "handlerBinding"),
         (json!({ "bad": {}, "worse": { "prefix": "bad:x" } }), "overlap"),
