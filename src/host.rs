@@ -188,7 +188,8 @@ impl Cause {
             Self::Unreachable => "The call failed.",
             Self::TimedOut | Self::Lapsed => "The attempt timed out.",
             Self::Statements => "The handler's statements failed.",
-Self::TooHeavy => "D1 found the handler's statements too heavy. Make them touch fewer rows, or add an index.",
+Self::TooHeavy => "D1 found the handler's statements too heavy. Make them touch fewer rows, or add an \
+                 index.",
         }
         .into()
     }
@@ -206,7 +207,12 @@ impl Failure {
     /// Whether it speaks of the handler as a whole, and not of this turn.
     pub fn shows_outage(&self) -> bool {
         // Deployed, a host that cannot be reached is answered for by Cloudflare, with 520 or above.
-        let is_down = matches!(self.cause, Cause::Unreachable | Cause::Status(429 | 502..=504 | 520..=523 | 525 | 526 | 530));
+        let is_down = match self.cause {
+            Cause::Status(status) => {
+                matches!(status, 429 | 502..=504 | 520..=523 | 525 | 526 | 530)
+            }
+            cause => cause == Cause::Unreachable,
+        };
         is_down && !self.permanent
     }
 

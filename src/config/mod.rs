@@ -7,6 +7,7 @@
 mod reader;
 mod shape;
 mod stream;
+mod stream_settings;
 mod streams;
 
 use self::reader::{Reader, Variables};

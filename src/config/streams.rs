@@ -47,8 +47,10 @@ impl Streams {
             stream.has_input_fault |= is_unreadable;
             let HandlerPolicy { delivery, limits_pulls, concurrency, .. } = stream.handler;
             if (delivery.is_push() || limits_pulls) && concurrency < databases {
-                stream.faults.push(format!("CONCURRENCY, in the stream \"{name}\", must be at least {databases}: each database \
-                     in INORDER_DATABASES needs a slot."));
+                stream.faults.push(format!(
+                    "CONCURRENCY, in the stream \"{name}\", must be at least {databases}: each \
+                     database in INORDER_DATABASES needs a slot."
+                ));
             }
             stream
         };

@@ -7,7 +7,7 @@ use super::decode::Item;
 use super::rejects::{self, NewReject};
 use crate::invocation::Invocation;
 use crate::log::{self, Apply, Sender, Verdict};
-use crate::model::{Code, Envelope, News, Problem, Urgency, limits};
+use crate::model::{Code, Envelope, News, Problem, Urgency, limits, parts_within};
 use crate::store::{Batch, Halving, StoreError};
 
 /// How often a write that SQL refuses is halved, in one queue batch. Finding one item among a
@@ -41,7 +41,12 @@ impl<'a> Writer<'a> {
         // Sorted first, so that no part makes a later one stale.
         let mut entries = entries.to_vec();
         entries.sort_by_key(|(_, item)| item.envelope.as_ref().ok().and_then(Envelope::sort_key));
-        let (mut parts, mut unwritten) = (Halving::of(parts_that_fit(&entries)), BTreeSet::new());
+        // No part is larger than an append over HTTP.
+        let parts =
+            parts_within(&entries, limits::BATCH_ENVELOPES, limits::REQUEST_BYTES, |(_, item)| {
+                item.payload.len()
+            });
+        let (mut parts, mut unwritten) = (Halving::of(parts), BTreeSet::new());
         while let Some(part) = parts.take_next() {
             let places = part.iter().map(|(place, _)| place);
             if self.has_failed {
@@ -180,21 +185,4 @@ pub(super) fn note_streams<'a>(
             news.streams.insert(name.clone());
         }
     }
-}
-
-/// Cuts `rest` into parts that are no larger than an append over HTTP.
-fn parts_that_fit<'a, 'b>(mut rest: &'a [Entry<'b>]) -> Vec<&'a [Entry<'b>]> {
-    let mut parts = Vec::new();
-    while !rest.is_empty() {
-        let mut bytes = 0;
-        let fits = |(_, item): &&Entry| {
-            bytes += item.payload.len();
-            bytes <= limits::REQUEST_BYTES
-        };
-        let count = rest.iter().take(limits::BATCH_ENVELOPES).take_while(fits).count();
-        let part;
-        (part, rest) = rest.split_at(count.max(1));
-        parts.push(part);
-    }
-    parts
 }

@@ -90,7 +90,8 @@ pub async fn passed_runs(
     Ok([applied, others].map(|sizes| runs(&sizes, change.stream.turns.max_messages)))
 }
 
-/// Cuts messages into runs of consecutive seqs that each fit a turn, with their sizes.
+/// Cuts messages into runs of consecutive seqs that each fit a turn, with their sizes. The bounds are those
+/// of the SQL part `fits_turn`, by which a claim forms a new turn, but for `TURN_WINDOW`.
 pub fn runs(sizes: &[(Seq, i64)], max_messages: i64) -> Vec<(SeqRange, i64)> {
     let mut runs: Vec<(SeqRange, i64)> = Vec::new();
     for &(seq, body_bytes) in sizes {

@@ -12,7 +12,6 @@ use crate::alerts;
 use crate::config::{Level, Ordering, Stream};
 use crate::invocation::Invocation;
 use crate::model::{Body, ConversationId, Problem, Result, Seq, SeqRange, Span, Tally, TurnId};
-
 use crate::store::texts::{Placed, TextPlace, Texts};
 use crate::store::{Batch, Slot, StoreError, bit, retry_while_stale, sql};
 

@@ -5,6 +5,7 @@
 //! safe, because every write is guarded in SQL.
 
 mod answers;
+mod appending;
 pub mod dispatcher;
 mod handling;
 pub mod link;

@@ -1,7 +1,6 @@
 //! Flagging the missing seqs at the cursor as a gap, and skipping them.
 
-use crate::alerts::AlertKind;
-use crate::alerts::NewAlert;
+use crate::alerts::{AlertKind, NewAlert};
 use crate::config::Policy;
 use crate::conversation::change::Change;
 use crate::conversation::state::SkipReason;

@@ -6,9 +6,11 @@
 //! relative to a head that the transaction itself looks up.
 
 mod apply;
+mod buffer;
 mod facts;
 pub mod follow_ups;
 pub mod lock;
+mod numbered;
 pub mod order;
 mod plan;
 mod room;

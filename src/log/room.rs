@@ -1,10 +1,10 @@
 //! Never filling the user's database. Each answer from D1 tells its size, so this costs no query.
 
 use crate::invocation::Invocation;
-
 use crate::model::limits::{STORAGE_STOP_PERCENT, STORAGE_WARNING_PERCENT};
 use crate::placement::Record;
 use crate::store::StoreError;
+
 /// Under a higher limit, one write by an isolate that knows no size yet does no harm.
 const SMALL_LIMIT: i64 = 100_000_000;
 

@@ -45,6 +45,28 @@ pub fn excerpt(text: &str, max: usize) -> String {
     excerpt
 }
 
+/// Cuts `items` into the fewest parts that keep within both bounds. An item that is too large goes alone.
+pub fn parts_within<T>(
+    mut items: &[T],
+    max_items: usize,
+    max_bytes: usize,
+    size: fn(&T) -> usize,
+) -> Vec<&[T]> {
+    let mut parts = Vec::new();
+    while !items.is_empty() {
+        let mut bytes = 0;
+        let fits = |item: &&T| {
+            bytes += size(item);
+            bytes <= max_bytes
+        };
+        let part;
+        (part, items) =
+            items.split_at(items.iter().take(max_items).take_while(fits).count().max(1));
+        parts.push(part);
+    }
+    parts
+}
+
 /// Joins JSON values into as few JSON arrays as hold them within both bounds.
 pub fn pack_arrays(
     items: &mut dyn Iterator<Item = String>,

@@ -95,6 +95,7 @@ impl News {
     pub fn hurry(&mut self, urgency: Urgency) {
         self.urgency = self.urgency.min(urgency);
     }
+
     pub fn about(changed: &ConversationId) -> Self {
         Self { changed: Some(changed.clone()), ..Self::default() }
     }

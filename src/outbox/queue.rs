@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::invocation::Invocation;
-use crate::model::{Problem, Result, Span, Time, limits, to_json};
+use crate::model::{Problem, Result, Span, Time, limits, parts_within, to_json};
 
 /// A send can hang. One that then gets through after all only makes duplicates.
 const SEND_TIMEOUT: Span = Span::seconds(3);
@@ -31,22 +31,15 @@ pub async fn send_notice(invocation: &Invocation, canary: Option<Time>) -> Resul
     send(invocation, &[to_json(&Notice { content })]).await
 }
 
-pub(super) async fn send(invocation: &Invocation, mut messages: &[String]) -> Result<()> {
-    while !messages.is_empty() {
-        let mut bytes = 0;
-        let fits = |message: &&String| {
-            bytes += message.len();
-            bytes <= limits::QUEUE_BATCH_BYTES
-        };
-        let count = messages.iter().take(limits::QUEUE_BATCH_MESSAGES).take_while(fits).count();
-        let (batch, rest) = messages.split_at(count.max(1));
+pub(super) async fn send(invocation: &Invocation, messages: &[String]) -> Result<()> {
+    let (most, bytes) = (limits::QUEUE_BATCH_MESSAGES, limits::QUEUE_BATCH_BYTES);
+    for batch in parts_within(messages, most, bytes, String::len) {
         invocation.spend(1);
         invocation
             .within(SEND_TIMEOUT, invocation.host.send_to_queue(batch))
             .await
             .unwrap_or_else(|| Err("the queue did not answer".into()))
             .map_err(Problem::unavailable)?;
-        messages = rest;
     }
     Ok(())
 }

@@ -48,7 +48,7 @@ impl Record {
         let shortened = || {
             fault(format!(
                 "has {count} of the databases that it has had, which are {bindings}. It may only \
-             grow: list them all. During a deploy that adds one, try again."
+                 grow: list them all. During a deploy that adds one, try again."
             ))
         };
         (self.newest() <= count).then_some(()).ok_or_else(shortened)

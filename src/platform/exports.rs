@@ -256,6 +256,7 @@ impl<M: Default> Running<M> {
         let host = Cloudflare::new(env, state);
         Self::new(host.settings(), host)
     }
+
     pub(super) fn new(settings: Rc<Settings>, host: Cloudflare) -> Self {
         Self { settings, host: Rc::new(host), machine: Rc::default() }
     }

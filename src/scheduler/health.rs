@@ -54,6 +54,7 @@ impl Health {
         self.has_been_failing(now)
             || self.busy_since.is_some_and(|since| now - since > SLOWEST_ROUND)
     }
+
     pub fn check(&self, now: Time) -> Result<()> {
         if self.full_at.is_some_and(|at| now - at < FULL_FOR) {
             return Err(StoreError::Full.into());

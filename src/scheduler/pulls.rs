@@ -127,11 +127,11 @@ fn streams_for(pull: &Pull, settings: &Settings) -> Result<VecDeque<Rc<Stream>>>
         let detail = match named {
             Some(_) => {
                 "This stream pushes its turns to a handler, so there are none to claim. To \
-                        pull them, give it `pull: true`."
+                 pull them, give it `pull: true`."
             }
             None => {
                 "This Worker pushes its messages on, so there are no turns to claim. To \
-                     pull them, call a Worker that has no handler and is not a producer."
+                 pull them, call a Worker that has no handler and is not a producer."
             }
         };
         return Err(Problem::new(Code::PushMode, detail));

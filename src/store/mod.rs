@@ -78,6 +78,7 @@ impl StoreError {
     pub fn is_too_heavy(&self) -> bool {
         matches!(self, Self::Refused(message) if RESETS.iter().chain([&LARGE_RESULT]).any(|it| message.contains(it)))
     }
+
     /// D1 reports errors only as text.
     pub fn new(message: String, statements: &[Statement]) -> Self {
         const GUARDS: [&str; 2] = [

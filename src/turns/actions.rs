@@ -1,12 +1,9 @@
 //! What operators do: retry, split, skip, replay and pause.
 
 use crate::config::Role;
-use crate::conversation::change;
-use crate::conversation::change::Change;
-use crate::conversation::change_turn;
 use crate::conversation::queued::{passed_runs, sizes};
-use crate::conversation::state::Ending;
-use crate::conversation::state::{Turn, TurnStatus};
+use crate::conversation::state::{Ending, Turn, TurnStatus};
+use crate::conversation::{Change, change, change_turn};
 use crate::invocation::Invocation;
 use crate::model::{ConversationId, Problem, Result, Seq, SeqRange, Time, TurnId, limits};
 use crate::store::{Batch, sql};

@@ -114,7 +114,7 @@ impl Change {
             true => "The lease lapsed before the attempt finished.",
             false => {
                 "The lease lapsed: the attempt did not finish within TURN_TIMEOUT. Cloudflare cuts a \
-                      webhook call off after about two minutes, so answer `deferred` for longer work."
+                 webhook call off after about two minutes, so answer `deferred` for longer work."
             }
         };
         let failure = Failure::of(Cause::Lapsed, error);

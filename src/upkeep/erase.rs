@@ -199,7 +199,7 @@ async fn require_erased_by_producer(
             Code::Unavailable,
             format!(
                 "The source may be a producer Worker that still has this conversation's text, and {cause}. \
-             Erase again. All else is erased."
+                 Erase again. All else is erased."
             ),
         )),
     }

@@ -14,7 +14,7 @@ const SCHEDULER = 'src/scheduler';
 const IN_THE_USERS_TABLE: readonly Fault[] = [
   {
     name: 'table: a gap is skipped by default',
-    file: 'src/config/stream.rs',
+    file: 'src/config/stream_settings.rs',
     sound: 'env.choice("ON_GAP", &[block, skip])',
     faulty: 'env.choice("ON_GAP", &[skip, block])',
   },
@@ -32,13 +32,13 @@ const IN_THE_USERS_TABLE: readonly Fault[] = [
   },
   {
     name: 'table: a counter that restarts is applied on top of its old run',
-    file: 'src/log/plan.rs',
+    file: 'src/log/numbered.rs',
     sound: 'self.stop(&state.id, Stop::Conflict);',
     faulty: '',
   },
   {
     name: 'table: each key of a live queue has a false gap',
-    file: 'src/log/plan.rs',
+    file: 'src/log/numbered.rs',
     sound: 'start.or(found.flatten().map(|last| last + 1))',
     faulty: 'start.or(found.flatten().and(None))',
   },
@@ -78,7 +78,7 @@ export const FAULTS: readonly Fault[] = [
   },
   {
     name: 'appending: an append with no key is repeated',
-    file: 'src/delivery/link.rs',
+    file: 'src/delivery/appending.rs',
     sound: 'Err(_) if envelopes.iter().all(Envelope::is_idempotent) => {}',
     faulty: 'Err(_) => {}',
   },
