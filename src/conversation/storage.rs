@@ -12,6 +12,7 @@ use crate::alerts;
 use crate::config::{Level, Ordering, Stream};
 use crate::invocation::Invocation;
 use crate::model::{Body, ConversationId, Problem, Result, Seq, SeqRange, Span, Tally, TurnId};
+use crate::store::page::prefix_bounds;
 use crate::store::texts::{Placed, TextPlace, Texts};
 use crate::store::{Batch, Slot, StoreError, bit, retry_while_stale, sql};
 
@@ -205,7 +206,8 @@ pub fn save(batch: &mut Batch, invocation: &Invocation, changes: &[Change]) -> S
             "Most keys of the stream \"{stream}\" have holes. If its queue carries only some of each key's \
              events, or its numbers jump, use `orderBy` in place of `seq`."
         );
-        batch.add(sql!(alert_sparse, stream, prefix, text, now, since = now - Span::days(1)));
+        let ((first_id, last_id), since) = (prefix_bounds(prefix), now - Span::days(1));
+        batch.add(sql!(alert_sparse, stream, first_id, last_id, text, now, since));
     }
     idle
 }

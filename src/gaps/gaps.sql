@@ -22,7 +22,7 @@ SELECT 'numbering', :stream, :text, :now
 WHERE NOT {{has_had_alert('numbering')}} AND (
   SELECT total(has_gap) >= 3 AND total(has_gap) * 2 > count(*) FROM (
     SELECT flagged_through >= 0 AS has_gap FROM inorder_conversations
-    WHERE id > :prefix AND id <= :prefix || char(1114111) LIMIT 100
+    WHERE id BETWEEN :first_id AND :last_id LIMIT 100
   )
 );
 

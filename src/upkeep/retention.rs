@@ -10,6 +10,7 @@ use crate::alerts;
 use crate::config::Stream;
 use crate::invocation::Invocation;
 use crate::model::{ConversationId, Result, Time, to_json};
+use crate::store::page::prefix_bounds;
 use crate::store::{Batch, Halving, Query, StoreError, sql};
 
 /// Conversations looked at in a step, at some five rows read each. The streams share them.
@@ -98,10 +99,12 @@ async fn walk_on(invocation: &Invocation, state: State) -> Result<bool> {
 impl Visit<'_> {
     /// Reads one more than the page, to learn whether another follows.
     fn query(&self, prefixes: String) -> Query {
+        let (first_id, last_id) = prefix_bounds(&self.stream.prefix);
         sql!(
             retention_find,
             stream = &self.stream.name,
-            prefix = &self.stream.prefix,
+            first_id,
+            last_id,
             prefixes,
             after = &self.walk.after,
             step = self.page + 1,

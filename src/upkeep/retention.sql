@@ -72,7 +72,7 @@ FROM inorder_upkeep;
 UPDATE inorder_upkeep SET walks = :walks;
 
 -- name: retention_find
--- The next :step conversations that start with :prefix. :before and :forget_before are NULL where
+-- The next :step conversations from :first_id to :last_id. :before and :forget_before are NULL where
 -- their setting is off. The default stream has no prefix, and steps over the others' conversations.
 SELECT json_object(
   'id', id,
@@ -86,7 +86,7 @@ SELECT json_object(
 FROM (
   SELECT *, is_in_stream AND :before IS NOT NULL AND applied_seq >= start_seq AS may_expire FROM (
     SELECT *, {{stream_of(c.id)}} = :stream AS is_in_stream FROM inorder_conversations AS c
-    WHERE id >= max(:prefix, :after) AND id <> :after AND id <= :prefix || char(1114111)
+    WHERE id >= max(:first_id, :after) AND id <> :after AND id <= :last_id
     ORDER BY id LIMIT :step
   )
 ) AS c

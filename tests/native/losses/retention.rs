@@ -36,6 +36,16 @@ fn each_stream_keeps_its_messages_for_its_own_time() {
 }
 
 #[test]
+fn a_key_that_starts_with_the_last_character_of_unicode_expires_too() {
+    play(Binding, &[("RETENTION", "1m"), ("INORDER_STREAMS", r#"{"s": {}}"#)], async |stage| {
+        stage.say_in(&[format!("{}x", char::MAX), format!("s:{}x", char::MAX)]).await;
+        assert_eq!(stage.rows_in("messages"), 2);
+        stage.sleep(3 * MINUTE).await;
+        assert_eq!(stage.rows_in("messages"), 0);
+    });
+}
+
+#[test]
 fn a_young_turn_hides_no_old_messages() {
     play(Binding, &[("RETENTION", "20s")], async |stage| {
         let ids = ids("c", 310);
