@@ -69,7 +69,7 @@ export async function buildDependant({ source, more, install = FROM_GIT }) {
   const remove = () => fs.rmSync(dir, { recursive: true, force: true });
   try {
     await ensureWorkerBuild();
-    await usingCache(async () => {
+    await usingCache(dir, async () => {
       await commitWorkingTree();
       await shell(`${install}${codeBlock('cargo metadata')}worker-build --release`, dir);
     });
@@ -80,8 +80,17 @@ export async function buildDependant({ source, more, install = FROM_GIT }) {
   return { dir, remove, options: harnessOptions(dir) };
 }
 
-/** Every dependant's Wasm is written to one path, so they build one at a time. */
-export const usingCache = (work) => withLock('dependant build', work);
+/**
+ * Cargo takes every dependant for one crate, and writes its Wasm to one path. So they build one at a time, and the
+ * source in `dir` is made newer than the last build, or cargo would keep another dependant's Wasm.
+ */
+export function usingCache(dir, work) {
+  return withLock('dependant build', () => {
+    const now = new Date();
+    fs.utimesSync(path.join(dir, 'src/lib.rs'), now, now);
+    return work();
+  });
+}
 
 export const harnessOptions = (dir) => ({
   delivery: 'pull',

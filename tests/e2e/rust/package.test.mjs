@@ -95,7 +95,8 @@ describe('from a git URL, with export!', () => {
   const project = testDependant({ source: SOURCE });
 
   test('the commands print what the page says, under wrangler dev', async (t) => {
-    const host = await usingCache(() => serve(t, codeBlock('npx wrangler dev'), project().dir));
+    const { dir } = project();
+    const host = await usingCache(dir, () => serve(t, codeBlock('npx wrangler dev'), dir));
     await assertSession(codeBlock('$ curl'), host);
     const access = await fetch(`http://${host}/v1/access`, { headers: { authorization: 'Bearer dev' } });
     assert.equal((await access.json()).delivery, 'rust');
