@@ -188,8 +188,10 @@ impl Cause {
             Self::Unreachable => "The call failed.",
             Self::TimedOut | Self::Lapsed => "The attempt timed out.",
             Self::Statements => "The handler's statements failed.",
-Self::TooHeavy => "D1 found the handler's statements too heavy. Make them touch fewer rows, or add an \
-                 index.",
+            Self::TooHeavy => {
+                "D1 found the handler's statements too heavy. Make them touch fewer rows, or add \
+                 an index."
+            }
         }
         .into()
     }

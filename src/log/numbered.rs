@@ -10,7 +10,7 @@ use crate::model::envelope::Stamped;
 use crate::model::{Code, ConversationId, Problem, Result, Seq, limits};
 
 impl<'a> Plan<'a> {
-    pub(super) fn buffer(
+    pub(super) fn admit_numbered(
         &mut self,
         id: &'a ConversationId,
         ledger: &mut Ledger,

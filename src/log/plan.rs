@@ -169,7 +169,7 @@ impl<'a> Plan<'a> {
             self.require_home(ledger, layout).map_err(|problem| problem.at_index(Some(index)))?;
             let (seq, status) = match &envelope.content {
                 Content::Unstamped(message) => self.stamp(id, ledger, message, first),
-                Content::Stamped(message) => self.buffer(id, ledger, message),
+                Content::Stamped(message) => self.admit_numbered(id, ledger, message),
                 Content::Head { seq, start } => self.raise_head(ledger, *seq, *start),
             }
             .map_err(|problem| problem.at_index(Some(index)))?;

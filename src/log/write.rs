@@ -295,6 +295,7 @@ impl Pending<'_> {
             match verdict {
                 Ok(receipts) => receipts.iter_mut().for_each(|receipt| {
                     receipt.seq = final_seq(&receipt.conversation_id, receipt.seq);
+                    // For following one message through the logs.
                     if invocation.settings.log_level == Level::Debug {
                         invocation.log(
                             Level::Debug,

@@ -66,6 +66,14 @@ for (const delivery of ['webhook', 'binding']) {
       });
     }
 
+    test("the answer's Retry-After header sets the next attempt", async () => {
+      handler.on('busy', () => ({ status: 429, headers: { 'retry-after': '7200' } }));
+      await api.append('busy', 'x');
+      await inorder.reaches('busy', { state: 'retrying' });
+      const [{ nextAttemptAt }] = await transcript('busy');
+      assert.equal(Math.round((Date.parse(nextAttemptAt) - Date.now()) / 3_600_000), 2);
+    });
+
     test('the cursor moves on completion, and a slow turn holds up only its conversation', async () => {
       const image = gate();
       handler.on('slow', () => image.opened);

@@ -179,6 +179,28 @@ test('a dry run makes one call, also when npm took the flag for its own', async 
   assert.deepEqual(calls, ['deploy --dry-run --env=']);
 });
 
+test('the command hears what Wrangler writes to stderr, and fails in one line on a refusal or a bad flag', () => {
+  const bin = path.join(checkout, 'stand-in');
+  fs.mkdirSync(bin);
+  const script = `#!/bin/sh
+case "$*" in
+  *whoami*) ;;
+  *"queues info"*) echo 'That queue does not exist.' >&2; exit 1 ;;
+  *"d1 list"*) echo '[]' ;;
+  *) echo "Refused: $*" >&2; exit 1 ;;
+esac`;
+  fs.writeFileSync(path.join(bin, 'wrangler'), script, { mode: 0o755 });
+
+  for (const [flags, message] of [
+    [[], /Refused: .*queues create inorder .*\n+error: .* failed\.\n$/],
+    [['--dryrun'], /^\nerror: Unknown option '--dryrun'.*\n$/],
+  ]) {
+    const { status, output } = runScript(['scripts/deploy.ts', ...flags], { PATH: bin });
+    assert.match(output, message);
+    assert.equal(status, 1);
+  }
+});
+
 test('the real Wrangler accepts a dry run', () => {
   const { status, output } = runScript(['scripts/run.mjs', 'deploy', '--dry-run'], {}, ROOT);
   assert.equal(status, 0, output);

@@ -24,7 +24,7 @@ function askWrangler(input, ask) {
 const WRANGLER_VERSION = require('wrangler/package.json').version;
 
 /** Miniflare's options for the Worker in the file `config`, or for one of its environments. Nothing comes from .dev.vars. */
-export function readBindings(config, env) {
+export function readBindings(config, env = '') {
   return askWrangler([fs.readFileSync(config, 'utf8'), env], (wrangler) => {
     const read = wrangler.unstable_readConfig({ config, env }, { hideWarnings: true });
     const { modulesRules: _, ...options } = wrangler.unstable_getMiniflareWorkerOptions(read, env).workerOptions;

@@ -47,12 +47,15 @@ fn a_replay_takes_100_000_seqs_and_10_000_turns() {
 
         let replay = async |from: i64, to: i64| {
             let range = json!({ "fromSeq": from, "toSeq": to });
-            stage.api().post("/v1/conversations/c/replay", range).await.json
+            stage.api().post("/v1/conversations/c/replay", range).await
         };
-        assert!(text(&replay(1, first).await["detail"]).contains("100000 seqs"));
-        assert_eq!(replay(2, first).await, json!({ "count": 1 }));
-        assert!(text(&replay(first, last).await["detail"]).contains("10000 turns"));
-        assert_eq!(replay(first + 1, last).await, json!({ "count": 10_000 }));
+        for (from, to, bound) in [(1, first, "100000 seqs"), (first, last, "10000 turns")] {
+            let refusal = replay(from, to).await;
+            assert_eq!((refusal.status, refusal.code()), (422, "invalid_field"));
+            assert!(text(&refusal.json["detail"]).contains(bound));
+        }
+        assert_eq!(replay(2, first).await.ok(), json!({ "count": 1 }));
+        assert_eq!(replay(first + 1, last).await.ok(), json!({ "count": 10_000 }));
     });
 }
 

@@ -17,7 +17,8 @@ struct Ending {
     status: &'static str,
     attempts: usize,
     reply: Value,
-    has_error: bool,
+    /// What the turn's last error says among other things, if it has one.
+    error: Option<&'static str>,
     alerts: &'static [&'static str],
 }
 
@@ -26,7 +27,7 @@ const DONE: Ending = Ending {
     status: "done",
     attempts: 1,
     reply: Value::Null,
-    has_error: false,
+    error: None,
     alerts: &[],
 };
 
@@ -35,7 +36,7 @@ const FAILED: Ending = Ending {
     status: "failed",
     attempts: 3,
     reply: Value::Null,
-    has_error: true,
+    error: Some(""),
     alerts: &["turn_failed"],
 };
 
@@ -57,13 +58,17 @@ fn permanent_failure() {
 
 #[test]
 fn time_out() {
-    in_every_mode(|_| Reaction::hang(), false, &FAILED);
+    in_every_mode(
+        |_| Reaction::hang(),
+        false,
+        &Ending { error: Some("within TURN_TIMEOUT"), ..FAILED },
+    );
 }
 
 #[test]
 fn oversize_reply() {
     let reaction = Reaction::json(json!({ "reply": "x".repeat(120_000) }));
-    in_every_mode(|_| reaction.clone(), false, &Ending { has_error: true, ..DONE });
+    in_every_mode(|_| reaction.clone(), false, &Ending { error: Some("reply"), ..DONE });
 }
 
 /// A handler elsewhere runs its own statements, and reports that they failed.
@@ -137,7 +142,10 @@ fn in_every_mode(reaction: impl Fn(Mode) -> Reaction, cancels: bool, expected: &
             assert_eq!(turn["status"], expected.status, "{mode:?}");
             assert_eq!(stage.handler.calls().len(), expected.attempts, "{mode:?}");
             assert_eq!(turn["reply"], expected.reply, "{mode:?}");
-            assert_eq!(turn["lastError"].is_string(), expected.has_error, "{mode:?}");
+            match (turn["lastError"].as_str(), expected.error) {
+                (Some(error), Some(words)) => assert!(error.contains(words), "{mode:?}: {error}"),
+                (error, expected) => assert_eq!(error, expected, "{mode:?}"),
+            }
             assert_eq!(stage.alert_kinds().await, expected.alerts, "{mode:?}");
         });
     }

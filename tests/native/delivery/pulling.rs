@@ -73,8 +73,10 @@ fn racing_workers_never_hold_one_conversation_twice() {
         stage.say_in(&[&ids[..]; 10].concat()).await;
         let (held, seen) =
             (std::cell::RefCell::new(Vec::new()), std::cell::RefCell::new(Vec::new()));
+        let deadline = stage.now() + MINUTE;
         let work = async |max: usize| {
             while seen.borrow().len() < 50 {
+                assert!(stage.now() < deadline, "only {:?} were offered", seen.borrow());
                 let turns = stage.claim(json!({ "max": max, "waitMs": 200 })).await;
                 for turn in &turns {
                     assert!(!held.borrow().contains(&turn["conversationId"]));
