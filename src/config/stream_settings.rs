@@ -11,6 +11,8 @@ use super::stream::*;
 use crate::model::ids::check_name;
 use crate::model::{Span, limits};
 
+const DEFAULT_TURN_SIZE: i64 = 100;
+
 /// What a stream with `apply` has no use for.
 const TURN_SETTINGS: [&str; 14] = [
     "HANDLER_URL",
@@ -91,7 +93,7 @@ impl Stream {
                 outage_patience: env.span("OUTAGE_PATIENCE", "24h").nonzero(),
             },
             turns: TurnPolicy {
-                max_messages: env.integer("TURN_MAX_MESSAGES", 100, 1..=10_000),
+                max_messages: env.integer("TURN_MAX_MESSAGES", DEFAULT_TURN_SIZE, 1..=10_000),
                 window: env.span("TURN_WINDOW", "30s"),
                 quiet: env.span("TURN_QUIET", "0"),
                 history: env.integer("HISTORY_TURNS", 0, 0..=10_000),
@@ -143,7 +145,7 @@ impl Stream {
     /// What a write could not apply is applied in turns, which no setting for handlers may change.
     fn apply_in_turns(&mut self) {
         let TurnPolicy { max_messages, quiet, history, restarts, .. } = &mut self.turns;
-        (*max_messages, *quiet, *history, *restarts) = (100, Span::ZERO, 0, false);
+        (*max_messages, *quiet, *history, *restarts) = (DEFAULT_TURN_SIZE, Span::ZERO, 0, false);
         self.handler.rate = None;
         // The events before a bad one are applied, and it alone fails.
         self.retries.split_after = Some(1);
