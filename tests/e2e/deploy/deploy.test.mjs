@@ -186,7 +186,6 @@ test('the command hears what Wrangler writes to stderr, and fails in one line on
 case "$*" in
   *whoami*) ;;
   *"queues info"*) echo 'That queue does not exist.' >&2; exit 1 ;;
-  *"d1 list"*) echo '[]' ;;
   *) echo "Refused: $*" >&2; exit 1 ;;
 esac`;
   fs.writeFileSync(path.join(bin, 'wrangler'), script, { mode: 0o755 });

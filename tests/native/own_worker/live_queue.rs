@@ -48,13 +48,11 @@ fn while_it_fails_the_event_waits_on_the_queue_and_then_in_sight() {
 #[test]
 fn a_queue_with_only_some_of_each_keys_events_gets_one_alert_that_names_order_by() {
     shop(&[("o", APPLIES)], &[], async |stage| {
-        stage
-            .send(Vec::from_iter(
-                ["a", "b", "c", "d"].into_iter().flat_map(|key| events(key, [1, 4, 9])),
-            ))
-            .await;
+        // The last two sort after every other key.
+        let keys = ["a", "b", "\u{10FFFF}c", "\u{10FFFF}d"];
+        stage.send(Vec::from_iter(keys.into_iter().flat_map(|key| events(key, [1, 4, 9])))).await;
         stage.sleep(MINUTE).await;
-        stage.send(events("e", [1, 4])).await;
+        stage.send(events("\u{10FFFF}e", [1, 4])).await;
         stage.sleep(MINUTE).await;
         let alerts = stage.list("/v1/alerts?kind=numbering").await;
         assert!(
