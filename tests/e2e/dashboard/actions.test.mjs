@@ -2,7 +2,18 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, test } from 'node:test';
 import { pathOf, range, startInorder, until } from '../support/index.mjs';
-import { answer, button, launch, needsBrowser, press, routeOf, rowOf, stripOf, visit, withPage } from './browser.mjs';
+import {
+  answer,
+  button,
+  launch,
+  needsBrowser,
+  press,
+  routeOf,
+  rowOf,
+  stripBecomes,
+  visit,
+  withPage,
+} from './browser.mjs';
 import { exhaust, failTurn, SCENE_SETTINGS, sendSeqs } from './scene.mjs';
 
 describe('dashboard actions', needsBrowser, () => {
@@ -43,8 +54,7 @@ describe('dashboard actions', needsBrowser, () => {
     await answer(page, 'Skip');
     await inorder.reaches('partly', { appliedSeq: 3 });
     await sendSeqs(inorder, 'partly', [2]);
-    await button(page, 'seq 2: late').waitFor();
-    assert.deepEqual(await stripOf(page), [
+    await stripBecomes(page, [
       'seq 1: applied',
       'seq 2: late',
       'seq 3: skipped',
@@ -96,8 +106,7 @@ describe('dashboard actions', needsBrowser, () => {
     await press(status, 'Skip turn');
     await page.getByRole('dialog', { name: 'Give up seq 2?' }).waitFor();
     await answer(page, 'Skip');
-    await button(page, 'seq 3: applied').waitFor();
-    assert.deepEqual(await stripOf(page), ['seq 1: applied', 'seq 2: failed', 'seq 3: applied', 'cursor']);
+    await stripBecomes(page, ['seq 1: applied', 'seq 2: failed', 'seq 3: applied', 'cursor']);
   });
 
   operate('a conversation is paused, resumed and erased', async (page) => {

@@ -1,7 +1,8 @@
 import assert from 'node:assert/strict';
 import { after, before, test } from 'node:test';
+import { isDeepStrictEqual } from 'node:util';
 import { findBrowser, HOW_TO_GET_A_BROWSER } from '../../../scripts/lib/browser.ts';
-import { gate, startInorder, TOKENS } from '../support/index.mjs';
+import { gate, startInorder, TOKENS, until } from '../support/index.mjs';
 import { require } from '../support/project.mjs';
 
 const NO_BROWSER = `No browser found. ${HOW_TO_GET_A_BROWSER}`;
@@ -86,6 +87,16 @@ export const stripOf = (page) =>
     .getByRole('list', { name: 'Seqs' })
     .locator('li > *')
     .evaluateAll((cells) => cells.map((cell) => cell.ariaLabel ?? cell.textContent));
+
+/** Waits for the whole strip. The cursor is read before the cells, so it can be one poll behind them. */
+export async function stripBecomes(page, cells) {
+  let shown;
+  const isShown = async () => {
+    shown = await stripOf(page);
+    return isDeepStrictEqual(shown, cells);
+  };
+  await until(isShown, { what: { toString: () => `the strip [${cells}], which is [${shown}]` } });
+}
 
 /** Waits until the notice of the last action has this text. */
 export const noticed = (page, text) => page.locator('.notice').filter({ hasText: text }).waitFor();
