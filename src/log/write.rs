@@ -276,40 +276,17 @@ impl<'p> Plan<'p> {
 
 impl Pending<'_> {
     /// For when its batch has committed.
-    pub fn read(self, invocation: &Invocation, rows: &Rows) -> Result<Written, StoreError> {
+    pub fn read(mut self, invocation: &Invocation, rows: &Rows) -> Result<Written, StoreError> {
         let mut heads = Vec::<(ConversationId, Seq)>::new();
         for slot in &self.heads {
             heads.append(&mut rows.all(slot)?);
         }
-        let heads = BTreeMap::from_iter(heads);
-        // Others may have stamped since the read, if there was one, and every new seq is later by as many.
-        let final_seq =
-            |id: &ConversationId, assumed: Seq| match self.stamped.get(id).zip(heads.get(id)) {
-                Some((&(as_read, planned), &head)) if assumed > as_read => {
-                    assumed + (head - planned)
-                }
-                _ => assumed,
-            };
-        let mut verdicts = self.verdicts;
-        for (verdict, request) in verdicts.iter_mut().zip(self.requests) {
-            match verdict {
-                Ok(receipts) => receipts.iter_mut().for_each(|receipt| {
-                    receipt.seq = final_seq(&receipt.conversation_id, receipt.seq);
-                    // For following one message through the logs.
-                    if invocation.settings.log_level == Level::Debug {
-                        invocation.log(
-                            Level::Debug,
-                            "message_received",
-                            serde_json::json!(receipt),
-                        );
-                    }
-                }),
-                Err(problem) => {
-                    let at_fault = problem.index.and_then(|index| request.envelopes.get(index));
-                    if let Some((envelope, seq)) = at_fault.zip(problem.seq) {
-                        *problem = problem.clone().with_seq(final_seq(&envelope.conversation, seq));
-                    }
-                }
+        let has_stamped = !heads.is_empty();
+        self.correct_seqs(&BTreeMap::from_iter(heads));
+        if invocation.settings.log_level == Level::Debug {
+            // For following one message through the logs.
+            for receipt in self.verdicts.iter().flatten().flatten() {
+                invocation.log(Level::Debug, "message_received", serde_json::json!(receipt));
             }
         }
 
@@ -323,8 +300,34 @@ impl Pending<'_> {
                 });
             }
         }
-        let Self { tally, streams, .. } = self;
-        Ok(Written { verdicts, has_stamped: !heads.is_empty(), tally, urgency, streams })
+        let Self { verdicts, tally, streams, .. } = self;
+        Ok(Written { verdicts, has_stamped, tally, urgency, streams })
+    }
+
+    /// Others may have stamped since the read, if there was one, and every new seq is later by as many.
+    fn correct_seqs(&mut self, heads: &BTreeMap<ConversationId, Seq>) {
+        let final_seq =
+            |id: &ConversationId, assumed: Seq| match self.stamped.get(id).zip(heads.get(id)) {
+                Some((&(as_read, planned), &head)) if assumed > as_read => {
+                    assumed + (head - planned)
+                }
+                _ => assumed,
+            };
+        for (verdict, request) in self.verdicts.iter_mut().zip(self.requests) {
+            match verdict {
+                Ok(receipts) => {
+                    for receipt in receipts {
+                        receipt.seq = final_seq(&receipt.conversation_id, receipt.seq);
+                    }
+                }
+                Err(problem) => {
+                    let at_fault = problem.index.and_then(|index| request.envelopes.get(index));
+                    if let Some((envelope, seq)) = at_fault.zip(problem.seq) {
+                        *problem = problem.clone().with_seq(final_seq(&envelope.conversation, seq));
+                    }
+                }
+            }
+        }
     }
 }
 

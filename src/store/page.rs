@@ -22,7 +22,7 @@ pub struct Paging {
 }
 
 /// What a list, or an action on many things, is narrowed to.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Filter {
     pub stream: Option<Rc<Stream>>,
     pub conversation: Option<ConversationId>,

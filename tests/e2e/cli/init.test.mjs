@@ -3,7 +3,6 @@ import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
 import { test } from 'node:test';
-
 import { CRON } from '../../../package/src/wiring.ts';
 import { ROOT, require } from '../support/project.mjs';
 import { installCommand, scratch } from './command.mjs';

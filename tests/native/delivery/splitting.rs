@@ -1,6 +1,6 @@
 //! With `SPLIT_AFTER`, one bad message does not take its neighbours with it.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::tests::sim::http::text;
 use crate::tests::sim::script::{Reaction, seqs};
@@ -8,12 +8,11 @@ use crate::tests::sim::site::Mode::Binding;
 use crate::tests::sim::stage::{MINUTE, Stage, echo, play};
 
 /// Sends five messages of which the third is poison, and returns the status of each.
-async fn statuses(stage: &Stage) -> Vec<String> {
+async fn statuses(stage: &Stage) -> Vec<Value> {
     stage.handler.follow(|it| if seqs(it).contains(&3) { Reaction::status(500) } else { echo(it) });
     stage.say_in(&["c"; 5]).await;
     stage.sleep(MINUTE).await;
-    let messages = stage.list("/v1/conversations/c/messages").await;
-    messages.iter().map(|it| text(&it["status"]).into()).collect()
+    stage.statuses("c", "messages").await
 }
 
 #[test]

@@ -57,8 +57,13 @@ pub fn column(items: &[Value], field: &str) -> Vec<Value> {
     items.iter().map(|item| item[field].clone()).collect()
 }
 
+/// The first and last seq of a gap, a turn or the like.
+pub fn range_of(item: &Value) -> (Seq, Seq) {
+    (number(&item["fromSeq"]), number(&item["toSeq"]))
+}
+
 pub fn ranges(json: &Value) -> Vec<(Seq, Seq)> {
-    list(json).iter().map(|range| (number(&range["fromSeq"]), number(&range["toSeq"]))).collect()
+    list(json).iter().map(range_of).collect()
 }
 
 /// Fails unless `actual` has each field of `expected`.
@@ -146,8 +151,7 @@ impl Stage {
 
     /// The first and last seq of each gap.
     pub async fn gaps(&self) -> Vec<(Seq, Seq)> {
-        let range = |gap: &Value| (number(&gap["fromSeq"]), number(&gap["toSeq"]));
-        self.list("/v1/gaps").await.iter().map(range).collect()
+        self.list("/v1/gaps").await.iter().map(range_of).collect()
     }
 
     pub async fn alert_kinds(&self) -> Vec<String> {

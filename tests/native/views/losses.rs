@@ -5,12 +5,12 @@ use serde_json::{Value, json};
 use super::{all_pages, ranges};
 use crate::tests::sim::http::{list, number, text};
 use crate::tests::sim::site::Mode::{Binding, Pull};
-use crate::tests::sim::stage::{MINUTE, SECOND, SKIP_GAPS, Stage, play};
+use crate::tests::sim::stage::{MINUTE, SECOND, SKIP_GAPS, Stage, play, range_of};
 
 /// Such as `1 applied, 2-4 lost`. A star marks a range that names its gap.
 async fn fates(stage: &Stage, query: &str) -> String {
     let describe = |it: &Value| {
-        let (from, to) = (number(&it["fromSeq"]), number(&it["toSeq"]));
+        let (from, to) = range_of(it);
         let seqs = if from == to { from.to_string() } else { format!("{from}-{to}") };
         format!("{seqs} {}{}", text(&it["fate"]), if it["gapId"].is_null() { "" } else { "*" })
     };

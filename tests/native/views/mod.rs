@@ -11,8 +11,8 @@ mod transcript;
 
 use serde_json::Value;
 
-use super::sim::http::{list, number, text};
-use super::sim::stage::Stage;
+use super::sim::http::{list, text};
+use super::sim::stage::{Stage, range_of};
 
 /// Every item of a list, from all its pages. `target` must have a query.
 async fn all_pages(stage: &Stage, target: &str) -> Vec<Value> {
@@ -32,7 +32,7 @@ fn conversation_ids(items: &[Value]) -> Vec<&str> {
 }
 
 fn ranges(items: &[Value]) -> Vec<(i64, i64)> {
-    items.iter().map(|item| (number(&item["fromSeq"]), number(&item["toSeq"]))).collect()
+    items.iter().map(range_of).collect()
 }
 
 /// The steps of SQLite's virtual machine that one request takes.
